@@ -1,0 +1,56 @@
+import { resolve } from 'node:path';
+import { DTYPES, encode } from '../core/dtypes.ts';
+import { mixSeed, seededRandom } from '../core/numbers.ts';
+import type { Init, Operator, TensorFile, TensorSpec } from '../core/operator.ts';
+import { callDeclared, countOf } from '../core/tensors.ts';
+import type { Address } from '../devices/backend.ts';
+import { loadTensorAs } from '../formats/tensor-files.ts';
+import type { Distribution } from './harness.ts';
+import type { Station } from './station.ts';
+
+export const isFileInit = (init: Init | undefined): init is TensorFile =>
+  typeof init === 'object' && 'file' in init;
+
+function distributionOf(
+  init: Exclude<Init, TensorFile | CallableFunction> | undefined,
+  spec: TensorSpec,
+): Distribution {
+  if (init === undefined && !DTYPES[spec.dtype].float) {
+    return spec.dtype.startsWith('u')
+      ? { kind: 'integers', a: 0, b: 100 }
+      : { kind: 'integers', a: -100, b: 100 };
+  }
+  if (init === undefined || init === 'normal') return { kind: 'normal', a: 0, b: 1 };
+  if (init === 'zeros' || init === 'bits')
+    return { kind: init === 'bits' ? init : 'constant', a: 0, b: 0 };
+  if ('normal' in init)
+    return { kind: 'normal', a: init.normal.mean ?? 0, b: init.normal.std ?? 1 };
+  if ('uniform' in init) return { kind: 'uniform', a: init.uniform[0], b: init.uniform[1] };
+  if ('integers' in init) return { kind: 'integers', a: init.integers[0], b: init.integers[1] };
+  return { kind: 'constant', a: init.constant, b: 0 };
+}
+
+/** Fills one input. The same seed and name always give the same contents. */
+export function fillInput(
+  station: Station,
+  operator: Operator,
+  name: string,
+  spec: TensorSpec,
+  address: Address,
+  seed: number,
+): void {
+  const { init } = spec;
+  const own = mixSeed(seed, ...Buffer.from(name));
+  if (typeof init === 'function') {
+    const values = new Float64Array(countOf(spec));
+    callDeclared(operator, `tensors.${name}.init`, () => init(values, seededRandom(own)));
+    station.backend.write(address, encode(spec.dtype, values));
+  } else if (isFileInit(init)) {
+    station.backend.write(
+      address,
+      loadTensorAs(resolve(operator.directory, init.file), init.name ?? name, spec),
+    );
+  } else {
+    station.harness.fill({ ...spec, address }, distributionOf(init, spec), own);
+  }
+}

@@ -1,0 +1,108 @@
+/** Parameters that several commands share. */
+import type { Parameter } from './command.ts';
+
+type Parameters = Record<string, Parameter>;
+
+export const OPERATOR = {
+  operator: {
+    type: 'string',
+    positional: true,
+    required: true,
+    value: 'op',
+    help: "A built-in operator's name, or a declaration's path",
+  },
+} as const satisfies Parameters;
+
+export const SHAPES = {
+  shape: {
+    type: 'list',
+    value: 'k=v,...',
+    help: 'A problem to run; omitted keys take defaults (repeatable)',
+  },
+} as const satisfies Parameters;
+
+export const SELECTION = {
+  variant: { type: 'string', value: 'name|all', help: 'The variant to run' },
+  knob: { type: 'list', value: 'K=V', help: 'Set a knob (repeatable)' },
+} as const satisfies Parameters;
+
+export const SPECS = {
+  spec: {
+    type: 'list',
+    value: 'file',
+    help: 'A tuning spec; earlier ones win (repeatable; also KW_SPECS)',
+  },
+  noDefaultSpecs: { type: 'flag', help: 'Leave out the shipped specs' },
+  dumpSpecs: {
+    type: 'string',
+    value: 'dir|-',
+    help: 'Write the linked rules, in order of precedence',
+  },
+} as const satisfies Parameters;
+
+export const TIER = {
+  tier: {
+    type: 'string',
+    value: 'name',
+    help: 'Plan for this GPU: h100, h200, a100, rtx4090 or rtx5060',
+  },
+} as const satisfies Parameters;
+
+export const OUTPUT = {
+  outputDir: { type: 'string', value: 'dir', help: 'Where artifacts go (default: artifacts)' },
+} as const satisfies Parameters;
+
+export const DEVICE = {
+  device: {
+    type: 'string',
+    value: 'cuda[:N]|cpu',
+    help: 'Where to run (default: KW_DEVICE, else the first GPU, else cpu)',
+  },
+  tier: { type: 'string', value: 'name', help: 'Refuse to run unless the GPU is of this tier' },
+  seed: { type: 'integer', min: 0, value: 'n', help: 'Seed of the random inputs (default: 1)' },
+  timeout: {
+    type: 'number',
+    min: 0.001,
+    value: 'seconds',
+    help: 'Limit for one kernel run (default: 10; 60 on cpu)',
+  },
+  requireTuned: { type: 'flag', help: 'Fail where a fallback or a baseline would run' },
+  require: { type: 'string', value: 'variant', help: 'Fail unless dispatch chooses this variant' },
+  ...SPECS,
+  ...OUTPUT,
+} as const satisfies Parameters;
+
+/** For commands that run one operator's kernels. */
+export const RUNNING = { ...OPERATOR, ...SHAPES, ...SELECTION, ...DEVICE } as const;
+
+export const TIMING = {
+  cache: {
+    type: 'string',
+    choices: ['cold', 'hot'],
+    help: 'cold (default) rotates inputs beyond L2; hot reuses one set',
+  },
+  overlap: {
+    type: 'flag',
+    help: "Let back-to-back launches overlap even where the peer's do not; rows say so",
+  },
+  warmup: {
+    type: 'integer',
+    min: 0,
+    value: 'rounds',
+    help: 'Warm-up rounds (default: until stable)',
+  },
+  repeat: {
+    type: 'integer',
+    min: 1,
+    value: 'rounds',
+    help: 'Timed rounds (default: until the interval is tight)',
+  },
+} as const satisfies Parameters;
+
+export const PEERS = {
+  peer: {
+    type: 'list',
+    value: 'name',
+    help: 'Race this peer, or none (repeatable; default: those that need no Python)',
+  },
+} as const satisfies Parameters;

@@ -1,0 +1,206 @@
+import type { Dtype } from './dtypes.ts';
+import type { PlanResult } from './plan.ts';
+import type { MathUnit, Target } from './tiers.ts';
+
+export type Value = number | string | boolean;
+
+/** One problem of an operator: a flat record such as `{ m: 4096, dtype: 'bf16' }`. */
+export type Shape = Record<string, Value>;
+
+/** Values of knobs, passed to the compiler as `-D` defines. */
+export type Knobs = Record<string, Value>;
+
+/** A tensor stored in a `.npy` or `.safetensors` file, relative to the declaration. */
+export interface TensorFile {
+  file: string;
+  /** The entry in a safetensors file. Defaults to the tensor's own name. */
+  name?: string;
+}
+
+/** How an input is filled. Everything random is seeded, and fresh each round. */
+export type Init =
+  | 'normal'
+  | 'zeros'
+  | 'bits'
+  | { normal: { mean?: number; std?: number } }
+  | { uniform: readonly [low: number, high: number] }
+  | { integers: readonly [low: number, beyond: number] }
+  | { constant: number }
+  | TensorFile
+  | ((values: Float64Array, random: () => number) => void);
+
+/** An element passes when |got − expected| ≤ rtol·|expected| + scaleTol·scale + atol. */
+export interface Tolerance {
+  rtol?: number;
+  /** `scale` is the RMS of the expected values: of the row, where rows have 32 or more. */
+  scaleTol?: number;
+  atol?: number;
+}
+
+export interface TensorSpec {
+  role: 'in' | 'out' | 'inout' | 'scratch';
+  dtype: Dtype;
+  shape: readonly number[];
+  init?: Init;
+  /** For outputs. Omitted parts follow the operator's tolerance, then the dtype. */
+  tolerance?: Tolerance;
+  /** An output in which NaN is the right answer wherever the reference says NaN. */
+  allowNaN?: boolean;
+  /** An output, such as a status, for which zero is a right answer: passing zeros is then no vacuous check. */
+  mayBeZero?: boolean;
+}
+
+export type TensorSpecs = Record<string, TensorSpec>;
+
+/** Fills the outputs. Inputs hold their values as the kernel sees them. */
+export type HostReference<S, N extends string = string> = (
+  tensors: Record<N, Float64Array>,
+  shape: S,
+) => void;
+
+/** A plain CUDA kernel that gives the right answer. */
+export interface KernelReference<S> {
+  source: string;
+  plan(shape: S, knobs: Knobs, target: Target): PlanResult;
+  defines?(shape: S): Knobs;
+  /** With `f64`, the kernel is given `double*` outputs whatever their declared dtype. */
+  precision?: 'f64';
+}
+
+/** Expected outputs by tensor name, or one safetensors file that holds them all. */
+export interface FileReference<S> {
+  files:
+    | string
+    | Record<string, string | TensorFile>
+    | ((shape: S) => string | Record<string, string | TensorFile>);
+}
+
+/** `./file.py:function`. The function takes PyTorch tensors and the shape by keyword. */
+export interface PythonFunction {
+  python: string;
+}
+
+export type Reference<S, N extends string = string> =
+  HostReference<S, N> | KernelReference<S> | FileReference<S> | PythonFunction;
+
+/** Row-major C = act(alpha·A·B + beta·C + bias), on the operator's tensors. */
+export interface CublasGemm {
+  m: number;
+  n: number;
+  k: number;
+  layout: 'nn' | 'nt' | 'tn' | 'tt';
+  /** Tensor names. */
+  a: string;
+  b: string;
+  c: string;
+  bias?: string;
+  scaleA?: string;
+  scaleB?: string;
+  lda?: number;
+  ldb?: number;
+  ldc?: number;
+  strideA?: number;
+  strideB?: number;
+  strideC?: number;
+  batch?: number;
+  alpha?: number;
+  beta?: number;
+  activation?: string;
+}
+
+export type Peer<S> = { cublas(shape: S): CublasGemm } | PythonFunction;
+
+export interface Cost {
+  flops?: number;
+  /** The fewest bytes through device memory. Defaults to the tensors' sizes. */
+  bytes?: number;
+  /** Which ceiling bounds the flops. Default: the fastest unit that fits the inputs' dtype. */
+  unit?: MathUnit;
+  /** Tokens processed, for tokens per second. */
+  tokens?: number;
+}
+
+/** Knob values as a plan sees them. Most are numbers, and TypeScript cannot infer them per variant. */
+// biome-ignore lint/suspicious/noExplicitAny: see above
+export type KnobValues = Record<string, any>;
+
+export interface Variant<S = Shape> {
+  /** The `.cu` file, relative to the declaration. */
+  source: string;
+  summary?: string;
+  /** Each knob's candidates. The first is the default. */
+  knobs?: Readonly<Record<string, readonly Value[]>>;
+  /** `true`, or the reason why this variant cannot run the shape on the target. */
+  supports?(shape: S, target: Target): boolean | string;
+  /** `true`, or the reason why these knobs do not go together. */
+  constraint?(knobs: KnobValues, shape: S, target: Target): boolean | string;
+  /** Knobs that suit the shape, in place of the defaults. */
+  suggest?(shape: S, target: Target): Knobs;
+  /** A rough time for these knobs, in any unit. The tuner tries the lowest first. */
+  estimate?(knobs: KnobValues, shape: S, target: Target): number;
+  /** Further `-D` defines, which follow from the shape. Each distinct set is one compilation. */
+  defines?(shape: S, knobs: KnobValues, target: Target): Knobs;
+  plan(shape: S, knobs: KnobValues, target: Target): PlanResult;
+  /** A plain version kept for comparison. Dispatch takes it only when nothing else can run. */
+  baseline?: boolean;
+  /** Set to false where results may differ between runs, as with floating-point atomics. */
+  deterministic?: boolean;
+  /** Further include folders, relative to the declaration. */
+  includeDirs?: readonly string[];
+  /** Further compiler flags, such as `--use_fast_math`. The cpu device ignores them. */
+  flags?: readonly string[];
+}
+
+export interface OperatorDefinition<S extends Shape = Shape, T extends TensorSpecs = TensorSpecs> {
+  name: string;
+  summary?: string;
+  /** The standard shapes. The first gives every key its default. */
+  shapes: readonly S[];
+  /** Shapes for the cpu device, which is thousands of times slower. Default: `shapes`. */
+  cpuShapes?: readonly Partial<S>[];
+  /** Further shapes that `check` runs: ragged sizes and edge cases. */
+  checkShapes?: readonly Partial<S>[];
+  /** Keys that shapes may leave out, with their values then. */
+  optional?: Partial<S>;
+  /** Defaults that follow from the keys that were given. */
+  derive?(given: Partial<S>): Partial<S>;
+  /** What is wrong with a shape, if anything. */
+  validate?(shape: S): string | undefined;
+  tensors(shape: S): T;
+  reference: Reference<S, keyof T & string>;
+  /** Stands in for a slow host reference on large shapes. */
+  deviceReference?: KernelReference<S>;
+  tolerance?: Tolerance | ((shape: S) => Tolerance);
+  cost?(shape: S): Cost;
+  /** In order of preference: dispatch takes the first that can run, baselines last. */
+  variants: Readonly<Record<string, Variant<S>>>;
+  peers?: Readonly<Record<string, Peer<S>>>;
+}
+
+/** A definition of any shape type, whose file paths are absolute. */
+export interface Operator extends OperatorDefinition {
+  /** The folder that relative paths were resolved against. */
+  directory: string;
+  /** The declaration's file; null for built-ins. */
+  file: string | null;
+}
+
+/** Declares an operator. It returns its argument, typed; loading validates it. */
+export function defineOperator<S extends Shape, const T extends TensorSpecs>(
+  definition: OperatorDefinition<S, T>,
+): OperatorDefinition<S, T> {
+  return definition;
+}
+
+/** Adds variants to an operator. It keeps the shapes, reference and peers; the new ones come first. */
+export function extendOperator<S extends Shape, T extends TensorSpecs>(
+  base: OperatorDefinition<S, T>,
+  changes: Partial<OperatorDefinition<S, T>> & Pick<OperatorDefinition<S, T>, 'variants'>,
+): OperatorDefinition<S, T> {
+  return {
+    ...base,
+    ...changes,
+    variants: { ...changes.variants, ...base.variants, ...changes.variants },
+    peers: { ...base.peers, ...changes.peers },
+  };
+}

@@ -1,0 +1,158 @@
+import { dirname, resolve } from 'node:path';
+import type { Recipe } from '../core/candidate.ts';
+import { groupBy, mapValues, type Scope, unique } from '../core/collections.ts';
+import { bytesOf } from '../core/dtypes.ts';
+import type { Launch, Plan } from '../core/plan.ts';
+import { sizeOf, type TensorType } from '../core/tensors.ts';
+import { entryOf, type PackedArguments, packArguments } from './arguments.ts';
+import type { Address, Backend, Module } from './backend.ts';
+import type { Build, BuildRequest, BuiltKernel } from './compile/build.ts';
+import { kernelsIn } from './compile/diagnostics.ts';
+import { addressOf, alignedBuffer } from './native.ts';
+
+/** Where each tensor and each piece of scratch space lies. */
+export type Addresses = Readonly<Record<string, Address>>;
+
+/** One launch of a recipe, compiled, with its arguments checked and packed. */
+export interface CompiledLaunch<M extends { build: Build } = { build: Build }> {
+  launch: Launch;
+  request: BuildRequest;
+  module: M;
+  /** The kernel's index in the module. */
+  index: number;
+  kernel: BuiltKernel;
+  packed: PackedArguments;
+}
+
+export const typesOf = (recipe: Recipe): Record<string, TensorType> => ({
+  ...recipe.tensors,
+  ...recipe.plan.scratch,
+});
+
+/** The names of a kernel's parameters, where its source can be read for them. */
+export function parameterNames(request: BuildRequest, kernel: string): string[] {
+  const bare = (name: string) => name.split('<')[0]!.split('::').at(-1)!.trim();
+  const found = kernelsIn(request).find(({ name }) => bare(name) === bare(kernel));
+  return found?.parameters.map(({ name }) => name) ?? [];
+}
+
+/** Builds each of a recipe's source files once, for the kernels that the plan launches. */
+export function compileRecipe<M extends { build: Build }>(
+  recipe: Recipe,
+  load: (request: BuildRequest) => M,
+): CompiledLaunch<M>[] {
+  const { defines, includeDirs, flags, plan } = recipe;
+  const compiled = new Map<Launch, CompiledLaunch<M>>();
+  const sourceOf = ({ source }: Launch) => resolve(dirname(recipe.source), source ?? recipe.source);
+  for (const [source, launches] of groupBy(plan.launches, sourceOf)) {
+    const keys = launches.map((launch) => JSON.stringify(entryOf(launch)));
+    const distinct = unique(keys);
+    const request = {
+      source,
+      defines,
+      includeDirs,
+      flags,
+      entries: distinct.map((key) => JSON.parse(key)),
+    };
+    const module = load(request);
+    for (const [i, launch] of launches.entries()) {
+      const index = distinct.indexOf(keys[i]!);
+      const kernel = module.build.kernels[index]!;
+      const names = () => parameterNames(request, launch.kernel);
+      const packed = packArguments(launch, kernel.signature, typesOf(recipe), names);
+      compiled.set(launch, { launch, request, module, index, kernel, packed });
+    }
+  }
+  return plan.launches.map((launch) => compiled.get(launch)!);
+}
+
+/** Arguments are packed once. A later call rewrites only the addresses that have changed. */
+export function bindLaunch(
+  backend: Backend,
+  compiled: Omit<CompiledLaunch<Module>, 'request' | 'kernel'>,
+  types: Record<string, TensorType>,
+  first: boolean,
+) {
+  const { launch, module, index, packed } = compiled;
+  const tableAt = Math.ceil(packed.bytes.length / 8) * 8;
+  const block = alignedBuffer(tableAt + 8 * packed.offsets.length + 8);
+  const base = addressOf(block);
+  const store = (at: number, address: number) => {
+    block.writeUInt32LE(address % 2 ** 32, at);
+    block.writeUInt32LE(Math.floor(address / 2 ** 32), at + 4);
+  };
+  block.set(packed.bytes);
+  for (const [i, offset] of packed.offsets.entries()) store(tableAt + 8 * i, base + offset);
+
+  const patches = [
+    ...packed.pointers.map(({ at, tensor, byteOffset }) => ({
+      tensor,
+      current: -1,
+      apply: (address: Address) => store(at, address + byteOffset),
+    })),
+    ...packed.maps.map(({ at, map }) => {
+      const { dtype } = types[map.tensor]!;
+      const write = backend.tensorMapper(map, dtype, base + at);
+      const skip = (map.offset ?? 0) * bytesOf(dtype);
+      return {
+        tensor: map.tensor,
+        current: -1,
+        apply: (address: Address) => write(address + skip),
+      };
+    }),
+  ];
+  const cleared = (launch.clear ?? []).map((name) => ({ name, bytes: sizeOf(types[name]!) }));
+  const overlap = Boolean(launch.overlap) && !first && cleared.length === 0;
+  const enqueue = module.launcher(index, { ...launch, overlap }, block.subarray(tableAt), block);
+  return (addresses: Addresses) => {
+    for (const patch of patches) {
+      const address = addresses[patch.tensor]!;
+      if (address === patch.current) continue;
+      patch.apply(address);
+      patch.current = address;
+    }
+    for (const { name, bytes } of cleared) backend.fill(addresses[name]!, 0, bytes);
+    enqueue();
+  };
+}
+
+/** A recipe loaded on a device, ready to run on any memory of the right sizes. */
+export class Program {
+  readonly launches: CompiledLaunch[];
+  /** Enqueues one launch each. */
+  readonly steps: ((addresses: Addresses) => void)[];
+
+  constructor(
+    readonly backend: Backend,
+    readonly recipe: Recipe,
+    /** Whether the first launch may overlap whatever ran before the plan, if it declares that it can. */
+    chained = false,
+  ) {
+    const launches = compileRecipe(recipe, (request) => backend.load(request));
+    this.launches = launches;
+    this.steps = launches.map((compiled, i) =>
+      bindLaunch(backend, compiled, typesOf(recipe), i === 0 && !chained),
+    );
+  }
+
+  get builds(): Build[] {
+    return unique(this.launches.map(({ module }) => module.build));
+  }
+
+  run(addresses: Addresses): void {
+    for (const step of this.steps) step(addresses);
+  }
+}
+
+/** Allocates a plan's scratch space, for as long as `scope` lasts. */
+export function allocateScratch(
+  backend: Backend,
+  scratch: Plan['scratch'],
+  scope: Scope,
+): Addresses {
+  return mapValues(scratch, (spec) => {
+    const { address, bytes } = scope.use(backend.allocate(sizeOf(spec)));
+    if (spec.zeroed) backend.fill(address, 0, bytes);
+    return address;
+  });
+}

@@ -1,0 +1,37 @@
+export { type Dtype, roundTo, type TypedArray } from './core/dtypes.ts';
+export { type ErrorCode, KernelwrightError } from './core/errors.ts';
+export { ceilDiv, roundUp } from './core/numbers.ts';
+export {
+  type Cost,
+  defineOperator,
+  extendOperator,
+  type Init,
+  type Knobs,
+  type Operator,
+  type OperatorDefinition,
+  type Peer,
+  type Reference,
+  type Shape,
+  type TensorSpec,
+  type Tolerance,
+  type Variant,
+} from './core/operator.ts';
+export {
+  type Argument,
+  at,
+  type Launch,
+  type Plan,
+  type TensorMapSpec,
+  tensorMap,
+} from './core/plan.ts';
+export { type Target, TIERS as tiers, type Tier } from './core/tiers.ts';
+export type { DeviceInfo } from './devices/backend.ts';
+export { readTensorFile, type StoredTensor } from './formats/tensor-files.ts';
+export { Device, type Dispatch, openDevice } from './library/device.ts';
+export { type GemmOptions, gemm } from './library/gemm.ts';
+export type { Graph } from './library/graph.ts';
+export type { CallOptions, DeviceOptions } from './library/runtime.ts';
+export { Tensor, type Values } from './library/tensor.ts';
+export { operators } from './operators/built-in.ts';
+export type { GemmShape } from './operators/gemm/problem.ts';
+export { loadOperator } from './operators/load.ts';

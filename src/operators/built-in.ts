@@ -1,0 +1,21 @@
+import type { Operator, OperatorDefinition, Shape, TensorSpecs } from '../core/operator.ts';
+import { packageFile } from '../system/paths.ts';
+import { locate } from './declaration.ts';
+import { gemm } from './gemm/operator.ts';
+
+/** The same object, with absolute paths, so that a user's declaration can extend it from anywhere. */
+function shipped<S extends Shape, T extends TensorSpecs>(definition: OperatorDefinition<S, T>) {
+  return locate(
+    definition,
+    packageFile('src/operators', definition.name),
+  ) as unknown as OperatorDefinition<S, T>;
+}
+
+/** The built-in operators, for `extendOperator` and `device.run`. */
+export const operators = {
+  gemm: shipped(gemm),
+};
+
+export const BUILT_IN: Readonly<Record<string, Operator>> = Object.fromEntries(
+  Object.values(operators).map((operator) => [operator.name, operator as unknown as Operator]),
+);

@@ -1,0 +1,135 @@
+/** The variants that need nothing of Hopper. The cpu device runs them too. */
+import { ceilDiv } from '../../core/numbers.ts';
+import type { KnobValues, Variant } from '../../core/operator.ts';
+import type { Target } from '../../core/tiers.ts';
+import {
+  definesOf,
+  type GemmShape,
+  needsKMajor,
+  plainArguments,
+  withAlignedOperands,
+} from './problem.ts';
+
+export const tileCount = ({ m, n, batch }: GemmShape, { BLOCK_M, BLOCK_N }: KnobValues): number =>
+  batch * ceilDiv(m, BLOCK_M) * ceilDiv(n, BLOCK_N);
+
+function onePerTile(
+  kernel: string,
+  shape: GemmShape,
+  knobs: KnobValues,
+  target: Target,
+  threads: number,
+  sharedBytes: number,
+) {
+  return withAlignedOperands(shape, target, (operands) => ({
+    launch: {
+      kernel,
+      grid: [tileCount(shape, knobs)],
+      block: [threads],
+      sharedBytes,
+      args: plainArguments(shape, operands),
+    },
+  }));
+}
+
+/** The first, and largest, of the tilings that gives every SM a block; else the last. */
+const firstThatFills = <K extends KnobValues>(tilings: K[], shape: GemmShape, target: Target): K =>
+  tilings.find(
+    (knobs) => shape.m > knobs.BLOCK_M / 2 && tileCount(shape, knobs) >= 0.9 * target.smCount,
+  ) ?? tilings.at(-1)!;
+
+export const naive: Variant<GemmShape> = {
+  source: './naive.cu',
+  summary: 'one thread for each element',
+  baseline: true,
+  defines: (shape) => definesOf(shape),
+  plan: (shape) => [
+    {
+      kernel: 'gemm_naive',
+      grid: [ceilDiv(shape.batch * shape.m * shape.n, 256)],
+      block: [256],
+      args: plainArguments(shape),
+    },
+  ],
+};
+
+const tiledThreads = (knobs: KnobValues) =>
+  (knobs.BLOCK_M / knobs.THREAD_M) * (knobs.BLOCK_N / knobs.THREAD_N);
+
+export const tiled: Variant<GemmShape> = {
+  source: './tiled.cu',
+  summary: 'shared-memory and register tiles, plain f32',
+  knobs: {
+    BLOCK_M: [128, 64, 256],
+    BLOCK_N: [128, 64, 256],
+    BLOCK_K: [8, 16, 32],
+    THREAD_M: [8, 16],
+    THREAD_N: [8, 16],
+  },
+  supports: ({ dtype }) => dtype === 'f32' || 'takes f32 only',
+  constraint(knobs) {
+    const { BLOCK_M, BLOCK_N, BLOCK_K, THREAD_M, THREAD_N } = knobs;
+    const threads = tiledThreads(knobs);
+    const held = ((BLOCK_M + BLOCK_N) * BLOCK_K) / threads;
+    if (THREAD_M * THREAD_N > 128 || BLOCK_N < 8 * THREAD_N)
+      return 'a thread has at most 128 sums, and a warp must fit the tile';
+    if (threads < 64 || threads > 256 || Math.min(BLOCK_M, BLOCK_N) * BLOCK_K < 4 * threads)
+      return 'the tile needs 64 to 256 threads, each with a load';
+    return held <= (THREAD_M * THREAD_N) / 4 || 'the tile in flight does not fit the registers';
+  },
+  suggest: (shape, target) =>
+    firstThatFills(
+      [
+        { BLOCK_M: 128, BLOCK_N: 128, BLOCK_K: 8 },
+        { BLOCK_M: 64, BLOCK_N: 64, BLOCK_K: 8 },
+      ],
+      shape,
+      target,
+    ),
+  defines: (shape) => definesOf(shape),
+  plan: (shape, knobs, target) =>
+    onePerTile(
+      'gemm_tiled',
+      shape,
+      knobs,
+      target,
+      tiledThreads(knobs),
+      2 * 4 * knobs.BLOCK_K * (knobs.BLOCK_M + knobs.BLOCK_N + 8),
+    ),
+};
+
+export const mma: Variant<GemmShape> = {
+  source: './mma.cu',
+  summary: 'mma.sync fed by cp.async',
+  knobs: { BLOCK_M: [128, 64, 256], BLOCK_N: [128, 64, 256], STAGES: [3, 2, 4, 5] },
+  supports({ dtype }, { capability, arch }) {
+    if (dtype === 'f32') return 'f32 is never computed as tf32';
+    if (capability < 80) return 'needs sm_80';
+    return dtype !== 'e4m3' || capability >= 89 || arch === 'cpu' || 'e4m3 needs sm_89';
+  },
+  constraint: ({ BLOCK_M, BLOCK_N }) =>
+    BLOCK_M * BLOCK_N <= 128 * 256 || 'the sums do not fit the registers',
+  suggest: (shape, target) =>
+    firstThatFills(
+      [
+        { BLOCK_M: 128, BLOCK_N: 128, STAGES: 3 },
+        { BLOCK_M: 64, BLOCK_N: 128, STAGES: 4 },
+        { BLOCK_M: 64, BLOCK_N: 64, STAGES: 4 },
+      ],
+      shape,
+      target,
+    ),
+  defines: (shape) => definesOf(shape, needsKMajor(shape)),
+  plan(shape, knobs, target) {
+    const { BLOCK_M, BLOCK_N, STAGES } = knobs;
+    const warps = Math.max(2, BLOCK_M / 64) * Math.max(2, BLOCK_N / 64);
+    return onePerTile(
+      'gemm_mma',
+      shape,
+      knobs,
+      target,
+      32 * warps,
+      STAGES * 128 * (BLOCK_M + BLOCK_N),
+    );
+  },
+};

@@ -1,0 +1,120 @@
+/** How a tiling of the Hopper GEMM covers a shape. The plan and the cost model both start here. */
+import { bytesOf } from '../../core/dtypes.ts';
+import { ceilDiv, clamp, roundUp } from '../../core/numbers.ts';
+import type { Target } from '../../core/tiers.ts';
+import { BARRIER_BYTES, consumersOf, PANEL_ROW_BYTES, stageBytes } from '../tile-pipeline.ts';
+import {
+  definesOf,
+  type GemmShape,
+  isAligned,
+  matricesOf,
+  needsKMajor,
+  outputDtype,
+} from './problem.ts';
+
+export type Tiling = {
+  BLOCK_M: number;
+  BLOCK_N: number;
+  CLUSTER_M: number;
+  CLUSTER_N: number;
+  SPLIT_K: number;
+};
+
+export const TILINGS = {
+  BLOCK_M: [128, 64, 192, 256],
+  BLOCK_N: [256, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240],
+  CLUSTER_M: [1, 2],
+  CLUSTER_N: [1, 2],
+  SPLIT_K: [1, 2, 3, 4, 6, 8, 16],
+};
+
+/** These two match wgmma.cu. */
+const WARP_STAGING_BYTES = 4096;
+const MAX_STAGES = 16;
+const SHARED_BYTES = 227 * 1024;
+
+/** Whether results leave by TMA, which needs whole 16-byte pieces of 16-bit rows. */
+export function isStaged(shape: GemmShape): boolean {
+  const out = outputDtype(shape);
+  return bytesOf(out) === 2 && shape.n % 8 === 0 && isAligned(matricesOf(shape).c, out);
+}
+
+/** What the schedule needs of a shape, worked out once for all tilings. */
+export function factsOf(shape: GemmShape) {
+  const { A_MN, B_MN, HAS_BIAS, HAS_BETA, ACTIVATION } = definesOf(shape, needsKMajor(shape));
+  const kBlocks = ceilDiv(shape.k * bytesOf(shape.dtype), PANEL_ROW_BYTES);
+  return {
+    ...shape,
+    aMn: A_MN,
+    bMn: B_MN,
+    fused: HAS_BIAS || HAS_BETA || ACTIVATION > 0,
+    staged: isStaged(shape),
+    kBlocks,
+  };
+}
+export type Facts = ReturnType<typeof factsOf>;
+
+export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
+  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = tiling;
+  const blocks = CLUSTER_M * CLUSTER_N;
+  const slots = Math.floor(target.smCount / blocks);
+  const [tileM, tileN] = [BLOCK_M * CLUSTER_M, BLOCK_N * CLUSTER_N];
+  const [tilesM, tilesN] = [ceilDiv(facts.m, tileM), ceilDiv(facts.n, tileN)];
+  const tiles = facts.batch * tilesM * tilesN;
+  const splitTiles = SPLIT_K > 1 ? tiles % slots : 0;
+  const units = tiles + splitTiles * (SPLIT_K - 1);
+  const stagingBytes = facts.staged ? 4 * consumersOf(BLOCK_M) * WARP_STAGING_BYTES : 0;
+  const bytesPerStage = stageBytes(BLOCK_M, BLOCK_N, facts.bMn);
+  const stages = Math.min(
+    MAX_STAGES,
+    Math.floor((SHARED_BYTES - stagingBytes - BARRIER_BYTES) / bytesPerStage),
+  );
+  // A wave's operands are fewest when it is square. Bands of equal height avoid a thin last one.
+  const squareBand = clamp(
+    Math.round(Math.sqrt((slots * tileN) / tileM)),
+    ceilDiv(slots, tilesN),
+    Number.POSITIVE_INFINITY,
+  );
+  return {
+    blocks,
+    slots,
+    tilesM,
+    tilesN,
+    tiles,
+    splitTiles,
+    units,
+    clusters: Math.min(slots, units),
+    band: ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
+    /** A short A is loaded as far as it goes. The rows of the tile below that are never stored. */
+    aRows: facts.aMn || CLUSTER_N > 1 ? BLOCK_M : Math.min(BLOCK_M, roundUp(facts.m, 8)),
+    stages,
+    sharedBytes: stages * bytesPerStage + stagingBytes + BARRIER_BYTES,
+  };
+}
+export type Schedule = ReturnType<typeof scheduleOf>;
+
+/** The most sums that a consumer thread can hold, by the number of consumers. */
+const MOST_SUMS = [0, 192, 192, 96];
+
+/** Why the tiling cannot run the shape; null if it can. */
+export function whyUnfit(facts: Facts, tiling: Tiling, target: Target): string | null {
+  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = tiling;
+  const consumers = consumersOf(BLOCK_M);
+  const rowTiles = BLOCK_M / 64 / consumers;
+  const sums = ((rowTiles + Number(facts.dtype === 'e4m3')) * BLOCK_N) / 2;
+  const tight = facts.fused || !facts.staged || SPLIT_K > 1;
+  if (
+    sums > MOST_SUMS[consumers]! ||
+    (tight && (rowTiles * BLOCK_N) / 2 > (MOST_SUMS[consumers]! * 2) / 3)
+  )
+    return 'the sums do not fit the registers';
+  if (CLUSTER_M * CLUSTER_N > 2) return 'a cluster has at most two blocks';
+  if ((CLUSTER_M > 1 && facts.m <= BLOCK_M) || (CLUSTER_N > 1 && facts.n <= BLOCK_N))
+    return 'half of each cluster would be idle';
+  if (SPLIT_K === 1) return null;
+  const { splitTiles, slots } = scheduleOf(facts, tiling, target);
+  if (SPLIT_K > facts.kBlocks) return 'k is too short to split so often';
+  return splitTiles === 0 || splitTiles * SPLIT_K > slots
+    ? 'the last wave has no room for the split'
+    : null;
+}

@@ -1,0 +1,123 @@
+// GEMM on Hopper: persistent, warp-specialised, with TMA and wgmma.
+//   Tile          BLOCK_M x BLOCK_N x 128 bytes of k
+//   Launch        at most one block an SM, in clusters of CLUSTER_M x CLUSTER_N. A producer
+//                 warpgroup, and one to three consumers.
+//   Memory        a ring of STAGES swizzled stages, multicast within the cluster. 16-bit results
+//                 leave by TMA through each warp's staging boxes (STAGED); others from registers.
+//   Schedule      whole tiles in L2-friendly bands; then the tiles of a short last wave, each split
+//                 SPLIT_K ways along k and summed in a fixed order (split_k.cuh)
+//   Accumulation  f32, from f16, bf16, tf32 or e4m3
+//   Runs on       sm_90a. Rows of A and B start on 16 bytes (see repack.cu).
+#include <kw/tile_pipeline.cuh>
+
+#include "problem.cuh"
+#include "split_k.cuh"
+
+using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, CLUSTER_N, A_MN, B_MN>;
+
+constexpr int BOX_COLUMNS = BLOCK_N % 64 == 0 ? 64 : BLOCK_N % 32 == 0 ? 32 : 16;
+constexpr int BOX_BYTES = 16 * BOX_COLUMNS * 2, WARP_STAGING_BYTES = STAGED ? 4096 : 0;
+constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
+
+// Counted in clusters' tiles. Units below `whole` are whole tiles; the rest are parts of split ones.
+struct Schedule {
+  u32 tiles_m, tiles_n, band, whole, units;
+  int k_blocks, a_bytes;
+
+  static KW_INLINE u32 first_unit() { return blockIdx.x / Pipeline::BLOCKS; }
+  static KW_INLINE u32 unit_step() { return gridDim.x / Pipeline::BLOCKS; }
+  KW_INLINE bool is_split(u32 unit) const { return SPLIT_K > 1 && unit >= whole; }
+  KW_INLINE int part(u32 unit) const { return (unit - whole) % SPLIT_K; }
+  KW_INLINE int split_tile(u32 unit) const { return (unit - whole) / SPLIT_K; }
+
+  KW_INLINE TileWork work(u32 unit) const {
+    const bool split = is_split(unit);
+    const TileIndex tile = tile_at(split ? whole + split_tile(unit) : unit, tiles_m, tiles_n, band);
+    return {int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M, int(tile.n * CLUSTER_N + blockIdx.x % CLUSTER_N) * BLOCK_N,
+            tile.batch, split ? part(unit) * k_blocks / SPLIT_K : 0, split ? (part(unit) + 1) * k_blocks / SPLIT_K : k_blocks};
+  }
+};
+
+// A warp's way out for 16-bit results: a small ring of boxes that TMA stores from.
+struct Staging {
+  static constexpr int BOXES = greater(1, WARP_STAGING_BYTES / BOX_BYTES);
+  SharedAddress boxes;
+  u32 next = 0;
+
+  KW_INLINE void store(float (&sums)[BLOCK_N / 2], const Epilogue& epilogue, const TensorMap& c, int row, int column, int batch) {
+    const int lane = threadIdx.x % 32;
+    const Epilogue::Cursor rows[2] = {epilogue.cursor(row + lane / 4, column + lane % 4 * 2),
+                                      epilogue.cursor(row + lane / 4 + 8, column + lane % 4 * 2)};
+#pragma unroll
+    for (int first = 0; first < BLOCK_N; first += BOX_COLUMNS) {
+      float values[BOX_COLUMNS / 2];
+#pragma unroll
+      for (int i = 0; i < BOX_COLUMNS / 2; ++i) values[i] = epilogue.finish(sums[first / 2 + i], rows[i / 2 % 2], first + i / 4 * 8 + i % 2);
+      const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
+      if (lane == 0) wait_for_store_reads<BOXES - 1>();
+      __syncwarp();
+      stage_rows<Out, BOX_COLUMNS>(box, values);
+      fence_async_shared();
+      __syncwarp();
+      if (lane == 0) tma_store(c, box, column + first, row, batch);
+    }
+  }
+};
+
+KW_INLINE void consume(Pipeline& pipeline, int consumer, const TensorMap& c, const Size& size, const Schedule& schedule,
+                       const Output& output, const SplitSpace& space) {
+  constexpr int ROW_TILES = Pipeline::ROW_TILES;
+  const int warp = 4 * consumer + threadIdx.x / 32 % 4;
+  Staging staging{pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES};
+  Pipeline::Sums sums;
+  for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
+    const TileWork work = schedule.work(unit);
+    const Epilogue epilogue(output, size, work.batch);
+    pipeline.consume(sums, consumer, work);
+
+    const int row = work.row + consumer * ROW_TILES * 64 + warp % 4 * 16;
+    if (row >= size.m || work.column >= size.n) continue;
+    if (schedule.is_split(unit)) {
+      const int slot = (schedule.split_tile(unit) * Pipeline::BLOCKS + blockIdx.x % Pipeline::BLOCKS) * 4 * Pipeline::CONSUMERS + warp;
+      finish_split<SPLIT_K>(sums, space, slot, schedule.part(unit), epilogue, row, work.column);
+      break;  // A split unit is a block's last.
+    }
+#pragma unroll
+    for (int i = 0; i < ROW_TILES; ++i) {
+      if constexpr (STAGED) staging.store(sums[i], epilogue, c, row + 64 * i, work.column, work.batch);
+      else epilogue.store_fragments<BLOCK_N / 8>(sums[i], row + 64 * i, work.column);
+    }
+  }
+  if (STAGED && threadIdx.x % 32 == 0) wait_for_store_reads<0>();
+}
+
+__global__ void __launch_bounds__(Pipeline::THREADS, 1)
+gemm_wgmma(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, const __grid_constant__ TensorMap c,
+           const __grid_constant__ Size size, const __grid_constant__ Schedule schedule,
+           const __grid_constant__ Output output, const __grid_constant__ SplitSpace space) {
+  const SharedAddress shared = aligned_dynamic_shared();
+  Pipeline pipeline{shared, {shared + Pipeline::BYTES + STAGING_BYTES}};
+  if (STAGED && threadIdx.x == 64) prefetch(c);
+  pipeline.start(a, b);
+  let_next_launch_start();
+
+  const int warpgroup = warpgroup_index();
+  if (warpgroup == 0) {
+    Pipeline::become_producer();
+    if (threadIdx.x < 32 && elect_one()) {
+      for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
+        const TileWork work = schedule.work(unit);
+        wait_for_previous_launch();
+        pipeline.produce(a, b, work, schedule.a_bytes);
+      }
+    }
+    __syncwarp();
+    Pipeline::finish();
+  } else {
+    Pipeline::become_consumer();
+    wait_for_previous_launch();
+    consume(pipeline, warpgroup - 1, c, size, schedule, output, space);
+    __syncwarp();
+    Pipeline::finish();
+  }
+}

@@ -1,0 +1,139 @@
+// The main loop of a Hopper matrix product: one producer thread feeds a ring of swizzled panels by
+// TMA, and consumer warpgroups multiply them with wgmma. Kernels add a schedule and an epilogue.
+#pragma once
+#include <kw/wgmma.cuh>
+
+namespace kw {
+
+// A block's part of a product: a tile's corner, and its k-blocks.
+struct TileWork {
+  int row, column, batch, k_begin, k_end;
+};
+
+// TILE_M x TILE_N x 128 bytes of k. A cluster of BLOCKS_M blocks down shares B, and one of BLOCKS_N
+// across shares A: each block loads its part and multicasts it. tile-pipeline.ts makes the maps.
+template <class T, int TILE_M, int TILE_N, int STAGE_COUNT, int BLOCKS_M, int BLOCKS_N, bool A_MN_MAJOR, bool B_MN_MAJOR>
+struct TilePipeline {
+  static constexpr int CONSUMERS = TILE_M == 256 ? 2 : TILE_M / 64;
+  static constexpr int ROW_TILES = TILE_M / 64 / CONSUMERS;  // of 64 rows, for each consumer
+  static constexpr int THREADS = (CONSUMERS + 1) * WARPGROUP_THREADS;
+  static constexpr int BLOCKS = BLOCKS_M * BLOCKS_N, BLOCK_K = PANEL_ROW_BYTES / sizeof(T), K_STEPS = 4;
+  static constexpr int PANEL_BYTES = 64 * PANEL_ROW_BYTES, A_BYTES = TILE_M * PANEL_ROW_BYTES;
+  static constexpr int B_BYTES = B_MN_MAJOR ? ceil_div(TILE_N, 64) * PANEL_BYTES : TILE_N * PANEL_ROW_BYTES;
+  static constexpr int STAGE_BYTES = A_BYTES + B_BYTES, BYTES = STAGE_COUNT * STAGE_BYTES;
+  static_assert(BLOCKS <= 2 && TILE_N % 16 == 0);
+
+  using Sums = float[ROW_TILES][TILE_N / 2];
+
+  SharedAddress stages;
+  Ring<STAGE_COUNT> ring;
+
+  // Every thread calls this first.
+  KW_INLINE void start(const TensorMap& a, const TensorMap& b) const {
+    if (threadIdx.x == 32) prefetch(a), prefetch(b);
+    if (threadIdx.x < 32) ring.init(4 * CONSUMERS * BLOCKS), Barrier::publish_inits();
+    __syncthreads();
+    if constexpr (BLOCKS > 1) cluster_meet();
+  }
+
+  // And this last: no block may leave while its neighbour can still signal it.
+  static KW_INLINE void finish() {
+    if constexpr (BLOCKS > 1) cluster_meet();
+  }
+
+  static KW_INLINE void become_producer() {
+    if constexpr (CONSUMERS > 1) release_registers<CONSUMERS == 2 ? 40 : 32>();
+  }
+  static KW_INLINE void become_consumer() {
+    if constexpr (CONSUMERS > 1) claim_registers<CONSUMERS == 2 ? 232 : 160>();
+  }
+
+  template <int EXTENT, bool MN, int SHARERS>
+  static KW_INLINE void load_operand(SharedAddress to, const TensorMap& map, Barrier full, int first, int k, int batch) {
+    const int part = SHARERS == 1 ? 0 : blockIdx.x % SHARERS;
+    if constexpr (MN) {
+      const int skipped = part * (BLOCK_K / SHARERS);
+#pragma unroll
+      for (int panel = 0; panel < ceil_div(EXTENT, 64); ++panel) {
+        tma_load<SHARERS>(to + panel * PANEL_BYTES + skipped * PANEL_ROW_BYTES, map, full, first + 64 * panel, k + skipped, batch);
+      }
+    } else {
+      const int skipped = part * (EXTENT / SHARERS);
+      tma_load<SHARERS>(to + skipped * PANEL_ROW_BYTES, map, full, k, first + skipped, batch);
+    }
+  }
+
+  // For one thread. `a_bytes` is less than A_BYTES where A's box is cut down to a short matrix.
+  KW_INLINE void produce(const TensorMap& a, const TensorMap& b, const TileWork& work, int a_bytes = A_BYTES) {
+    for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
+      const SharedAddress stage = stages + ring.stage * STAGE_BYTES;
+      ring.wait_until_empty();
+      ring.full().expect(a_bytes + B_BYTES);
+      load_operand<TILE_N, B_MN_MAJOR, BLOCKS_M>(stage + A_BYTES, b, ring.full(), work.column, block * BLOCK_K, work.batch);
+      load_operand<TILE_M, A_MN_MAJOR, BLOCKS_N>(stage, a, ring.full(), work.row, block * BLOCK_K, work.batch);
+    }
+  }
+
+  static KW_INLINE void release(Barrier empty) {
+    const int lane = threadIdx.x % 32;
+    if constexpr (BLOCKS == 1) {
+      if (lane == 0) empty.arrive();
+    } else if (lane < BLOCKS) {
+      empty.arrive_at(lane);
+    }
+  }
+
+  // Issues the current stage's product for one tile of 64 rows.
+  KW_INLINE void multiply(float (&sums)[TILE_N / 2], int row_tile, bool accumulate) const {
+    const SharedAddress a_at = stages + ring.stage * STAGE_BYTES + row_tile * PANEL_BYTES;
+    const SharedAddress b_at = stages + ring.stage * STAGE_BYTES + A_BYTES;
+    const u64 a = A_MN_MAJOR ? mn_major_descriptor(a_at, PANEL_BYTES) : k_major_descriptor(a_at);
+    const u64 b = B_MN_MAJOR ? mn_major_descriptor(b_at, PANEL_BYTES) : k_major_descriptor(b_at);
+#pragma unroll
+    for (int step = 0; step < K_STEPS; ++step) {
+      wgmma<T, TILE_N, A_MN_MAJOR, B_MN_MAJOR>(sums, advanced(a, step * (A_MN_MAJOR ? 128 : 2)),
+                                               advanced(b, step * (B_MN_MAJOR ? 128 : 2)), accumulate || step > 0);
+    }
+  }
+
+  // For a whole consumer warpgroup: its rows of the tile.
+  KW_INLINE void consume(Sums& sums, int consumer, const TileWork& work) {
+    if constexpr (is_same<T, e4m3>) return consume_promoting(sums, consumer, work);
+    // One stage's wgmmas stay in flight while the next are issued, so a stage is released a turn late.
+    Barrier previous{};
+    for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
+      ring.wait_until_full();
+      wgmma_fence();
+#pragma unroll
+      for (int i = 0; i < ROW_TILES; ++i) multiply(sums[i], consumer * ROW_TILES + i, block > work.k_begin);
+      wgmma_commit();
+      wgmma_wait<1>();
+      if (block > work.k_begin) release(previous);
+      previous = ring.empty();
+    }
+    wgmma_wait<0>(sums);
+    release(previous);
+  }
+
+  // fp8 wgmma accumulates with too few bits for a long sum, so each k-block's is added in f32.
+  KW_INLINE void consume_promoting(Sums& sums, int consumer, const TileWork& work) {
+    float partial[TILE_N / 2];
+#pragma unroll
+    for (int i = 0; i < ROW_TILES * TILE_N / 2; ++i) sums[i / (TILE_N / 2)][i % (TILE_N / 2)] = 0;
+    for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
+      ring.wait_until_full();
+#pragma unroll
+      for (int i = 0; i < ROW_TILES; ++i) {
+        wgmma_fence(partial);
+        multiply(partial, consumer * ROW_TILES + i, false);
+        wgmma_commit();
+        wgmma_wait<0>(partial);
+        if (i == ROW_TILES - 1) release(ring.empty());
+#pragma unroll
+        for (int j = 0; j < TILE_N / 2; ++j) sums[i][j] += partial[j];
+      }
+    }
+  }
+};
+
+}  // namespace kw

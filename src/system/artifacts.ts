@@ -1,0 +1,51 @@
+import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { isFolder, saveFile, saveJson } from './files.ts';
+import { type Commit, commitOf } from './git.ts';
+import { packageVersion, shortPath } from './paths.ts';
+
+export interface Provenance {
+  command: string[];
+  createdAt: string;
+  /** Of the repository that holds the kernel's source. */
+  commit: Commit | null;
+  kernelwright: string;
+  node: string;
+  platform: string;
+}
+
+/** Makes the output folder ignore itself in git. A folder that was already there is left as it is. */
+export function prepareOutput(folder: string): string {
+  if (!isFolder(folder)) saveFile(join(folder, '.gitignore'), '*\n');
+  return folder;
+}
+
+/** A name that is safe in a path, sorts by time, and does not repeat. */
+export function stampedName(name: string): string {
+  const time = new Date()
+    .toISOString()
+    .replace(/[-:]|\.\d+Z/g, '')
+    .replace('T', '-');
+  return `${name.replace(/[^\w-]+/g, '-').slice(0, 60)}-${time}-${randomBytes(2).toString('hex')}`;
+}
+
+export function saveArtifact<D extends object>(
+  folder: string,
+  name: string,
+  document: D,
+  command: string[],
+  sourceFolder: string,
+) {
+  const path = join(prepareOutput(folder), `${stampedName(name)}.json`);
+  const provenance: Provenance = {
+    command,
+    createdAt: new Date().toISOString(),
+    commit: commitOf(sourceFolder),
+    kernelwright: packageVersion(),
+    node: process.version,
+    platform: `${process.platform}-${process.arch}`,
+  };
+  const saved = { ...document, artifact: shortPath(path), provenance };
+  saveJson(path, saved);
+  return saved;
+}

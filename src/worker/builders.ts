@@ -1,0 +1,45 @@
+import { availableParallelism } from 'node:os';
+import type { Target } from '../core/tiers.ts';
+import { type Output, Worker } from './client.ts';
+import type { Run } from './jobs.ts';
+
+/** Compiles candidates into the cache on all cores, first come first served. */
+export class Builders implements Disposable {
+  readonly #all: Worker[] = [];
+  readonly #idle: Worker[] = [];
+  readonly #waiting: ((worker: Worker) => void)[] = [];
+
+  constructor(
+    readonly target: Target,
+    readonly options: { driverMajor?: number; signal?: AbortSignal; size?: number } = {},
+  ) {}
+
+  #take(): Worker | Promise<Worker> {
+    const { size = availableParallelism(), signal } = this.options;
+    if (!this.#idle.length && this.#all.length < size) {
+      this.#all.push(new Worker({ signal }));
+      return this.#all.at(-1)!;
+    }
+    return this.#idle.pop() ?? new Promise((resolve) => this.#waiting.push(resolve));
+  }
+
+  async build(run: Run): Promise<Output<'build'>> {
+    const worker = await this.#take();
+    try {
+      return await worker.call('build', {
+        ...run,
+        target: this.target,
+        driverMajor: this.options.driverMajor,
+      });
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next(worker);
+      else this.#idle.push(worker);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.#waiting.length = 0;
+    for (const worker of this.#all) worker[Symbol.dispose]();
+  }
+}

@@ -1,0 +1,114 @@
+/** What a worker can be asked to do. Inputs and results are plain JSON. */
+import { buildFacts, type MeasureOptions, measure } from '../bench/measure.ts';
+import { type CheckOptions, check } from '../check/checker.ts';
+import { fillInput } from '../check/inputs.ts';
+import { Oracle } from '../check/reference.ts';
+import { stationOn, type Watchdog } from '../check/station.ts';
+import { loadCandidate, taskOf } from '../check/task.ts';
+import { type Candidate, recipeOf } from '../core/candidate.ts';
+import { lazy, mapValues, remember, Scope } from '../core/collections.ts';
+import type { Operator, Shape } from '../core/operator.ts';
+import { isInput, sizeOf } from '../core/tensors.ts';
+import type { Target } from '../core/tiers.ts';
+import { buildForHost } from '../devices/cpu/compiler.ts';
+import { CudaBackend } from '../devices/cuda/backend.ts';
+import { buildCubin } from '../devices/cuda/compiler.ts';
+import { openBackend } from '../devices/open.ts';
+import { allocateScratch, compileRecipe } from '../devices/program.ts';
+import { loadOperator } from '../operators/load.ts';
+
+/** One candidate on one shape. `operator` is a built-in's name or a declaration's path. */
+export interface Run {
+  operator: string;
+  shape: Shape;
+  candidate: Candidate;
+}
+
+export function createJobs(device: string | undefined, watchdog: Watchdog) {
+  const opened = lazy(() => openBackend(device));
+  const station = lazy(() => stationOn(opened().backend, watchdog));
+  const operators = new Map<string, Promise<Operator>>();
+  const operatorOf = (reference: string) =>
+    remember(operators, reference, () => loadOperator(reference));
+  const taskFor = async (run: Omit<Run, 'candidate'>) =>
+    taskOf(station(), await operatorOf(run.operator), run.shape);
+
+  /** The last shape's oracle stays, so that its variants share one computation of the reference. */
+  let last: { key: string; oracle: Oracle } | undefined;
+  async function oracleFor(run: Omit<Run, 'candidate'>): Promise<Oracle> {
+    const key = JSON.stringify([run.operator, run.shape]);
+    if (last?.key !== key) last = { key, oracle: new Oracle(await taskFor(run)) };
+    return last.oracle;
+  }
+
+  return {
+    open() {
+      const { backend, fallback } = opened();
+      return { info: backend.info, target: backend.target, fallback };
+    },
+
+    /** Compiles into the cache. It needs no device. */
+    async build(input: Run & { target: Target; driverMajor?: number }) {
+      const { target } = input;
+      const recipe = recipeOf(
+        await operatorOf(input.operator),
+        input.candidate,
+        input.shape,
+        target,
+      );
+      const launches = compileRecipe(recipe, (request) => ({
+        build:
+          target.arch === 'cpu'
+            ? buildForHost(request)
+            : buildCubin(request, target.capability, input.driverMajor),
+      }));
+      return launches.map(({ launch, kernel, module: { build } }) => ({
+        launch: { ...launch, args: [] },
+        symbol: kernel.symbol,
+        resources: kernel.resources,
+        binary: build.binary,
+        compiler: build.compiler,
+        log: build.log,
+      }));
+    },
+
+    async check(input: Run & CheckOptions) {
+      const oracle = await oracleFor(input);
+      const subject = loadCandidate(oracle.task, input.candidate);
+      return {
+        ...check(oracle, subject, input),
+        reference: oracle.kind,
+        build: buildFacts(subject.program),
+      };
+    },
+
+    async measure(input: { runs: Run[] } & MeasureOptions) {
+      const entrants = await Promise.all(
+        input.runs.map(async (run) => ({ task: await taskFor(run), candidate: run.candidate })),
+      );
+      return measure(await oracleFor(input.runs[0]!), entrants, input);
+    },
+
+    /** Runs each once on unguarded buffers of the exact size, for a sanitizer or a profiler to watch. */
+    async launch({ runs, seed }: { runs: Run[]; seed: number }) {
+      for (const run of runs) {
+        using scope = new Scope();
+        const task = await taskFor(run);
+        const { backend } = task.station;
+        const subject = loadCandidate(task, run.candidate);
+        const addresses = mapValues(task.tensors, (spec, name) => {
+          const { address } = scope.use(backend.allocate(sizeOf(spec)));
+          if (isInput(spec)) fillInput(task.station, task.operator, name, spec, address, seed);
+          return address;
+        });
+        Object.assign(addresses, allocateScratch(backend, subject.scratch, scope));
+        backend.synchronize();
+        if (backend instanceof CudaBackend) backend.cu.cuProfilerStart();
+        task.station.watch(() => subject.run(addresses));
+        if (backend instanceof CudaBackend) backend.cu.cuProfilerStop();
+      }
+    },
+  };
+}
+
+export type Jobs = ReturnType<typeof createJobs>;
