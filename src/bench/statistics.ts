@@ -31,14 +31,17 @@ export const pairedRatio = (over: readonly number[], under: readonly number[]): 
   medianInterval(over.map((value, round) => value / under[round]!));
 
 /** The ratio of two runs' medians, where rounds cannot be paired. The interval is the widest that both allow. */
-export function unpairedRatio(over: readonly number[], under: readonly number[]): Interval {
-  const [a, b] = [medianInterval(over), medianInterval(under)];
-  const known = a.low !== null && b.low !== null;
-  return {
-    value: a.value / b.value,
-    low: known ? a.low! / b.high! : null,
-    high: known ? a.high! / b.low! : null,
-  };
+export function unpairedRatio(
+  over: number,
+  overSamples: readonly number[],
+  under: number,
+  underSamples: readonly number[],
+): Interval {
+  const [a, b] = [medianInterval(overSamples), medianInterval(underSamples)];
+  const value = over / under;
+  if (a.low === null || b.low === null) return { value, low: null, high: null };
+  const scale = value / (a.value / b.value);
+  return { value, low: (scale * a.low) / b.high!, high: (scale * a.high!) / b.low };
 }
 
 export const halfWidth = ({ value, low, high }: Interval): number =>

@@ -32,12 +32,19 @@ export interface Comparison {
   marks: { wrong: Uint8Array; unwritten: Uint8Array } | null;
 }
 
-const DISTRIBUTIONS = ['normal', 'uniform', 'integers', 'constant', 'bits'];
+/** In the order of `Distribution` in harness.cu. */
+export const DISTRIBUTIONS = ['normal', 'uniform', 'integers', 'constant', 'bits'];
 const RUN = 64;
 const FINDINGS_BYTES = 64;
 const SHORTEST_SCALED_ROW = 32;
 const MOST_MARKS = 2 ** 27;
 const LIMITS = { rtol: 0, scale_tol: 0, atol: 0, nudge: 0, poison: 0, allow_nan: false };
+
+/** How many elements share one scale: a row, or the whole tensor where rows are short. */
+export function scaledRowLength(type: TensorType): number {
+  const last = type.shape.at(-1) ?? 1;
+  return last >= SHORTEST_SCALED_ROW ? last : countOf(type);
+}
 
 /** The host's side of harness.cu. */
 export class Harness {
@@ -90,8 +97,7 @@ export class Harness {
 
   compare(output: Placed, expected: Placed, limits: Limits, poison: number): Comparison {
     const count = countOf(output);
-    const last = output.shape.at(-1) ?? 1;
-    const rowLength = last >= SHORTEST_SCALED_ROW ? last : count;
+    const rowLength = scaledRowLength(output);
     const markBytes = 8 * ceilDiv(count, RUN);
     using scales = this.#zeroed((16 * count) / rowLength);
     using findings = this.#zeroed(FINDINGS_BYTES);

@@ -11,10 +11,13 @@ import type { Station } from './station.ts';
 export const isFileInit = (init: Init | undefined): init is TensorFile =>
   typeof init === 'object' && 'file' in init;
 
-function distributionOf(
-  init: Exclude<Init, TensorFile | CallableFunction> | undefined,
-  spec: TensorSpec,
-): Distribution {
+export const seedFor = (seed: number, tensor: string): number =>
+  mixSeed(seed, ...Buffer.from(tensor));
+
+/** How the device draws a tensor's values; null where a function or a file gives them. */
+export function distributionOf(spec: TensorSpec): Distribution | null {
+  const { init } = spec;
+  if (typeof init === 'function' || isFileInit(init)) return null;
   if (init === undefined && !DTYPES[spec.dtype].float) {
     return spec.dtype.startsWith('u')
       ? { kind: 'integers', a: 0, b: 100 }
@@ -40,7 +43,7 @@ export function fillInput(
   seed: number,
 ): void {
   const { init } = spec;
-  const own = mixSeed(seed, ...Buffer.from(name));
+  const own = seedFor(seed, name);
   if (typeof init === 'function') {
     const values = new Float64Array(countOf(spec));
     callDeclared(operator, `tensors.${name}.init`, () => init(values, seededRandom(own)));
@@ -51,6 +54,6 @@ export function fillInput(
       loadTensorAs(resolve(operator.directory, init.file), init.name ?? name, spec),
     );
   } else {
-    station.harness.fill({ ...spec, address }, distributionOf(init, spec), own);
+    station.harness.fill({ ...spec, address }, distributionOf(spec)!, own);
   }
 }

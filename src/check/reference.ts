@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { checkPlan, separateScratch } from '../core/candidate.ts';
+import { checkPlan, type Recipe, separateScratch } from '../core/candidate.ts';
 import { mapValues, remember, Scope } from '../core/collections.ts';
 import { bytesIn, type Dtype, decode } from '../core/dtypes.ts';
 import { fail, hasCode } from '../core/errors.ts';
@@ -21,6 +21,7 @@ import {
   sizeOf,
   workOf,
 } from '../core/tensors.ts';
+import type { Target } from '../core/tiers.ts';
 import { type Addresses, allocateScratch, Program } from '../devices/program.ts';
 import { loadTensor } from '../formats/tensor-files.ts';
 import { runPythonReference } from '../peers/python.ts';
@@ -50,6 +51,28 @@ const REFERENCE_PATIENCE = 10;
 
 export const only = (tensors: TensorSpecs, wanted: typeof isInput): TensorSpecs =>
   Object.fromEntries(Object.entries(tensors).filter(([, spec]) => wanted(spec)));
+
+export function referenceRecipe(
+  operator: Operator,
+  reference: KernelReference<Shape>,
+  shape: Shape,
+  tensors: TensorSpecs,
+  target: Target,
+): Recipe {
+  const typed = mapValues(tensors, (spec) => ({
+    ...spec,
+    dtype: (isOutput(spec) && reference.precision) || spec.dtype,
+  }));
+  const result = callDeclared(operator, 'reference.plan', () => reference.plan(shape, {}, target));
+  const planned = separateScratch(typed, checkPlan(operator, 'reference.plan', result, typed));
+  return {
+    source: reference.source,
+    defines: reference.defines?.(shape) ?? {},
+    includeDirs: [],
+    flags: [],
+    ...planned,
+  };
+}
 
 /**
  * The right answers for a task. They reach the device only after the kernel under test has run,
@@ -153,23 +176,11 @@ export class Oracle {
   ) {
     const { station, operator, shape, tensors } = this.task;
     const { backend, harness } = station;
-    const typed = mapValues(tensors, (spec) => ({
-      ...spec,
-      dtype: (isOutput(spec) && reference.precision) || spec.dtype,
-    }));
-    if (!this.#program) {
-      const result = callDeclared(operator, 'reference.plan', () =>
-        reference.plan(shape, {}, backend.target),
-      );
-      const planned = separateScratch(typed, checkPlan(operator, 'reference.plan', result, typed));
-      this.#program = new Program(backend, {
-        source: reference.source,
-        defines: reference.defines?.(shape) ?? {},
-        includeDirs: [],
-        flags: [],
-        ...planned,
-      });
-    }
+    this.#program ??= new Program(
+      backend,
+      referenceRecipe(operator, reference, shape, tensors, backend.target),
+    );
+    const typed = this.#program.recipe.tensors;
     const answers = mapValues(only(tensors, isOutput), (spec, name) => {
       const placed = place(name, typed[name]!.dtype);
       if (spec.role === 'out') backend.fill(placed.address, 0xffff, sizeOf(placed));

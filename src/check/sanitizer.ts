@@ -4,7 +4,7 @@ import { findTool } from '../devices/cuda/toolkit.ts';
 import { shortPath } from '../system/paths.ts';
 import { lastLines } from '../system/programs.ts';
 import { callUnder, type WorkerOptions } from '../worker/client.ts';
-import type { Run } from '../worker/jobs.ts';
+import type { Run } from '../worker/protocol.ts';
 import type { Fault, FaultKind } from './faults.ts';
 
 export const SANITIZER_TOOLS: Record<string, FaultKind> = {

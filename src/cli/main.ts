@@ -1,10 +1,12 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import type { CommandName } from '../commands/definitions.ts';
+import type { Parameter } from '../commands/command.ts';
+import { COMMANDS, type CommandName } from '../commands/definitions.ts';
 import { buildProgram } from './program.ts';
 
 const argv = process.argv.slice(2);
-const ownArguments = argv.includes('--') ? argv.slice(0, argv.indexOf('--')) : argv;
+const dashes = argv.includes('--') ? argv.indexOf('--') : argv.length;
+const ownArguments = argv.slice(0, dashes);
 const json = ownArguments.includes('--json');
 
 // A closed pipe, as with `| head`, is no failure.
@@ -12,11 +14,14 @@ process.stdout.on('error', () => process.exit());
 
 let chosen: { name: CommandName; input: Record<string, unknown> } | undefined;
 let usageError: CommanderError | undefined;
-const { program, current } = buildProgram((name, input) => {
+const { program, current } = buildProgram(argv.slice(dashes + 1), (name, input) => {
   chosen = { name, input };
 });
 try {
-  program.parse(argv.length ? argv : ['--help'], { from: 'user' });
+  const takesProgram = Object.values<Parameter>(
+    COMMANDS[argv[0] as CommandName]?.parameters ?? {},
+  ).some(({ afterDashes }) => afterDashes);
+  program.parse(takesProgram ? ownArguments : argv.length ? argv : ['--help'], { from: 'user' });
 } catch (error) {
   if (!(error instanceof CommanderError)) throw error;
   if (error.exitCode !== 0) usageError = error;

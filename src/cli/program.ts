@@ -1,11 +1,10 @@
 /** Makes the command line from the command definitions. */
+
 import { Argument, InvalidArgumentError, Option, Command as Program } from 'commander';
 import type { Command, Parameter } from '../commands/command.ts';
 import { COMMANDS, type CommandName, GROUPS } from '../commands/definitions.ts';
+import { flagOf } from '../commands/parameters.ts';
 import { packageVersion } from '../system/paths.ts';
-
-export const flagOf = (key: string): string =>
-  `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
 function parse(
   { type, choices, min = Number.NEGATIVE_INFINITY }: Parameter,
@@ -33,6 +32,7 @@ function addCommand(
   word: string,
   isDefault: boolean,
   definition: Command,
+  rest: string[],
   choose: (input: Record<string, unknown>) => void,
 ): Program {
   const command = parent.command(word, { isDefault }).description(definition.summary);
@@ -46,6 +46,10 @@ function addCommand(
       choices,
       value = choices?.join('|') ?? key,
     } = parameter;
+    if (parameter.afterDashes) {
+      command.usage(`[options] [op] [-- ${key}...]`);
+      return [key, () => (rest.length ? rest : undefined)];
+    }
     if (positional) {
       const name = type === 'list' ? `${value}...` : value;
       const index = command.registeredArguments.length;
@@ -57,7 +61,7 @@ function addCommand(
       ];
     }
     const option = new Option(
-      type === 'flag' ? flagOf(key) : `${flagOf(key)} <${value}>`,
+      type === 'flag' ? flagOf(key) : `${flagOf(key)} <${value}${parameter.variadic ? '...' : ''}>`,
       help,
     ).makeOptionMandatory(required ?? false);
     if (type !== 'flag') option.argParser((text, earlier) => parse(parameter, text, earlier));
@@ -74,8 +78,11 @@ function addCommand(
     .action(() => choose(Object.fromEntries(readers.map(([key, read]) => [key, read()]))));
 }
 
-/** `current` gives the command that parsing reached, for an error's schema and hint. */
-export function buildProgram(choose: (name: CommandName, input: Record<string, unknown>) => void) {
+/** `rest` is the words after `--`. `current` gives the command that parsing reached, for an error's schema and hint. */
+export function buildProgram(
+  rest: string[],
+  choose: (name: CommandName, input: Record<string, unknown>) => void,
+) {
   const program = new Program('kw')
     .description('Check, benchmark, profile and tune CUDA kernels.')
     .version(packageVersion())
@@ -110,6 +117,7 @@ export function buildProgram(choose: (name: CommandName, input: Record<string, u
       second ?? first,
       second !== undefined && GROUPS[first]?.default === second,
       definition,
+      rest,
       (input) => choose(name as CommandName, input),
     );
   }

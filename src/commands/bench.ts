@@ -5,11 +5,12 @@ import { hasCode, type Problem, pick } from '../core/errors.ts';
 import type { Operator } from '../core/operator.ts';
 import { briefShape, formatPairs } from '../core/shape.ts';
 import { renderBench } from '../render/bench.ts';
+import { runOf } from '../worker/protocol.ts';
 import { checkVerdict } from './check.ts';
 import type { Context, InputOf, Outcome } from './command.ts';
 import type { Input } from './definitions.ts';
 import type { PEERS, TIMING } from './parameters.ts';
-import { openOperator, type Planned, prebuild, runOf, type Workshop } from './workshop.ts';
+import { openOperator, type Planned, prebuild, type Workshop } from './workshop.ts';
 
 /** A peer this far from the reference computes something else. */
 const FOREIGN_PEER_ERROR = 0.1;

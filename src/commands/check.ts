@@ -11,9 +11,10 @@ import type { Target } from '../core/tiers.ts';
 import { readSources } from '../devices/compile/sources.ts';
 import { renderCheck } from '../render/check.ts';
 import { INCLUDE_DIR } from '../system/paths.ts';
+import { runOf } from '../worker/protocol.ts';
 import type { Context, Outcome } from './command.ts';
 import type { Input } from './definitions.ts';
-import { openOperator, type Planned, prebuild, runOf, type Workshop } from './workshop.ts';
+import { openOperator, type Planned, prebuild, type Workshop } from './workshop.ts';
 
 const shapesToCheck = (operator: Operator, target: Target) => [
   ...standardShapes(operator, target),

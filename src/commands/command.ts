@@ -8,6 +8,10 @@ export interface Parameter {
   /** The value's name in help. */
   value?: string;
   positional?: boolean;
+  /** A list that is the words after `--`. */
+  afterDashes?: boolean;
+  /** A list option that takes several words at once. */
+  variadic?: boolean;
   required?: boolean;
   choices?: readonly string[];
   /** The least value of a number. */

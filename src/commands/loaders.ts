@@ -8,6 +8,23 @@ type Loaders = {
 
 export const LOADERS: Loaders = {
   list: async () => (await import('./list.ts')).list,
+  init: async () => (await import('./init.ts')).init,
+  inspect: async () => (await import('./inspect.ts')).inspect,
+  compare: async () => (await import('./compare.ts')).compare,
+  ledger: async () => (await import('./ledger.ts')).ledger,
+  profile: async () => (await import('./profile.ts')).profile,
+  'session list': async () => (await import('./session.ts')).list,
+  'session show': async () => (await import('./session.ts')).show,
+  'session find': async () => (await import('./session.ts')).find,
+  'session lines': async () => (await import('./session.ts')).lines,
+  'session metrics': async () => (await import('./session.ts')).metrics,
+  'session diff': async () => (await import('./session.ts')).diff,
+  'session remove': async () => (await import('./session.ts')).remove,
+  export: async () => (await import('./export.ts')).exportProject,
+  tune: async () => (await import('./tune.ts')).tune,
+  'spec explain': async () => (await import('./spec.ts')).explain,
+  'spec verify': async () => (await import('./spec.ts')).verify,
+  'spec schema': async () => (await import('./spec.ts')).schema,
   check: async () => (await import('./check.ts')).check,
   bench: async () => (await import('./bench.ts')).bench,
 };

@@ -106,3 +106,29 @@ export const PEERS = {
     help: 'Race this peer, or none (repeatable; default: those that need no Python)',
   },
 } as const satisfies Parameters;
+
+/** For commands that plan and compile, and need no device. */
+export const PLANNING = {
+  ...OPERATOR,
+  ...SHAPES,
+  ...SELECTION,
+  ...TIER,
+  device: {
+    type: 'string',
+    value: 'cuda[:N]|cpu',
+    help: 'Plan for this device, where no tier is named',
+  },
+  ...SPECS,
+} as const satisfies Parameters;
+
+export const flagOf = (key: string): string =>
+  `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+
+/** The command line that gives this input. */
+export function toArguments(parameters: Parameters, input: Record<string, unknown>): string[] {
+  return Object.entries(parameters).flatMap(([key, { type, positional }]) => {
+    const values = [input[key] ?? []].flat();
+    if (type === 'flag') return input[key] ? [flagOf(key)] : [];
+    return values.map((value) => (positional ? String(value) : `${flagOf(key)}=${value}`));
+  });
+}

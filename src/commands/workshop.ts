@@ -1,5 +1,4 @@
 /** What every command that runs kernels starts with: a worker on an open device. */
-import type { Candidate } from '../core/candidate.ts';
 import { Scope } from '../core/collections.ts';
 import { fail } from '../core/errors.ts';
 import type { Operator, Shape } from '../core/operator.ts';
@@ -7,10 +6,10 @@ import { resolveShape, standardShapes } from '../core/shape.ts';
 import { type Target, tierNamed } from '../core/tiers.ts';
 import type { DeviceInfo } from '../devices/backend.ts';
 import { type Choice, enforce, failBlocked } from '../dispatch/dispatch.ts';
-import { loadOperator, referenceTo } from '../operators/load.ts';
+import { loadOperator } from '../operators/load.ts';
 import { Builders } from '../worker/builders.ts';
 import { Worker } from '../worker/client.ts';
-import type { Run } from '../worker/jobs.ts';
+import { runOf } from '../worker/protocol.ts';
 import type { Context, InputOf } from './command.ts';
 import type { DEVICE, RUNNING } from './parameters.ts';
 import { givenShapes, rulesOf, Selection } from './selection.ts';
@@ -24,12 +23,6 @@ export interface Workshop extends Disposable {
   seed: number;
   builders: Builders;
 }
-
-export const runOf = (operator: Operator, shape: Shape, { variant, knobs }: Candidate): Run => ({
-  operator: referenceTo(operator),
-  shape,
-  candidate: { variant, knobs },
-});
 
 /** Opens the device while `prepare` reads the user's input, whose errors come first. */
 export async function openWorkshop<T>(

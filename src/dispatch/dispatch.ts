@@ -107,7 +107,7 @@ export function dispatch(
     return { ...picked, ...fallback, passedOver, warnings };
   };
   for (const rule of request.rules ?? []) {
-    const mismatch = mismatchOf(rule, operator.name, shape, target);
+    const mismatch = mismatchOf(rule, operator, shape, target, request.gpu);
     if (mismatch?.startsWith('operator ') || (request.variant && rule.variant !== request.variant))
       continue;
     if (mismatch) {

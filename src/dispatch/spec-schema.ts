@@ -34,8 +34,12 @@ const rule = z.strictObject({
     .record(z.string(), condition)
     .default({})
     .describe(
-      'Conditions on operator, arch, tier and the keys of the shape. An omitted key matches anything.',
+      'Conditions on operator, arch, tier, gpu and the keys of the shape. An omitted key matches anything.',
     ),
+  exact: z
+    .boolean()
+    .optional()
+    .describe("The operator's optional keys, where omitted, match only their defaults."),
   variant: z.string(),
   knobs: z.record(z.string(), value).default({}).describe('Omitted knobs follow the heuristic.'),
   tuned: tuned.optional(),

@@ -1,7 +1,7 @@
 import { delimiter, join, resolve } from 'node:path';
 import { lazy } from '../core/collections.ts';
 import { fail } from '../core/errors.ts';
-import type { Shape, Value } from '../core/operator.ts';
+import type { Operator, Shape, Value } from '../core/operator.ts';
 import type { Target } from '../core/tiers.ts';
 import { readYaml, type YamlFile } from '../formats/yaml.ts';
 import { listFolder } from '../system/files.ts';
@@ -110,17 +110,28 @@ export function describeCondition(condition: Condition): string {
 /** The first condition that fails, in words; null when the rule matches. */
 export function mismatchOf(
   rule: RuleText,
-  operator: string,
+  operator: Operator,
   shape: Shape,
   target: Target,
+  gpu?: string,
 ): string | null {
-  const facts: Record<string, Value | null> = {
+  const facts: Record<string, Value | null | undefined> = {
     ...shape,
-    operator,
+    operator: operator.name,
     arch: target.arch,
     tier: target.tier,
+    gpu,
   };
-  for (const [key, condition] of Object.entries(rule.match)) {
+  const omitted = Object.entries(rule.exact ? (operator.optional ?? {}) : {}).filter(
+    ([key]) => !(key in rule.match),
+  );
+  // Another operator's rule must say so first, whatever else differs.
+  const conditions = Object.entries({
+    operator: operator.name,
+    ...rule.match,
+    ...(Object.fromEntries(omitted) as Shape),
+  });
+  for (const [key, condition] of conditions) {
     if (holds(condition, facts[key]) || (key === 'arch' && holds(condition, `${target.arch}a`)))
       continue;
     return `${key} is ${facts[key] ?? 'not set'}, not ${describeCondition(condition)}`;

@@ -5,7 +5,7 @@ import { INCLUDE_DIR } from '../system/paths.ts';
 import type { RuleText } from './spec-schema.ts';
 
 /** Covers the source and its headers. It is the same wherever they lie, and with any line ends. */
-export function sourceHash(variant: Variant): string {
+export function sourceHash(variant: Pick<Variant, 'source' | 'includeDirs'>): string {
   const texts = readSources(variant.source, [...(variant.includeDirs ?? []), INCLUDE_DIR]).values();
   return sha256([...texts].join('\0').replaceAll('\r\n', '\n')).slice(0, 16);
 }

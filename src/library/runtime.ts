@@ -1,14 +1,15 @@
 /** What stands behind a Device: memory, prepared calls and graph capture. None of it is public. */
+import { appendFileSync } from 'node:fs';
 import { type Station, stationOn } from '../check/station.ts';
 import { recipeOf } from '../core/candidate.ts';
 import { lazy, remember } from '../core/collections.ts';
 import { fail } from '../core/errors.ts';
 import type { Knobs, Operator, Shape, TensorSpec } from '../core/operator.ts';
-import { resolveShape } from '../core/shape.ts';
+import { briefShape, formatPairs, resolveShape } from '../core/shape.ts';
 import { sizeOf } from '../core/tensors.ts';
 import type { Address, Backend, Memory } from '../devices/backend.ts';
 import { openBackend } from '../devices/open.ts';
-import { type Addresses, Program } from '../devices/program.ts';
+import { Program } from '../devices/program.ts';
 import {
   type Choice,
   dispatch,
@@ -22,10 +23,8 @@ import { Pool } from './pool.ts';
 export interface DeviceOptions extends SpecOptions, Strictness {
   /** Receives each distinct warning once: fallbacks, stale rules. Default: `process.emitWarning`. */
   onWarning?(message: string): void;
-  /** A folder to record every launch into, for `kw diff`. */
-  trace?: string;
-  /** How many bytes of contents the trace may store. */
-  traceBudget?: number;
+  /** A file that each new shape is appended to, for `kw tune --shapes-from`. Default: KW_RECORD_SHAPES. */
+  recordShapes?: string;
 }
 
 export interface CallOptions extends Strictness {
@@ -59,10 +58,6 @@ export interface Capture {
   kept: Memory[];
 }
 
-export interface Observer extends Disposable {
-  run(prepared: Prepared, addresses: Addresses): void;
-}
-
 const MOST_PREPARED = 4096;
 
 export class Runtime implements Disposable {
@@ -71,7 +66,6 @@ export class Runtime implements Disposable {
   readonly station: Station;
   closed = false;
   capture: Capture | undefined;
-  observer: Observer | undefined;
   readonly #noGpu: string | null;
   readonly #rules = lazy(() => linkSpecs(this.options));
   readonly #prepared = new Map<Operator, Map<string, Prepared>>();
@@ -169,6 +163,12 @@ export class Runtime implements Disposable {
     for (const warning of choice.warnings) this.#warn(warning);
     if (choice.kind === 'fallback')
       this.#warn(`${operator.name} falls back to ${choice.variant}: ${choice.reason}.`);
+    const { recordShapes = process.env.KW_RECORD_SHAPES } = this.options;
+    if (recordShapes)
+      appendFileSync(
+        recordShapes,
+        `${operator.name} ${formatPairs(briefShape(operator, shape))}\n`,
+      );
     const recipe = recipeOf(operator, choice, shape, target);
     return {
       operator,
@@ -214,8 +214,7 @@ export class Runtime implements Disposable {
           zeroed ? this.#zeroedBlock(name, bytes) : borrowed.at(-1)!.memory
         ).address;
       }
-      if (this.observer && !this.capture) this.observer.run(prepared, addresses);
-      else program.run(addresses);
+      program.run(addresses);
     } finally {
       for (const storage of borrowed) this.free(storage);
     }
@@ -224,7 +223,6 @@ export class Runtime implements Disposable {
   [Symbol.dispose](): void {
     if (this.closed) return;
     this.closed = true;
-    this.observer?.[Symbol.dispose]();
     this.backend[Symbol.dispose]();
     this.pool[Symbol.dispose]();
   }

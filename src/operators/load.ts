@@ -6,9 +6,6 @@ import { cacheDir, packageFile, shortPath } from '../system/paths.ts';
 import { BUILT_IN } from './built-in.ts';
 import { adopt } from './declaration.ts';
 
-/** What another process needs to load the same operator: a built-in's name, or an absolute path. */
-export const referenceTo = (operator: Operator): string => operator.file ?? operator.name;
-
 async function importDeclaration(file: string): Promise<unknown> {
   const { createJiti } = await import('jiti');
   // The alias lets a declaration import the package from any folder, with no install there.

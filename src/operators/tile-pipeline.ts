@@ -26,8 +26,8 @@ export interface StoredOperand {
   mn: boolean;
 }
 
-/** The map for tiles of `extent` along m or n, of which each of `sharers` blocks loads its part. */
-export function operandMap(
+/** The maps for tiles of `extent` along m or n, of which each of `sharers` blocks loads its part. */
+export function operandMaps(
   operand: StoredOperand,
   dtype: Dtype,
   batch: number,
@@ -36,13 +36,24 @@ export function operandMap(
 ): Argument {
   const { tensor, rows, columns, ld, stride, mn } = operand;
   const inner = PANEL_ROW_BYTES / bytesOf(dtype);
-  const box = [inner, (mn ? inner : extent) / sharers, 1];
-  return tensorMap({
-    tensor,
-    dims: [columns, rows, batch],
-    strides: [ld, stride],
-    box,
-    swizzle: 128,
-    l2Promotion: 256,
-  });
+  const part = (mn ? inner : extent) / sharers;
+  const map = (height: number) =>
+    tensorMap({
+      tensor,
+      dims: [columns, rows, batch],
+      strides: [ld, stride],
+      box: [inner, height, 1],
+      swizzle: 128,
+      l2Promotion: 256,
+    });
+  return {
+    whole: mn || rows >= part ? map(part) : null,
+    edge: !mn && rows % part ? map(rows % part) : null,
+  };
 }
+
+/** The argument for a `Divisor`. */
+export const divisor = (value: number) => ({
+  reciprocal: (2n ** 62n + BigInt(value - 1)) / BigInt(value),
+  value,
+});

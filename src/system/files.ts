@@ -71,9 +71,11 @@ export const toJson = (value: unknown, indent = 2): string =>
 export const saveJson = (path: string, value: unknown): void =>
   saveFile(path, `${toJson(value)}\n`);
 
+export const removeFolder = (path: string): void => rmSync(path, { recursive: true, force: true });
+
 /** A folder that is removed on disposal. */
 export function tempFolder(parent = tmpdir()): { path: string } & Disposable {
   mkdirSync(parent, { recursive: true });
   const path = mkdtempSync(join(parent, 'kw-'));
-  return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true, force: true }) };
+  return { path, [Symbol.dispose]: () => removeFolder(path) };
 }

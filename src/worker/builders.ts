@@ -1,22 +1,23 @@
 import { availableParallelism } from 'node:os';
 import type { Target } from '../core/tiers.ts';
 import { type Output, Worker } from './client.ts';
-import type { Run } from './jobs.ts';
+import type { Run } from './protocol.ts';
 
 /** Compiles candidates into the cache on all cores, first come first served. */
 export class Builders implements Disposable {
+  readonly size = Math.min(availableParallelism(), 32);
   readonly #all: Worker[] = [];
   readonly #idle: Worker[] = [];
   readonly #waiting: ((worker: Worker) => void)[] = [];
 
   constructor(
     readonly target: Target,
-    readonly options: { driverMajor?: number; signal?: AbortSignal; size?: number } = {},
+    readonly options: { driverMajor?: number; signal?: AbortSignal } = {},
   ) {}
 
   #take(): Worker | Promise<Worker> {
-    const { size = availableParallelism(), signal } = this.options;
-    if (!this.#idle.length && this.#all.length < size) {
+    const { signal } = this.options;
+    if (!this.#idle.length && this.#all.length < this.size) {
       this.#all.push(new Worker({ signal }));
       return this.#all.at(-1)!;
     }

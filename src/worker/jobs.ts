@@ -1,28 +1,25 @@
 /** What a worker can be asked to do. Inputs and results are plain JSON. */
+
 import { buildFacts, type MeasureOptions, measure } from '../bench/measure.ts';
 import { type CheckOptions, check } from '../check/checker.ts';
 import { fillInput } from '../check/inputs.ts';
 import { Oracle } from '../check/reference.ts';
 import { stationOn, type Watchdog } from '../check/station.ts';
 import { loadCandidate, taskOf } from '../check/task.ts';
-import { type Candidate, recipeOf } from '../core/candidate.ts';
+import { recipeOf } from '../core/candidate.ts';
 import { lazy, mapValues, remember, Scope } from '../core/collections.ts';
-import type { Operator, Shape } from '../core/operator.ts';
+import type { Operator } from '../core/operator.ts';
 import { isInput, sizeOf } from '../core/tensors.ts';
 import type { Target } from '../core/tiers.ts';
 import { buildForHost } from '../devices/cpu/compiler.ts';
 import { CudaBackend } from '../devices/cuda/backend.ts';
 import { buildCubin } from '../devices/cuda/compiler.ts';
+import { countDevices } from '../devices/cuda/driver.ts';
 import { openBackend } from '../devices/open.ts';
 import { allocateScratch, compileRecipe } from '../devices/program.ts';
 import { loadOperator } from '../operators/load.ts';
-
-/** One candidate on one shape. `operator` is a built-in's name or a declaration's path. */
-export interface Run {
-  operator: string;
-  shape: Shape;
-  candidate: Candidate;
-}
+import { Screener, type ScreenOptions } from '../tune/screen.ts';
+import type { Run } from './protocol.ts';
 
 export function createJobs(device: string | undefined, watchdog: Watchdog) {
   const opened = lazy(() => openBackend(device));
@@ -41,7 +38,21 @@ export function createJobs(device: string | undefined, watchdog: Watchdog) {
     return last.oracle;
   }
 
+  let screener: Screener | undefined;
+
   return {
+    countGpus: countDevices,
+
+    async screen(input: Run & ScreenOptions) {
+      const oracle = await oracleFor(input);
+      if (screener?.oracle !== oracle) {
+        screener?.[Symbol.dispose]();
+        screener = undefined;
+        screener = new Screener(oracle, input);
+      }
+      return screener.screen(input.candidate, input);
+    },
+
     open() {
       const { backend, fallback } = opened();
       return { info: backend.info, target: backend.target, fallback };

@@ -1,4 +1,6 @@
+import type { Candidate } from '../core/candidate.ts';
 import type { Problem } from '../core/errors.ts';
+import type { Operator, Shape } from '../core/operator.ts';
 
 /** The worker writes its messages here, leaving stdout to the kernels' own printf. */
 export const REPLY_DESCRIPTOR = 3;
@@ -15,3 +17,16 @@ export type WorkerMessage =
   | { type: 'disarm' }
   | { type: 'done'; result: unknown }
   | { type: 'failed'; problem: Problem };
+
+/** One candidate on one shape. `operator` is a built-in's name or a declaration's path. */
+export interface Run {
+  operator: string;
+  shape: Shape;
+  candidate: Candidate;
+}
+
+export const runOf = (operator: Operator, shape: Shape, { variant, knobs }: Candidate): Run => ({
+  operator: operator.file ?? operator.name,
+  shape,
+  candidate: { variant, knobs },
+});

@@ -18,35 +18,44 @@ static_assert(sizeof(In) == 2 || !(A_MN || B_MN), "tf32 and fp8 operands must be
 template <int EXTENT, bool MN> struct Tiles {
   static constexpr int CHUNKS = MN ? EXTENT / 8 : 8, ROWS = THREADS / CHUNKS, COPIES = EXTENT * 8 / THREADS;
 
-  const In* from;
-  i64 ld;
+  const In* from;  // one running pointer: one for each copy would spill
+  i64 to_next_copy, to_next_tile;
   int within_edge;  // K-major: rows that exist from this thread's first. MN-major: bytes of its chunk.
 
   static KW_INLINE int offset(int row, int chunk) { return chunk / 8 * BLOCK_K * PANEL_ROW_BYTES + panel_offset(row, chunk % 8); }
 
-  KW_INLINE Tiles(const Operand& operand, int batch, int first, int extent) : ld(operand.ld) {
+  KW_INLINE Tiles(const Operand& operand, int batch, int first, int extent) {
+    const i64 ld = operand.ld;
+    to_next_copy = ROWS * ld;
+    to_next_tile = (MN ? BLOCK_K * ld : BLOCK_K) - (COPIES - 1) * to_next_copy;
     const int row = threadIdx.x / CHUNKS, column = threadIdx.x % CHUNKS * CHUNK;
     from = operand.data + batch * operand.stride + (MN ? row * ld + first + column : (i64(first) + row) * ld + column);
     within_edge = MN ? lesser(greater(extent - first - column, 0), CHUNK) * int(sizeof(In)) : extent - first - row;
   }
 
   // Starts one of K_STEPS parts of a tile's copies. `depth` values of k are left; the rest read as zero.
-  KW_INLINE void copy_part(SharedAddress tile, int part, int depth) {
+  // Unless `bounded`, the caller knows that the whole tile exists, which spares most of the instructions.
+  KW_INLINE void copy_part(bool bounded, SharedAddress tile, int part, int depth) {
     const int row = threadIdx.x / CHUNKS, chunk = threadIdx.x % CHUNKS;
     const int bytes = MN ? within_edge : lesser(greater(depth - chunk * CHUNK, 0), CHUNK) * int(sizeof(In));
+    const int rows_left = MN ? depth - row : depth > 0 ? within_edge : 0;
 #pragma unroll
     for (int i = part * COPIES / K_STEPS; i < (part + 1) * COPIES / K_STEPS; ++i) {
-      const bool inside = i * ROWS < (MN ? depth - row : within_edge);
-      copy_async(tile + offset(row + i * ROWS, chunk), from + i * ROWS * ld, inside ? bytes : 0);
+      const bool inside = i * ROWS < rows_left;
+      const SharedAddress to = tile + offset(row + i * ROWS % 8, chunk) + i * ROWS / 8 * 8 * PANEL_ROW_BYTES;
+      if (bounded) copy_async(to, from, inside ? bytes : 0);
+      else copy_async(to, from);
+      from += i < COPIES - 1 ? to_next_copy : to_next_tile;
     }
-    if (part == K_STEPS - 1) from += MN ? BLOCK_K * ld : BLOCK_K;
   }
 
-  // 16 of the extent by one k-step: matrices 0 and 1 are its halves at low k, 2 and 3 at high k.
-  static KW_INLINE void load_fragment(u32 (&to)[4], SharedAddress tile, int first, int step) {
-    const int lane = threadIdx.x % 32;
-    if constexpr (MN) load_matrices<true>(to, tile + offset(16 * step + lane / 16 * 8 + lane % 8, first / 8 + lane / 8 % 2));
-    else load_matrices<false>(to, tile + offset(first + lane % 16, 2 * step + lane / 16));
+  // 16 of the extent by one k-step. The four matrices come in the order in which mma takes A's
+  // registers, or two B's: any other costs a move for each.
+  template <bool IS_B> static KW_INLINE void load_fragment(u32 (&to)[4], SharedAddress tile, u32 first, int step) {
+    const int lane = threadIdx.x % 32, matrix = lane / 8;
+    const int far = IS_B ? matrix / 2 : matrix % 2, deep = IS_B ? matrix % 2 : matrix / 2;
+    if constexpr (MN) load_matrices<true>(to, tile + (offset(8 * deep + lane % 8, far) ^ first % 64 * 2) + (first / 64 * BLOCK_K + 16 * step) * PANEL_ROW_BYTES);
+    else load_matrices<false>(to, tile + (offset(8 * far + lane % 8, deep) ^ 32 * step) + first * PANEL_ROW_BYTES);
     if constexpr (is_same<In, tf32>) {
       // The tensor core truncates; adding half a unit first makes that a rounding.
 #pragma unroll
@@ -63,9 +72,9 @@ struct Fragments {
 
   KW_INLINE void load(SharedAddress stage, int row, int column, int step) {
 #pragma unroll
-    for (int i = 0; i < WARP_M / 16; ++i) TilesA::load_fragment(a[i], stage, row + 16 * i, step);
+    for (int i = 0; i < WARP_M / 16; ++i) TilesA::load_fragment<false>(a[i], stage, row + 16 * i, step);
 #pragma unroll
-    for (int j = 0; j < WARP_N / 16; ++j) TilesB::load_fragment(b[j], stage + A_BYTES, column + 16 * j, step);
+    for (int j = 0; j < WARP_N / 16; ++j) TilesB::load_fragment<true>(b[j], stage + A_BYTES, column + 16 * j, step);
   }
 
   KW_INLINE void multiply(float (&sums)[WARP_M / 16][WARP_N / 2]) const {
@@ -74,7 +83,7 @@ struct Fragments {
 #pragma unroll
       for (int turn = 0; turn < WARP_N / 8; ++turn) {
         const int j = i % 2 ? WARP_N / 8 - 1 - turn : turn;
-        mma<In>(sums[i] + 4 * j, a[i], b[j / 2][j % 2], b[j / 2][j % 2 + 2]);
+        mma<In>(sums[i] + 4 * j, a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
       }
     }
   }
@@ -91,32 +100,49 @@ __global__ void __launch_bounds__(THREADS) gemm_mma(Size size, Operand a, Operan
   wait_for_previous_launch();
 
   int uncopied = size.k;
-  auto copy_part = [&](int stage, int part) {
-    a_tiles.copy_part(ring + stage * STAGE_BYTES, part, uncopied);
-    b_tiles.copy_part(ring + stage * STAGE_BYTES + A_BYTES, part, uncopied);
+  auto copy_part = [&](bool bounded, int stage, int part) {
+    a_tiles.copy_part(bounded, ring + stage * STAGE_BYTES, part, uncopied);
+    b_tiles.copy_part(bounded, ring + stage * STAGE_BYTES + A_BYTES, part, uncopied);
     if (part == K_STEPS - 1) commit_copies(), uncopied -= BLOCK_K;
   };
 #pragma unroll
-  for (int i = 0; i < (STAGES - 1) * K_STEPS; ++i) copy_part(i / K_STEPS, i % K_STEPS);
+  for (int i = 0; i < (STAGES - 1) * K_STEPS; ++i) copy_part(true, i / K_STEPS, i % K_STEPS);
   wait_for_copies<STAGES - 2>();
   __syncthreads();
 
   float sums[WARP_M / 16][WARP_N / 2] = {};
-  Fragments fragments[2];
-  fragments[0].load(ring, row, column, 0);
-  for (int left = tiles_in(size.k, BLOCK_K), reading = 0, writing = STAGES - 1; left > 0; --left) {
+  int reading = 0, writing = STAGES - 1;
+  auto next_stage = [&] {
+    wait_for_copies<STAGES - 2>();
+    __syncthreads();
+    writing = reading;
+    reading = reading == STAGES - 1 ? 0 : reading + 1;
+  };
+
+  // Whole 16-bit tiles. Without bounds, there are registers to load each fragment a step ahead.
+  if (sizeof(In) == 2 && size.m - tile.m * BLOCK_M >= BLOCK_M && size.n - tile.n * BLOCK_N >= BLOCK_N) {
+    Fragments fragments[2];
+    fragments[0].load(ring, row, column, 0);
+    while (uncopied >= BLOCK_K) {
+#pragma unroll
+      for (int step = 0; step < K_STEPS; ++step) {
+        if (step == K_STEPS - 1) copy_part(false, writing, step), next_stage();
+        fragments[(step + 1) % 2].load(ring + reading * STAGE_BYTES, row, column, (step + 1) % K_STEPS);
+        if (step < K_STEPS - 1) copy_part(false, writing, step);
+        fragments[step % 2].multiply(sums);
+      }
+    }
+  }
+  // Edge tiles, the other types, and the end of k.
+  while (uncopied > (1 - STAGES) * BLOCK_K) {
 #pragma unroll
     for (int step = 0; step < K_STEPS; ++step) {
-      copy_part(writing, step);
-      if (step == K_STEPS - 1) {
-        wait_for_copies<STAGES - 2>();
-        __syncthreads();
-        writing = reading;
-        reading = reading == STAGES - 1 ? 0 : reading + 1;
-      }
-      fragments[(step + 1) % 2].load(ring + reading * STAGE_BYTES, row, column, (step + 1) % K_STEPS);
-      fragments[step % 2].multiply(sums);
+      Fragments fragments;
+      fragments.load(ring + reading * STAGE_BYTES, row, column, step);
+      copy_part(true, writing, step);
+      fragments.multiply(sums);
     }
+    next_stage();
   }
   wait_for_copies<0>();
 

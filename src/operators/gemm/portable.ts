@@ -112,7 +112,8 @@ export const mma: Variant<GemmShape> = {
   suggest: (shape, target) =>
     firstThatFills(
       [
-        { BLOCK_M: 128, BLOCK_N: 128, STAGES: 3 },
+        // Hopper widens e4m3 to f16 in registers, which a 64 x 64 warp tile has no room for.
+        ...(shape.dtype === 'e4m3' ? [] : [{ BLOCK_M: 128, BLOCK_N: 128, STAGES: 3 }]),
         { BLOCK_M: 64, BLOCK_N: 128, STAGES: 4 },
         { BLOCK_M: 64, BLOCK_N: 64, STAGES: 4 },
       ],

@@ -17,13 +17,14 @@ import {
 export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number {
   const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = tiling;
   const s = scheduleOf(facts, tiling, target);
+  const aRows = Math.min(BLOCK_M, facts.m);
   const active = s.clusters * s.blocks;
   const math = (BLOCK_M / 64) * 4 * Math.max(BLOCK_N / 2, 16 + BLOCK_N / 4);
-  const ingest = ((s.aRows + BLOCK_N) * PANEL_ROW_BYTES) / 56;
-  const l2 = ((s.aRows / CLUSTER_N + BLOCK_N / CLUSTER_M) * PANEL_ROW_BYTES * active) / 3200;
+  const ingest = ((aRows + BLOCK_N) * PANEL_ROW_BYTES) / 56;
+  const l2 = ((aRows / CLUSTER_N + BLOCK_N / CLUSTER_M) * PANEL_ROW_BYTES * active) / 3200;
   const block = (math ** 4 + ingest ** 4 + l2 ** 4) ** 0.25;
   const waves = ceilDiv(s.tiles - s.splitTiles, s.slots);
-  const area = (s.aRows * BLOCK_N) / 32768;
+  const area = (aRows * BLOCK_N) / 32768;
   const split = s.splitTiles ? ceilDiv(facts.kBlocks, SPLIT_K) * block + 3000 + 6000 * area : 0;
   const cycles = waves * (facts.kBlocks * block + 300 + 1500 * area) + split + 300 * (s.blocks - 1);
   const bytes = facts.batch * (facts.m + facts.n) * facts.k * bytesOf(facts.dtype);

@@ -1,6 +1,6 @@
 /** How a tiling of the Hopper GEMM covers a shape. The plan and the cost model both start here. */
 import { bytesOf } from '../../core/dtypes.ts';
-import { ceilDiv, clamp, roundUp } from '../../core/numbers.ts';
+import { ceilDiv, clamp } from '../../core/numbers.ts';
 import type { Target } from '../../core/tiers.ts';
 import { BARRIER_BYTES, consumersOf, PANEL_ROW_BYTES, stageBytes } from '../tile-pipeline.ts';
 import {
@@ -85,8 +85,6 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
     units,
     clusters: Math.min(slots, units),
     band: ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
-    /** A short A is loaded as far as it goes. The rows of the tile below that are never stored. */
-    aRows: facts.aMn || CLUSTER_N > 1 ? BLOCK_M : Math.min(BLOCK_M, roundUp(facts.m, 8)),
     stages,
     sharedBytes: stages * bytesPerStage + stagingBytes + BARRIER_BYTES,
   };

@@ -21,8 +21,9 @@ constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
 
 // Counted in clusters' tiles. Units below `whole` are whole tiles; the rest are parts of split ones.
 struct Schedule {
-  u32 tiles_m, tiles_n, band, whole, units;
-  int k_blocks, a_bytes;
+  Divisor per_matrix, per_band, band, last_band;  // tiles in each; tile rows in each
+  u32 full_bands, whole, units;
+  int k_blocks;
 
   static KW_INLINE u32 first_unit() { return blockIdx.x / Pipeline::BLOCKS; }
   static KW_INLINE u32 unit_step() { return gridDim.x / Pipeline::BLOCKS; }
@@ -30,9 +31,18 @@ struct Schedule {
   KW_INLINE int part(u32 unit) const { return (unit - whole) % SPLIT_K; }
   KW_INLINE int split_tile(u32 unit) const { return (unit - whole) / SPLIT_K; }
 
+  // The order of `tile_at`, without its divisions: they would delay the first load.
+  KW_INLINE TileIndex tile(u32 index) const {
+    const u32 batch = per_matrix.quotient(index), in_matrix = index - batch * per_matrix.value;
+    const u32 bands = per_band.quotient(in_matrix), in_band = in_matrix - bands * per_band.value;
+    const Divisor height = bands < full_bands ? band : last_band;
+    const u32 column = height.quotient(in_band);
+    return {int(bands * band.value + in_band - column * height.value), int(column), int(batch)};
+  }
+
   KW_INLINE TileWork work(u32 unit) const {
     const bool split = is_split(unit);
-    const TileIndex tile = tile_at(split ? whole + split_tile(unit) : unit, tiles_m, tiles_n, band);
+    const TileIndex tile = this->tile(split ? whole + split_tile(unit) : unit);
     return {int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M, int(tile.n * CLUSTER_N + blockIdx.x % CLUSTER_N) * BLOCK_N,
             tile.batch, split ? part(unit) * k_blocks / SPLIT_K : 0, split ? (part(unit) + 1) * k_blocks / SPLIT_K : k_blocks};
   }
@@ -64,10 +74,11 @@ struct Staging {
   }
 };
 
-KW_INLINE void consume(Pipeline& pipeline, int consumer, const TensorMap& c, const Size& size, const Schedule& schedule,
+// `warp` counts the consumers' warps.
+KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const Size& size, const Schedule& schedule,
                        const Output& output, const SplitSpace& space) {
   constexpr int ROW_TILES = Pipeline::ROW_TILES;
-  const int warp = 4 * consumer + threadIdx.x / 32 % 4;
+  const int consumer = warp / 4;
   Staging staging{pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES};
   Pipeline::Sums sums;
   for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
@@ -92,23 +103,26 @@ KW_INLINE void consume(Pipeline& pipeline, int consumer, const TensorMap& c, con
 }
 
 __global__ void __launch_bounds__(Pipeline::THREADS, 1)
-gemm_wgmma(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, const __grid_constant__ TensorMap c,
-           const __grid_constant__ Size size, const __grid_constant__ Schedule schedule,
-           const __grid_constant__ Output output, const __grid_constant__ SplitSpace space) {
+gemm_wgmma(const __grid_constant__ Size size, const __grid_constant__ Schedule schedule,
+           const __grid_constant__ Output output, const __grid_constant__ SplitSpace space,
+           const __grid_constant__ OperandMaps a, const __grid_constant__ OperandMaps b, const __grid_constant__ TensorMap c) {
   const SharedAddress shared = aligned_dynamic_shared();
   Pipeline pipeline{shared, {shared + Pipeline::BYTES + STAGING_BYTES}};
-  if (STAGED && threadIdx.x == 64) prefetch(c);
-  pipeline.start(a, b);
-  let_next_launch_start();
+  const int warp = warp_index();
+  if (warp == 1 && elect_one()) {
+    prefetch(!B_MN && size.n < BLOCK_N / CLUSTER_M ? b.edge : b.whole);
+    prefetch(!A_MN && size.m < BLOCK_M / CLUSTER_N ? a.edge : a.whole);
+    if (STAGED) prefetch(c);
+  }
+  TileWork work = schedule.work(schedule.first_unit());
+  pipeline.start(warp);
 
-  const int warpgroup = warpgroup_index();
-  if (warpgroup == 0) {
+  if (warp < 4) {
     Pipeline::become_producer();
-    if (threadIdx.x < 32 && elect_one()) {
-      for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
-        const TileWork work = schedule.work(unit);
-        wait_for_previous_launch();
-        pipeline.produce(a, b, work, schedule.a_bytes);
+    if (warp == 0 && elect_one()) {
+      wait_for_previous_launch();
+      for (u32 unit = schedule.first_unit(); unit < schedule.units; work = schedule.work(unit += schedule.unit_step())) {
+        pipeline.produce(a, b, size.m, size.n, work);
       }
     }
     __syncwarp();
@@ -116,7 +130,8 @@ gemm_wgmma(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMa
   } else {
     Pipeline::become_consumer();
     wait_for_previous_launch();
-    consume(pipeline, warpgroup - 1, c, size, schedule, output, space);
+    let_next_launch_start();
+    consume(pipeline, warp - 4, c, size, schedule, output, space);
     __syncwarp();
     Pipeline::finish();
   }

@@ -1,12 +1,6 @@
 import type { Variant } from '../../core/operator.ts';
 import { type Plan, tensorMap } from '../../core/plan.ts';
-import {
-  consumersOf,
-  needsHopper,
-  operandMap,
-  PANEL_ROW_BYTES,
-  threadsOf,
-} from '../tile-pipeline.ts';
+import { consumersOf, divisor, needsHopper, operandMaps, threadsOf } from '../tile-pipeline.ts';
 import {
   definesOf,
   type GemmShape,
@@ -49,19 +43,20 @@ export const wgmma: Variant<GemmShape> = {
   plan(shape, knobs, target) {
     const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = knobs as Tiling;
     const facts = factsOf(shape);
-    const { blocks, clusters, tiles, splitTiles, aRows, sharedBytes, ...order } = scheduleOf(
+    const { blocks, clusters, tiles, splitTiles, sharedBytes, ...order } = scheduleOf(
       facts,
       knobs as Tiling,
       target,
     );
     const schedule = {
-      tiles_m: order.tilesM,
-      tiles_n: order.tilesN,
-      band: order.band,
+      per_matrix: divisor(order.tilesM * order.tilesN),
+      per_band: divisor(order.band * order.tilesN),
+      band: divisor(order.band),
+      last_band: divisor(order.tilesM % order.band || order.band),
+      full_bands: Math.floor(order.tilesM / order.band),
       whole: tiles - splitTiles,
       units: order.units,
       k_blocks: facts.kBlocks,
-      a_bytes: aRows * PANEL_ROW_BYTES,
     };
     const scratch: Plan['scratch'] = splitTiles
       ? {
@@ -77,8 +72,8 @@ export const wgmma: Variant<GemmShape> = {
       ? { partials: 'partials', counters: 'counters' }
       : { partials: null, counters: null };
     return withAlignedOperands(shape, target, (operands) => {
-      const a = operandMap(operands.a, shape.dtype, shape.batch, aRows, CLUSTER_N);
-      const b = operandMap(operands.b, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M);
+      const a = operandMaps(operands.a, shape.dtype, shape.batch, BLOCK_M, CLUSTER_N);
+      const b = operandMaps(operands.b, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M);
       const c = facts.staged ? outputMap(shape, BLOCK_N) : null;
       const launch = {
         kernel: 'gemm_wgmma',
@@ -86,7 +81,7 @@ export const wgmma: Variant<GemmShape> = {
         cluster: [blocks],
         block: [threadsOf(BLOCK_M)],
         sharedBytes,
-        args: [a, b, c, sizeArgument(shape), schedule, outputArgument(shape), space],
+        args: [sizeArgument(shape), schedule, outputArgument(shape), space, a, b, c],
       };
       return { launch, scratch };
     });

@@ -9,8 +9,10 @@ struct alignas(128) TensorMap { u64 opaque[16]; };
 
 constexpr int WARPGROUP_THREADS = 128;
 
-// Through a shuffle, so that the compiler knows it is the same in every lane.
-KW_INLINE int warpgroup_index() { return __shfl_sync(~0u, int(threadIdx.x) / WARPGROUP_THREADS, 0); }
+// A value that is the same in every lane, told to the compiler. It then keeps it, and what follows
+// from it, in the uniform registers that wgmma's descriptors and TMA's operands must be in.
+template <class T> KW_INLINE T uniform(T value) { return __shfl_sync(~0u, value, 0); }
+KW_INLINE int warp_index() { return uniform(int(threadIdx.x / 32)); }
 
 // True in one lane of a converged warp.
 KW_INLINE bool elect_one() {
@@ -22,11 +24,18 @@ KW_INLINE bool elect_one() {
 // The start of dynamic shared memory, at the 1024 bytes that swizzled panels need.
 KW_INLINE SharedAddress aligned_dynamic_shared() {
   extern __shared__ __align__(1024) u8 dynamic_shared[];
-  return shared_address(dynamic_shared);
+  return uniform(shared_address(dynamic_shared));
 }
 
 template <int REGISTERS> KW_INLINE void release_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS)); }
 template <int REGISTERS> KW_INLINE void claim_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS)); }
+
+// Division by a number that the host knows, in a few instructions. Both are under 2^31.
+struct Divisor {
+  u64 reciprocal;  // 2^62 / value, rounded up
+  u32 value;
+  KW_INLINE u32 quotient(u32 of) const { return __umul64hi(u64(of) << 2, reciprocal); }
+};
 
 // Named barriers, 1 to 15.
 KW_INLINE void named_sync(int id, int threads) { asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory"); }
@@ -81,11 +90,11 @@ template <int COUNT> struct Ring {
   KW_INLINE Barrier full() const { return {barriers + stage * Barrier::BYTES}; }
   KW_INLINE Barrier empty() const { return {barriers + (COUNT + stage) * Barrier::BYTES}; }
 
-  // Call from one warp. `readers` is how many arrivals empty a stage.
+  // Call from one elected thread: several lanes would take turns, with a fence each.
+  // `readers` is how many arrivals empty a stage.
   KW_INLINE void init(int readers) const {
-    static_assert(COUNT <= 32);
-    const Ring own{barriers, int(threadIdx.x % 32)};
-    if (own.stage < COUNT) own.full().init(1), own.empty().init(readers);
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i) Ring{barriers, i}.full().init(1), Ring{barriers, i}.empty().init(readers);
   }
 
   KW_INLINE void wait_until_full() const { full().wait(phase); }

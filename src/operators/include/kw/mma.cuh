@@ -35,11 +35,20 @@ KW_INLINE uint4 load_streaming(const void* from) {
 }
 
 // Copies `valid_bytes` (0 to 16) and fills the rest of the 16 with zeros.
-KW_INLINE void copy_async(SharedAddress to, const void* from, int valid_bytes = 16) {
+KW_INLINE void copy_async(SharedAddress to, const void* from, int valid_bytes) {
 #ifdef KW_CPU
   kw_cpu::async_copy(to, from, 16, valid_bytes);
 #else
   asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(valid_bytes) : "memory");
+#endif
+}
+
+// All 16 bytes, in fewer instructions.
+KW_INLINE void copy_async(SharedAddress to, const void* from) {
+#ifdef KW_CPU
+  kw_cpu::async_copy(to, from, 16, 16);
+#else
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
 #endif
 }
 

@@ -10,6 +10,13 @@ struct TileWork {
   int row, column, batch, k_begin, k_end;
 };
 
+// An operand's tensor maps. TMA fills rows beyond a matrix far more slowly than it loads real ones,
+// so a K-major operand's last rows have a map of their own, with a box that ends where they do. The
+// rest of such a tile holds stale values, whose products are never stored.
+struct OperandMaps {
+  TensorMap whole, edge;
+};
+
 // TILE_M x TILE_N x 128 bytes of k. A cluster of BLOCKS_M blocks down shares B, and one of BLOCKS_N
 // across shares A: each block loads its part and multicasts it. tile-pipeline.ts makes the maps.
 template <class T, int TILE_M, int TILE_N, int STAGE_COUNT, int BLOCKS_M, int BLOCKS_N, bool A_MN_MAJOR, bool B_MN_MAJOR>
@@ -28,12 +35,13 @@ struct TilePipeline {
   SharedAddress stages;
   Ring<STAGE_COUNT> ring;
 
-  // Every thread calls this first.
-  KW_INLINE void start(const TensorMap& a, const TensorMap& b) const {
-    if (threadIdx.x == 32) prefetch(a), prefetch(b);
-    if (threadIdx.x < 32) ring.init(4 * CONSUMERS * BLOCKS), Barrier::publish_inits();
-    __syncthreads();
+  // Every thread calls this first. Warp 0 is the producer's, and need not wait for the others.
+  KW_INLINE void start(int warp) const {
+    if (warp == 0 && elect_one()) ring.init(4 * CONSUMERS * BLOCKS), Barrier::publish_inits();
+    __syncwarp();
     if constexpr (BLOCKS > 1) cluster_meet();
+    else if (warp == 0) named_arrive(1, THREADS);
+    else named_sync(1, THREADS);
   }
 
   // And this last: no block may leave while its neighbour can still signal it.
@@ -48,29 +56,42 @@ struct TilePipeline {
     if constexpr (CONSUMERS > 1) claim_registers<CONSUMERS == 2 ? 232 : 160>();
   }
 
-  template <int EXTENT, bool MN, int SHARERS>
-  static KW_INLINE void load_operand(SharedAddress to, const TensorMap& map, Barrier full, int first, int k, int batch) {
-    const int part = SHARERS == 1 ? 0 : blockIdx.x % SHARERS;
-    if constexpr (MN) {
-      const int skipped = part * (BLOCK_K / SHARERS);
-#pragma unroll
-      for (int panel = 0; panel < ceil_div(EXTENT, 64); ++panel) {
-        tma_load<SHARERS>(to + panel * PANEL_BYTES + skipped * PANEL_ROW_BYTES, map, full, first + 64 * panel, k + skipped, batch);
-      }
-    } else {
-      const int skipped = part * (EXTENT / SHARERS);
-      tma_load<SHARERS>(to + skipped * PANEL_ROW_BYTES, map, full, k, first + skipped, batch);
-    }
-  }
+  // This block's part of one operand's tile.
+  template <int EXTENT, bool MN, int SHARERS> struct Loader {
+    static constexpr int ROWS = (MN ? BLOCK_K : EXTENT) / SHARERS;
+    const TensorMap* map;  // null where the part lies wholly outside the matrix
+    int first, skipped, tile_bytes;
 
-  // For one thread. `a_bytes` is less than A_BYTES where A's box is cut down to a short matrix.
-  KW_INLINE void produce(const TensorMap& a, const TensorMap& b, const TileWork& work, int a_bytes = A_BYTES) {
+    KW_INLINE Loader(const OperandMaps& maps, int corner, int extent) : skipped(blockIdx.x % SHARERS * ROWS) {
+      first = MN ? corner : corner + skipped;
+      map = MN || extent - first >= ROWS ? &maps.whole : first < extent ? &maps.edge : nullptr;
+      tile_bytes = MN ? ceil_div(EXTENT, 64) * PANEL_BYTES : lesser(greater(extent - corner, 0), EXTENT) * PANEL_ROW_BYTES;
+    }
+
+    KW_INLINE void load(SharedAddress tile, Barrier full, int k, int batch) const {
+      const SharedAddress to = tile + skipped * PANEL_ROW_BYTES;
+      if constexpr (MN) {
+#pragma unroll
+        for (int panel = 0; panel < ceil_div(EXTENT, 64); ++panel) {
+          tma_load<SHARERS>(to + panel * PANEL_BYTES, *map, full, first + 64 * panel, k + skipped, batch);
+        }
+      } else if (map) {
+        tma_load<SHARERS>(to, *map, full, k, first, batch);
+      }
+    }
+  };
+
+  // For one thread. A has m rows, and B has n.
+  KW_INLINE void produce(const OperandMaps& a_maps, const OperandMaps& b_maps, int m, int n, const TileWork& work) {
+    const Loader<TILE_M, A_MN_MAJOR, BLOCKS_N> a(a_maps, work.row, m);
+    const Loader<TILE_N, B_MN_MAJOR, BLOCKS_M> b(b_maps, work.column, n);
+#pragma unroll 1
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
       const SharedAddress stage = stages + ring.stage * STAGE_BYTES;
       ring.wait_until_empty();
-      ring.full().expect(a_bytes + B_BYTES);
-      load_operand<TILE_N, B_MN_MAJOR, BLOCKS_M>(stage + A_BYTES, b, ring.full(), work.column, block * BLOCK_K, work.batch);
-      load_operand<TILE_M, A_MN_MAJOR, BLOCKS_N>(stage, a, ring.full(), work.row, block * BLOCK_K, work.batch);
+      ring.full().expect(a.tile_bytes + b.tile_bytes);
+      b.load(stage + A_BYTES, ring.full(), block * BLOCK_K, work.batch);
+      a.load(stage, ring.full(), block * BLOCK_K, work.batch);
     }
   }
 
@@ -101,6 +122,7 @@ struct TilePipeline {
     if constexpr (is_same<T, e4m3>) return consume_promoting(sums, consumer, work);
     // One stage's wgmmas stay in flight while the next are issued, so a stage is released a turn late.
     Barrier previous{};
+#pragma unroll 1
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
       ring.wait_until_full();
       wgmma_fence();

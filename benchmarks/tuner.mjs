@@ -1,0 +1,97 @@
+// How quickly and how well `kw tune` searches, and whether an export keeps the speed. Needs a Hopper GPU.
+// Run after a build: node benchmarks/tuner.mjs
+import { execFileSync } from 'node:child_process';
+import { cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { kw, ROOT, work, write } from './support.mjs';
+
+const SHAPE = ['--shape', 'm=1536,n=2560,k=2048'];
+
+// A private copy of the Hopper GEMM, so that nothing comes from the compile cache, and three planted faults.
+cpSync(join(ROOT, 'src/operators/gemm'), join(work, 'gemm'), { recursive: true });
+write(
+  'planted.cu',
+  `${readFileSync(join(ROOT, 'src/operators/include/kw/numeric.cuh'), 'utf8').replace('#pragma once', '')}
+__global__ void planted(kw::bf16* c) {
+  while (FAULT == 3 && *(volatile kw::u16*)c != 1) {}
+  c[FAULT == 2 ? 1ll << 40 : 0].bits = 0;
+}`,
+);
+write(
+  'space.kernel.ts',
+  `import { operators } from 'kernelwright';
+  const { wgmma } = operators.gemm.variants;
+  const knobs = { BLOCK_M: [128, 64, 192, 256], BLOCK_N: [64, 80, 96, 112, 128, 144, 160, 192, 224, 256], CLUSTER_M: [1, 2], CLUSTER_N: [1, 2], SPLIT_K: [1] };
+  export default { ...operators.gemm, variants: {
+    // Without the heuristic's first guess and its estimates, the search has only its own measurements.
+    wgmma: { ...wgmma, source: './gemm/wgmma.cu', knobs, suggest: undefined, estimate: undefined },
+    planted: { source: './planted.cu', knobs: { FAULT: [1, 2, 3] }, plan: () => [{ kernel: 'planted', grid: [1], block: [1], args: ['c'] }] },
+  } };`,
+);
+
+const tune = (out, ...flags) => {
+  const {
+    results: [result],
+    seconds,
+  } = kw('tune', 'space.kernel.ts', ...SHAPE, '--no-default-specs', '--out', out, ...flags);
+  const failed = result.candidates
+    .map(({ status }) => status)
+    .filter((status) => status !== 'ok' && status !== 'slow');
+  console.log(
+    `${out}: ${result.candidates.length} of ${result.space} in ${seconds} s on ${result.gpu}; failed: ${failed.join(', ')}`,
+  );
+  return result.best.knobs;
+};
+const winners = {
+  first: tune('first.yaml'),
+  second: tune('second.yaml', '--seed', '2'),
+  quarter: tune('quarter.yaml', '--budget', '25%'),
+};
+
+const fixed = Object.entries(winners).map(
+  ([name, knobs]) => `${name}: { ...wgmma, suggest: () => (${JSON.stringify(knobs)}) }`,
+);
+write(
+  'winners.kernel.ts',
+  `import { operators } from 'kernelwright';
+  const { wgmma } = operators.gemm.variants;
+  export default { ...operators.gemm, variants: { ${fixed.join(', ')} } };`,
+);
+for (const name of ['second', 'quarter']) {
+  const { speedup } = kw(
+    'compare',
+    'winners.kernel.ts',
+    ...SHAPE,
+    '--no-default-specs',
+    '--variant',
+    name,
+    '--against',
+    'first',
+  ).results[0];
+  console.log(
+    `${name} (${Object.values(winners[name])}) runs at ${speedup.value} of first (${Object.values(winners.first)})`,
+  );
+}
+
+kw('export', 'gemm', '--out', 'exported');
+const run = (...command) =>
+  execFileSync(command[0], command.slice(1), { cwd: join(work, 'exported'), encoding: 'utf8' });
+run('cmake', '-B', 'build');
+run('cmake', '--build', 'build', '--parallel', '4');
+for (let turn = 0; turn < 2; turn++) {
+  const benched = kw(
+    'bench',
+    'gemm',
+    '--shape',
+    'm=4096',
+    '--peer',
+    'none',
+    '--warmup',
+    '75',
+    '--repeat',
+    '250',
+  ).results[0].medianUs;
+  console.log(
+    `exported GEMM: ${run('build/self_test').trim().split('\n').at(-1)}; kw bench: ${benched} us`,
+  );
+}

@@ -1,0 +1,111 @@
+/** Streams text files as people save them: gzip or not, UTF-8 or UTF-16, any line ends. */
+import { closeSync, createReadStream, openSync, readSync } from 'node:fs';
+import { pipeline, type Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { fail } from '../core/errors.ts';
+import { encodingOf, requireFile } from '../system/files.ts';
+import { shortPath } from '../system/paths.ts';
+
+const MAX_CHARACTERS = 8e9;
+const MAX_LINE = 16e6;
+
+export function firstBytes(path: string, count: number): Buffer {
+  requireFile(path);
+  const descriptor = openSync(path, 'r');
+  const head = Buffer.alloc(count);
+  const read = readSync(descriptor, head);
+  closeSync(descriptor);
+  return head.subarray(0, read);
+}
+
+/** A gzip stream that is cut off gives what it has, and calls `onCut`. */
+export async function* readChunks(
+  path: string,
+  onCut: () => void = () => {},
+): AsyncGenerator<string> {
+  const zipped = firstBytes(path, 2).equals(Buffer.of(0x1f, 0x8b));
+  const file = createReadStream(path, { highWaterMark: 1 << 16 });
+  const stream: Readable = zipped
+    ? pipeline(file, createGunzip({ chunkSize: 1 << 16 }), () => {})
+    : file;
+  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  let total = 0;
+  try {
+    for await (const bytes of stream) {
+      decoder ??= new TextDecoder(encodingOf(bytes));
+      total += bytes.length;
+      if (total > MAX_CHARACTERS)
+        fail(
+          'bad-file',
+          `${shortPath(path)} holds more than 8 GB of text.`,
+          'Export fewer launches.',
+        );
+      yield decoder.decode(bytes, { stream: true });
+    }
+  } catch (error) {
+    const code = String((error as NodeJS.ErrnoException).code);
+    if (code === 'Z_BUF_ERROR') return onCut();
+    if (code.startsWith('Z_'))
+      fail('bad-file', `${shortPath(path)} is a damaged gzip file.`, 'Copy it again.');
+    throw error;
+  }
+}
+
+/** Takes a file's lines in order. `ended` is false for a last line with no line break after it. */
+export type LineSink = (line: string, ended: boolean) => void;
+
+export async function forEachLine(path: string, sink: LineSink, onCut?: () => void): Promise<void> {
+  let rest = '';
+  for await (const chunk of readChunks(path, onCut)) {
+    if (rest.length > MAX_LINE)
+      fail(
+        'bad-file',
+        `${shortPath(path)} has a line of over 16 MB.`,
+        "Check that it is a profiler's export.",
+      );
+    const lines = chunk.split(/\r*\n|\r+/);
+    lines[0] = rest + lines[0];
+    rest = lines.pop()!;
+    for (const line of lines) sink(line, true);
+  }
+  if (rest) sink(rest, false);
+}
+
+/** A copy that does not keep alive the chunk that a string was cut from. */
+export const detached = (text: string): string =>
+  text.length < 13 ? text : Buffer.from(text).toString();
+
+/**
+ * Splits one CSV line. A quote ends a field only before a delimiter or the line's end, since Nsight
+ * Compute leaves quotes in source text unescaped. `open` says that the last field is not closed.
+ */
+export function splitCsv(line: string, delimiter: string): { fields: string[]; open: boolean } {
+  const fields: string[] = [];
+  for (let at = 0; at <= line.length; ) {
+    if (line[at] !== '"') {
+      const end = line.indexOf(delimiter, at);
+      fields.push(line.slice(at, end < 0 ? undefined : end));
+      at = end < 0 ? line.length + 1 : end + 1;
+      continue;
+    }
+    let end = line.indexOf('"', at + 1);
+    let escaped = false;
+    while (end >= 0 && end < line.length - 1 && line[end + 1] !== delimiter) {
+      const doubled = line[end + 1] === '"';
+      escaped ||= doubled;
+      end = line.indexOf('"', end + (doubled ? 2 : 1));
+    }
+    if (end < 0) return { fields: [...fields, line.slice(at + 1)], open: true };
+    fields.push(escaped ? line.slice(at + 1, end).replaceAll('""', '"') : line.slice(at + 1, end));
+    at = end + 2;
+  }
+  return { fields, open: false };
+}
+
+/** The commonest of the delimiters that spreadsheets write, outside quotes. */
+export function delimiterOf(header: string): string {
+  const bare = header.slice(0, 2000).replace(/"[^"]*"/g, '');
+  return [',', ';', '\t', '|'].reduce((best, next) =>
+    bare.split(next).length > bare.split(best).length ? next : best,
+  );
+}

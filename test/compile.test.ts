@@ -1,0 +1,98 @@
+import { delimiter } from 'node:path';
+import { operators, tiers } from 'kernelwright';
+import { describe, expect, test } from 'vitest';
+import { hasCudaCompiler, kw, lacks, shapeFlags } from './support/kw.ts';
+import { scaleProject } from './support/scale.ts';
+
+/** CI lists one folder for each NVRTC release. Elsewhere, whichever compiler is found. */
+const TOOLKITS = process.env.KW_TEST_TOOLKITS?.split(delimiter) ?? [''];
+
+const MORE_SHAPES = {
+  gemm: [
+    'dtype=f16,layout=nn',
+    'dtype=tf32,layout=tn',
+    'dtype=e4m3',
+    'm=128',
+    'm=4097,n=4095,k=4099,bias=true,activation=gelu',
+  ],
+};
+
+describe.skipIf(lacks(hasCudaCompiler))('every variant compiles for every tier it supports', () => {
+  const cases = TOOLKITS.flatMap((toolkit) =>
+    Object.keys(tiers).flatMap((tier) =>
+      Object.values(operators).map((operator) => [operator.name, tier, toolkit, operator]),
+    ),
+  );
+  test.concurrent.each(cases)('%s on %s %s', async (name, tier, toolkit, operator) => {
+    const shapes = shapeFlags([...operator.shapes, ...(MORE_SHAPES[name] ?? [])]);
+    const { json, data } = await kw(
+      ['inspect', name, '--tier', tier, '--variant', 'all', ...shapes, '--json'],
+      { env: { KW_CUDA_HOME: toolkit } },
+    );
+    expect(json.error).toBeUndefined();
+    if (toolkit) expect(data.kernels[0].compiler).toBe(`NVRTC ${/\d+\.\d+$/.exec(toolkit)[0]}`);
+    // Warnings cover spills, local memory and a serialised wgmma.
+    expect(
+      data.kernels.flatMap(({ kernel, shape, warnings }) =>
+        warnings.map((warning) => [kernel, shape, warning]),
+      ),
+    ).toEqual([]);
+    const supported = (await kw(['list', name, '--json'])).data.operators[0].variants.filter(
+      ({ runsOn }) => runsOn.includes(tier),
+    );
+    expect(new Set(data.kernels.map(({ variant }) => variant))).toEqual(
+      new Set(supported.map((variant) => variant.name)),
+    );
+  });
+});
+
+describe.skipIf(lacks(hasCudaCompiler))('inspect', () => {
+  const inspect = async (source, block = 256) => {
+    const cwd = scaleProject({ knobs: `{ BLOCK: [${block}] }` }, { 'scale.cu': source });
+    return (await kw('inspect scale.kernel.ts --tier a100 --json', { cwd })).data.kernels[0];
+  };
+
+  test('names what limits occupancy', async () => {
+    const facts = await inspect(`__global__ void scale(const float* x, float* y, float by, int n) {
+      __shared__ float tile[10000];
+      tile[threadIdx.x] = x[n]; __syncthreads(); y[0] = tile[n];
+    }`);
+    expect(facts).toMatchObject({
+      sharedBytes: 40000,
+      blocksPerSm: 4,
+      occupancyPct: 50,
+      occupancyLimiter: 'shared memory',
+      spillBytes: 0,
+    });
+  });
+
+  test('explains local memory and warnings, and counts instructions', async () => {
+    const facts = await inspect(`__global__ void scale(const float* x, float* y, float by, int n) {
+      int unused;
+      float table[256];
+      for (int i = 0; i < 256; ++i) table[i] = i * by;
+      y[0] = table[n] + reinterpret_cast<const float4*>(x)[0].x * reinterpret_cast<const float4*>(x)[0].w;
+    }`);
+    expect(facts.stackBytes).toBe(1024);
+    expect(facts.warnings).toEqual([
+      expect.stringMatching(/local memory/),
+      expect.stringMatching(/scale\.cu:2: .*unused/),
+    ]);
+    if (!lacks(facts.instructions)) expect(facts.instructions.localMemory).toBeGreaterThan(0);
+  });
+
+  test('reports a serialised wgmma in plain words', async () => {
+    const source = `#include <kw/wgmma.cuh>
+    __global__ void scale(const float* x, float* y, float by, int n) {
+      float sums[8] = {};
+      kw::wgmma_fence(sums);
+      for (int i = 0; i < n; ++i) kw::wgmma<kw::f16, 16>(sums, i, i, true), printf("%d", i);
+      kw::wgmma_commit(); kw::wgmma_wait<0>(sums);
+      y[0] = sums[0];
+    }`;
+    const { data } = await kw('inspect scale.kernel.ts --tier h100 --json', {
+      cwd: scaleProject({}, { 'scale.cu': source }),
+    });
+    expect(data.kernels[0].warnings).toContainEqual(expect.stringMatching(/wgmma is serialised/));
+  });
+});

@@ -1,0 +1,162 @@
+import fc from 'fast-check';
+import { gemm, openDevice, operators } from 'kernelwright';
+import { expect, test } from 'vitest';
+import { fillInput } from '../dist/check/inputs.js';
+import { Oracle } from '../dist/check/reference.js';
+import { stationOn } from '../dist/check/station.js';
+import { taskOf } from '../dist/check/task.js';
+import { mapValues, Scope } from '../dist/core/collections.js';
+import { decode } from '../dist/core/dtypes.js';
+import { resolveShape } from '../dist/core/shape.js';
+import { countOf, sizeOf } from '../dist/core/tensors.js';
+import { openBackend } from '../dist/devices/open.js';
+import { DEVICE, failures, kw, onGpu, shapeFlags } from './support/kw.ts';
+
+const size = fc.oneof(
+  fc.integer({ min: 1, max: 20 }),
+  fc.integer({ min: 1, max: onGpu ? 1500 : 150 }),
+  fc.constantFrom(64, 128, 136),
+);
+const ragged = (fixed, count, seed) =>
+  fc
+    .sample(fc.record({ m: size, n: size, k: size }), { seed, numRuns: count })
+    .map((shape) => ({ ...shape, ...fixed }));
+
+async function expectPass(shapes, ...flags) {
+  const run = await kw(['check', 'gemm', ...shapeFlags(shapes), ...flags, '--json']);
+  expect(failures(run)).toEqual([]);
+  return run.data.results.filter(({ status }) => status === 'pass');
+}
+
+test.each([
+  ['bf16', 'nt'],
+  ['f16', 'nn'],
+  ['bf16', 'tn'],
+  ['f16', 'tt'],
+  ['f32', 'nt'],
+  ['f32', 'nn'],
+  ['f32', 'tn'],
+  ['tf32', 'nn'],
+  ['e4m3', 'tt'],
+])('ragged shapes: %s %s', async (dtype, layout) => {
+  const passed = await expectPass(
+    ragged({ dtype, layout }, 6, dtype.length + layout.charCodeAt(1)),
+  );
+  expect(
+    passed.filter(({ variant }) => variant === (dtype === 'f32' ? 'tiled' : 'mma')),
+  ).toHaveLength(6);
+});
+
+const FUSED = [
+  'm=70,n=72,k=40,batch=3,alpha=0.5,beta=-2,bias=true,activation=gelu',
+  'm=33,n=17,k=50,dtype=f32,bias=true,activation=silu,lda=52,ldb=61,ldc=19',
+  'm=40,n=48,k=36,dtype=f16,out=f32,activation=relu,batch=2,lda=40,ldb=40,strideA=1608,strideC=2000',
+];
+
+test('batches, leading dimensions and fused epilogues', async () => {
+  expect((await expectPass(FUSED)).length).toBeGreaterThanOrEqual(6);
+});
+
+test.each([
+  ['mma', 'BLOCK_M=128,BLOCK_N=256,STAGES=2', 'bf16'],
+  ['tiled', 'BLOCK_M=128,BLOCK_N=256,BLOCK_K=16,THREAD_N=16', 'f32'],
+])('%s with %s', async (variant, knobs, dtype) => {
+  expect(
+    await expectPass(
+      [{ m: 150, n: 300, k: 270, dtype, layout: 'nn' }],
+      '--variant',
+      variant,
+      '--knob',
+      knobs,
+    ),
+  ).toHaveLength(1);
+});
+
+test.each([
+  { m: 70, n: 65, k: 33, layout: 'tt' },
+  {
+    m: 9,
+    n: 80,
+    k: 100,
+    dtype: 'e4m3',
+    batch: 2,
+    beta: 0.3,
+    alpha: 1.1,
+    bias: true,
+    activation: 'gelu',
+    ldc: 88,
+  },
+])('the device reference agrees with the host: %o', (partial) => {
+  using scope = new Scope();
+  const station = stationOn(scope.use(openBackend(DEVICE).backend));
+  const task = taskOf(station, operators.gemm, resolveShape(operators.gemm, partial));
+  const inputs = mapValues(task.tensors, (spec, name) => {
+    const { address } = scope.use(station.backend.allocate(sizeOf(spec)));
+    fillInput(station, operators.gemm, name, spec, address, 5);
+    return address;
+  });
+  const [host, device] = ['host', 'device'].map((kind) => {
+    const { c } = new Oracle(task, kind).expected(5, inputs, scope);
+    return decode('f64', station.backend.read(c.address, 8 * countOf(c)));
+  });
+  expect(Math.max(...host.map(Math.abs))).toBeGreaterThan(1);
+  expect(Math.max(...host.map((value, i) => Math.abs(value - device[i])))).toBeLessThan(1e-11);
+});
+
+test.runIf(onGpu)('every kind of Hopper tiling, on a ragged shape', async () => {
+  using device = openDevice(DEVICE);
+  if (device.target.capability !== 90) return;
+  const tilings = [
+    '64,16,1,1,2',
+    '64,80,2,1,3',
+    '128,112,1,2,4',
+    '128,256,2,1,8',
+    '192,96,2,1,1',
+    '192,128,1,2,6',
+    '256,176,1,2,1',
+    '256,128,2,1,16',
+  ];
+  const knobs = (tiling) =>
+    tiling
+      .split(',')
+      .map(
+        (value, i) => `${['BLOCK_M', 'BLOCK_N', 'CLUSTER_M', 'CLUSTER_N', 'SPLIT_K'][i]}=${value}`,
+      )
+      .join(',');
+  const shapes = ['m=271,n=200,k=1100', 'm=264,n=200,k=1096,layout=tn'];
+  const passed = await Promise.all(
+    tilings.map((tiling) => expectPass(shapes, '--variant', 'wgmma', '--knob', knobs(tiling))),
+  );
+  expect(passed.flat()).toHaveLength(2 * tilings.length);
+});
+
+test.runIf(onGpu)('compute-sanitizer finds nothing on ragged shapes', async () => {
+  const shapes = [
+    'm=131,n=67,k=75',
+    'm=300,n=264,k=2056,layout=nn',
+    'm=5,n=520,k=4104',
+    'm=67,n=133,k=75,dtype=f32',
+    'm=70,n=40,k=50,dtype=tf32,layout=tn',
+    'm=70,n=48,k=200,dtype=e4m3',
+    ...FUSED,
+  ];
+  expect((await expectPass(shapes, '--sanitize')).length).toBeGreaterThan(shapes.length);
+});
+
+test.runIf(onGpu)('offsets beyond 2³¹ elements', async () => {
+  await expectPass([
+    'm=70000,n=32768,k=8',
+    'm=70000,n=8,k=32768',
+    'm=8,n=70000,k=32768,dtype=f32,layout=nn',
+  ]);
+});
+
+test('the library multiplies what it is given', () => {
+  using device = openDevice(DEVICE);
+  using a = device.tensor([1, 2, 3, 4, 5, 6], { shape: [2, 3], dtype: 'bf16' });
+  using b = device.tensor([1, 0, 0, 1, 2, -1], { shape: [3, 2], dtype: 'bf16' });
+  using c = gemm(a, b);
+  expect([c.shape, c.dtype, c.read()]).toEqual([[2, 2], 'bf16', Float32Array.of(7, -1, 16, -1)]);
+  using gram = gemm(a, a, { layout: 'nt' });
+  expect(gram.toArray()).toEqual([14, 32, 32, 77]);
+});

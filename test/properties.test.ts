@@ -1,0 +1,145 @@
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { KernelwrightError, operators, readTensorFile, roundTo, tiers } from 'kernelwright';
+import { expect, test } from 'vitest';
+import { medianInterval } from '../dist/bench/statistics.js';
+import { describePattern } from '../dist/check/pattern.js';
+import { recipeOf } from '../dist/core/candidate.js';
+import { decode, encode } from '../dist/core/dtypes.js';
+import { seededRandom } from '../dist/core/numbers.js';
+import { leavesOf } from '../dist/core/plan.js';
+import { formatPairs, parsePairs, resolveShape } from '../dist/core/shape.js';
+import { encodeTensorMap } from '../dist/devices/cuda/tensor-map.js';
+import { dispatch } from '../dist/dispatch/dispatch.js';
+import { findKernels, findStruct } from '../dist/formats/cuda-source.js';
+import { folder, write } from './support/kw.ts';
+import { npy, safetensors } from './support/scale.ts';
+
+const seeded = (numRuns = 200) => ({ seed: 7, numRuns });
+
+test('shapes survive printing and parsing', () => {
+  const value = fc.oneof(
+    fc.integer(),
+    fc.boolean(),
+    fc.constantFrom('bf16', 'e4m3', 'nt'),
+    fc.double({ noNaN: true, min: 1e-9, max: 1e9 }),
+  );
+  fc.assert(
+    fc.property(
+      fc.dictionary(fc.stringMatching(/^[a-z]\w{0,6}$/), value),
+      (shape) => void expect(parsePairs(formatPairs(shape))).toEqual({ ...shape }),
+    ),
+    seeded(),
+  );
+});
+
+test.each([
+  ['f16', Uint16Array, 65536],
+  ['bf16', Uint16Array, 65536],
+  ['e4m3', Uint8Array, 256],
+])('%s encodes every value, and rounds ties to even', (dtype, Bits, count) => {
+  const values = decode(dtype, new Uint8Array(Bits.from({ length: count }, (_, i) => i).buffer));
+  const again = new Bits(encode(dtype, values).buffer);
+  expect(again.filter((bits, i) => bits !== i && !Number.isNaN(values[i]))).toHaveLength(0);
+  const positive = values.slice(0, count / 2).filter(Number.isFinite);
+  const ties = roundTo(
+    dtype,
+    positive.slice(1).map((value, i) => (value + positive[i]) / 2),
+  );
+  expect(ties.filter((value, i) => value !== positive[i + (i % 2)])).toHaveLength(0);
+});
+
+test('every GEMM has a tuned plan within the limits of every tier', () => {
+  const size = fc.oneof(fc.integer({ min: 1, max: 300 }), fc.integer({ min: 1, max: 200000 }));
+  const shapes = fc.record({
+    m: size,
+    n: size,
+    k: size,
+    batch: fc.constantFrom(1, 5),
+    dtype: fc.constantFrom('bf16', 'f32', 'tf32'),
+    layout: fc.constantFrom('nt', 'nn', 'tn', 'tt'),
+  });
+  fc.assert(
+    fc.property(shapes, fc.constantFrom(...Object.values(tiers)), (partial, { target }) => {
+      const shape = resolveShape(operators.gemm, partial);
+      const choice = dispatch(operators.gemm, shape, target);
+      expect(choice.kind).toBe('tuned');
+      for (const { args } of recipeOf(operators.gemm, choice, shape, target).plan.launches) {
+        for (const { leaf } of leavesOf(args))
+          if (leaf.kind === 'tensorMap')
+            encodeTensorMap(leaf.map, leaf.map.tensor === 'c' ? 'bf16' : shape.dtype);
+      }
+    }),
+    seeded(),
+  );
+});
+
+test.each([
+  [(row, column) => column % 4 === 3 && row >= 0, 'column 3 of every 4'],
+  [(row, column) => row === 0 && column >= 8 && column < 16, 'only the first row, columns 8 to 15'],
+  [(row, column) => row >= 32 && column >= 32, 'rows from 32 on, columns from 32 on'],
+])('patterns are put in words', (marked, words) => {
+  const marks = new Uint8Array((40 * 64) / 8);
+  for (let i = 0; i < 40 * 64; i++) marks[i >> 3] |= marked(i >> 6, i & 63) << (i & 7);
+  expect(describePattern(marks, [40, 64])).toBe(words);
+});
+
+test("the median's interval holds it about 95% of the time", () => {
+  const random = seededRandom(3);
+  const intervals = Array.from({ length: 2000 }, () =>
+    medianInterval(Array.from({ length: 25 }, random)),
+  );
+  expect(
+    intervals.filter(({ low, high }) => low <= 0.5 && high >= 0.5).length / 2000,
+  ).toBeGreaterThan(0.94);
+});
+
+test('the source reader takes any text', () => {
+  const token = fc.constantFrom(
+    ...'__global__ void k ( ) { } < > template namespace n struct S ; , /* */ // " \n # [ ] int * x ='.split(
+      ' ',
+    ),
+  );
+  fc.assert(
+    fc.property(fc.array(token, { maxLength: 60 }), (tokens) => {
+      for (const { name } of findKernels(tokens.join(' '))) expect(name).toMatch(/^[\w:]+$/);
+      findStruct(tokens.join(' '), 'S');
+    }),
+    seeded(2000),
+  );
+});
+
+test('tensor files read as NumPy means them, and damaged ones are refused', () => {
+  const cwd = folder();
+  const read = (bytes) => {
+    write(cwd, { tensor: bytes });
+    return readTensorFile(join(cwd, 'tensor'), 'x');
+  };
+  const values = (bytes) => [...decode('f32', read(bytes).bytes)];
+  expect(
+    values(npy(Float32Array.of(1, 4, 2, 5, 3, 6), { shape: '(2, 3)', fortran: 'True' })),
+  ).toEqual([1, 2, 3, 4, 5, 6]);
+  expect(values(npy(Uint8Array.of(0x3f, 0xc0, 0, 0), { descr: '>f4', shape: '()' }))).toEqual([
+    1.5,
+  ]);
+  const samples = [npy(new Float32Array(8)), safetensors({ x: new Float32Array(8) })];
+  fc.assert(
+    fc.property(
+      fc.constantFrom(...samples),
+      fc.nat(90),
+      fc.nat(255),
+      fc.nat(300),
+      (sample, at, byte, length) => {
+        const damaged = Buffer.from(sample)
+          .fill(byte, at, at + 1)
+          .subarray(0, length);
+        try {
+          read(damaged);
+        } catch (error) {
+          expect(error).toBeInstanceOf(KernelwrightError);
+        }
+      },
+    ),
+    seeded(500),
+  );
+});
