@@ -27,6 +27,8 @@ export {
 export { type Target, TIERS as tiers, type Tier } from './core/tiers.ts';
 export type { DeviceInfo } from './devices/backend.ts';
 export { readTensorFile, type StoredTensor } from './formats/tensor-files.ts';
+export { type AttentionOptions, attention } from './library/attention.ts';
+export type { AttentionShape } from './operators/attention/problem.ts';
 export { Device, type Dispatch, openDevice } from './library/device.ts';
 export { type GemmOptions, gemm } from './library/gemm.ts';
 export type { Graph } from './library/graph.ts';

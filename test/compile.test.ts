@@ -8,6 +8,7 @@ import { scaleProject } from './support/scale.ts';
 const TOOLKITS = process.env.KW_TEST_TOOLKITS?.split(delimiter) ?? [''];
 
 const MORE_SHAPES = {
+  attention: ['dim=64,dtype=f16', 'dim=256,causal=true,lengths=true,lse=true', 'seq=1,dim=256'],
   gemm: [
     'dtype=f16,layout=nn',
     'dtype=tf32,layout=tn',

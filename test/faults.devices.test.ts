@@ -1,14 +1,11 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { fixture, kw, onGpu, shapeFlags } from './support/kw.ts';
 
 const FAULTS = fixture('faults/faults.kernel.ts');
 
-describe('planted faults', () => {
-  let run;
+describe('planted faults', async () => {
+  const run = await kw(['check', FAULTS, '--timeout', '3', '--json']);
   const resultOf = (name) => run.data.results.find(({ variant }) => variant === name);
-  beforeAll(async () => {
-    run = await kw(['check', FAULTS, '--timeout', '3', '--json']);
-  });
 
   test('the verdict is a failure that keeps its data', () => {
     expect([run.status, run.json.ok, run.json.error.code]).toEqual([1, false, 'check-failed']);

@@ -1,16 +1,8 @@
 import fc from 'fast-check';
-import { gemm, openDevice, operators } from 'kernelwright';
+import { gemm, openDevice } from 'kernelwright';
 import { expect, test } from 'vitest';
-import { fillInput } from '../dist/check/inputs.js';
-import { Oracle } from '../dist/check/reference.js';
-import { stationOn } from '../dist/check/station.js';
-import { taskOf } from '../dist/check/task.js';
-import { mapValues, Scope } from '../dist/core/collections.js';
-import { decode } from '../dist/core/dtypes.js';
-import { resolveShape } from '../dist/core/shape.js';
-import { countOf, sizeOf } from '../dist/core/tensors.js';
-import { openBackend } from '../dist/devices/open.js';
 import { DEVICE, failures, kw, onGpu, shapeFlags } from './support/kw.ts';
+import { expectReferencesAgree } from './support/references.ts';
 
 const size = fc.oneof(
   fc.integer({ min: 1, max: 20 }),
@@ -87,20 +79,7 @@ test.each([
     ldc: 88,
   },
 ])('the device reference agrees with the host: %o', (partial) => {
-  using scope = new Scope();
-  const station = stationOn(scope.use(openBackend(DEVICE).backend));
-  const task = taskOf(station, operators.gemm, resolveShape(operators.gemm, partial));
-  const inputs = mapValues(task.tensors, (spec, name) => {
-    const { address } = scope.use(station.backend.allocate(sizeOf(spec)));
-    fillInput(station, operators.gemm, name, spec, address, 5);
-    return address;
-  });
-  const [host, device] = ['host', 'device'].map((kind) => {
-    const { c } = new Oracle(task, kind).expected(5, inputs, scope);
-    return decode('f64', station.backend.read(c.address, 8 * countOf(c)));
-  });
-  expect(Math.max(...host.map(Math.abs))).toBeGreaterThan(1);
-  expect(Math.max(...host.map((value, i) => Math.abs(value - device[i])))).toBeLessThan(1e-11);
+  expectReferencesAgree('gemm', partial);
 });
 
 test.runIf(onGpu)('every kind of Hopper tiling, on a ragged shape', async () => {

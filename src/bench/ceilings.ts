@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { remember } from '../core/collections.ts';
 import type { Station } from '../check/station.ts';
 import { range } from '../core/numbers.ts';
 import type { Launch } from '../core/plan.ts';
@@ -6,8 +6,7 @@ import type { Work } from '../core/tensors.ts';
 import { type MathUnit, TIERS } from '../core/tiers.ts';
 import type { DeviceInfo } from '../devices/backend.ts';
 import { KernelSet } from '../devices/kernel-set.ts';
-import { isFile, readText, saveJson, sha256 } from '../system/files.ts';
-import { cacheDir, packageFile } from '../system/paths.ts';
+import { packageFile } from '../system/paths.ts';
 import { round } from './statistics.ts';
 
 /** What this card reached in kernels that do nothing else, with the datasheet's figures beside. */
@@ -29,7 +28,7 @@ export interface Roofline {
 }
 
 export const CEILING_SOURCE = packageFile('src/bench/ceilings.cu');
-const READ_BYTES = 1 << 29;
+const READ_BYTES = 2 ** 31;
 const READ_LOADS = 8;
 const TURNS = 2048;
 const TENSOR_UNITS = {
@@ -45,7 +44,7 @@ function bestTime(station: Station, launch: Launch, addresses: Record<string, nu
   using recording = station.backend.record(() => {
     for (let i = 0; i < launches; i++) kernels.run(launch, addresses);
   });
-  return Math.min(...range(12).map(() => station.watch(() => recording.time()))) / launches;
+  return Math.min(...range(6).map(() => station.watch(() => recording.time()))) / launches;
 }
 
 function measureRead(station: Station): number {
@@ -83,12 +82,11 @@ function measureUnit(station: Station, unit: MathUnit): number | null {
   return (blocks * flopsPerBlock) / us / 1e6;
 }
 
-/** Measures once for each card and driver. Delete the cache's `ceilings` folder to measure again. */
-function remembered(info: DeviceInfo, name: string, measure: () => number | null): number | null {
-  const key = sha256(JSON.stringify([info.uuid, info.driver, name, readText(CEILING_SOURCE)]));
-  const path = cacheDir('ceilings', `${key.slice(0, 24)}.json`);
-  if (!isFile(path)) saveJson(path, measure());
-  const value: number | null = JSON.parse(readFileSync(path, 'utf8'));
+const measured = new WeakMap<Station, Map<string, number | null>>();
+
+/** Once for each run, not stored: a figure taken while the card was shared would outlive its cause. */
+function remembered(station: Station, name: string, measure: () => number | null): number | null {
+  const value = remember(remember(measured, station, () => new Map<string, number | null>()), name, measure);
   return value && round(value);
 }
 
@@ -98,9 +96,9 @@ export function ceilingsFor(station: Station, work: Work): Ceilings | null {
   if (info.kind === 'cpu') return null;
   const peaks = info.tier ? TIERS[info.tier]?.peaks : undefined;
   return {
-    gbPerS: remembered(info, 'read', () => measureRead(station))!,
+    gbPerS: remembered(station, 'read', () => measureRead(station))!,
     unit: work.unit,
-    tflops: work.flops ? remembered(info, work.unit, () => measureUnit(station, work.unit)) : null,
+    tflops: work.flops ? remembered(station, work.unit, () => measureUnit(station, work.unit)) : null,
     datasheetGbPerS: peaks?.gbPerS ?? null,
     datasheetTflops: peaks?.tflops[work.unit] ?? null,
   };

@@ -95,7 +95,7 @@ export async function sanitize(
     fail(
       'no-tool',
       `compute-sanitizer could not check the kernel: ${lastLines(result.stdout + result.stderr, 4)}`,
-      'Run `kw doctor`.',
+      'Check nvidia-smi, and that the driver and the toolkit suit each other.',
     );
   }
   return [];

@@ -1,5 +1,6 @@
 import type { Operator, OperatorDefinition, Shape, TensorSpecs } from '../core/operator.ts';
 import { packageFile } from '../system/paths.ts';
+import { attention } from './attention/operator.ts';
 import { locate } from './declaration.ts';
 import { gemm } from './gemm/operator.ts';
 
@@ -14,6 +15,7 @@ function shipped<S extends Shape, T extends TensorSpecs>(definition: OperatorDef
 /** The built-in operators, for `extendOperator` and `device.run`. */
 export const operators = {
   gemm: shipped(gemm),
+  attention: shipped(attention),
 };
 
 export const BUILT_IN: Readonly<Record<string, Operator>> = Object.fromEntries(

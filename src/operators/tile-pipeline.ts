@@ -57,3 +57,5 @@ export const divisor = (value: number) => ({
   reciprocal: (2n ** 62n + BigInt(value - 1)) / BigInt(value),
   value,
 });
+
+export const needsAmpere = (_: unknown, { capability }: Target): true | string => capability >= 80 || 'needs sm_80';

@@ -54,6 +54,11 @@ export function mergeIntoSpec(path: string, operator: string, results: TuneResul
       'Write it without an alias.',
     );
   if (!list.items.length) list.flow = false;
+  else if (list.commentBefore && isMap(list.items[0])) {
+    // A comment above the first rule is read as the list's. It must move with that rule.
+    list.items[0].commentBefore = list.commentBefore;
+    list.commentBefore = undefined;
+  }
   for (const result of results.filter(({ best }) => best)) {
     const rule = ruleOf(operator, result);
     const facts: Record<string, unknown> = { arch: result.arch, gpu: result.gpu, ...rule.match };

@@ -98,7 +98,7 @@ export function driverError(call: string, status: number): KernelwrightError {
       'Use a smaller shape, or free the memory that other programs hold (see nvidia-smi).';
     return new KernelwrightError('out-of-memory', 'The GPU is out of memory.', fix);
   }
-  return new KernelwrightError('driver-error', `${call} failed: ${text}.`, 'Run `kw doctor`.');
+  return new KernelwrightError('driver-error', `${call} failed: ${text}.`, 'Check nvidia-smi, and that the driver and the toolkit suit each other.');
 }
 
 /** The driver's functions, which throw on failure. */
@@ -132,7 +132,7 @@ export function countDevices(): number {
     const fix = "Take the toolkit's stubs folder out of LD_LIBRARY_PATH.";
     fail('no-driver', 'A stub library stands in for the NVIDIA driver.', fix);
   }
-  const fix = 'Run `kw doctor`. After a driver upgrade, reboot.';
+  const fix = 'Check nvidia-smi. After a driver upgrade, reboot.';
   return fail(
     'no-driver',
     `The NVIDIA driver does not start: ${driverError('cuInit', status).message}`,

@@ -81,8 +81,9 @@ function tolerance(shape: GemmShape): Tolerance {
   // Tensor cores truncate as they add, so their error grows with the length of the sum.
   const adding = 2e-5 * Math.max(1, shape.k / 512);
   const ofSum = adding + ({ tf32: 3e-3, e4m3: 3e-3 }[shape.dtype as string] ?? 0);
-  return {
-    rtol: 1.02 * rtol,
+  // Rounding tf32's two operands moves a lone product by up to 2⁻¹⁰ of itself.
+  const ofProduct = shape.dtype === 'tf32' ? 2 ** -10 : 0;
+  return { rtol: 1.02 * rtol + ofProduct,
     scaleTol: 0,
     atol: ofSum * (Math.abs(shape.alpha) * Math.sqrt(shape.k) + Math.abs(shape.beta)) + 1e-6,
   };

@@ -1,7 +1,6 @@
 /** Chooses a tiling of the Hopper GEMM for a shape that nobody has tuned. */
 import { combinations, lazy, minBy } from '../../core/collections.ts';
-import { bytesOf } from '../../core/dtypes.ts';
-import { ceilDiv } from '../../core/numbers.ts';
+import { ceilDiv, roundUp, sum } from '../../core/numbers.ts';
 import { type Target, TIERS } from '../../core/tiers.ts';
 import { PANEL_ROW_BYTES } from '../tile-pipeline.ts';
 import type { GemmShape } from './problem.ts';
@@ -14,22 +13,72 @@ import {
   whyUnfit,
 } from './wgmma-schedule.ts';
 
+/**
+ * Costs in nanoseconds, fitted to timings of about 1200 tilings of 44 shapes on an H200. None of
+ * those shapes is in benchmarks/gemm-sweep.mjs. `area` is a tile's share of 128 x 256.
+ */
+const COST = {
+  // One k-block: tensor cores, by the cycle; TMA, by the row and by the box; L2, by the row and the block.
+  math: 0.674,
+  loneConsumer: 6.62,
+  row: 0.701,
+  box: 41.9,
+  l2: 0.012,
+  // A stage's round trip, and what a cluster adds to it, to each step and to the launch.
+  latency: 1040,
+  pairLatency: 153,
+  pairStep: 14.4,
+  pairStart: 262,
+  // A tile's start and its stores; a split tile's meeting and exchange; the launch.
+  tile: 104,
+  store: 1490,
+  narrowStore: 296,
+  meet: 3040,
+  exchange: 5910,
+  part: 73.2,
+  start: 2250,
+  // At the power limit.
+  mathEnergy: 0.27,
+  l2Energy: 0.571,
+  stripEnergy: 0.1,
+  narrowEnergy: 0.0987,
+  // DRAM's time over the datasheet's, and more for thin tiles.
+  dram: 1.09,
+  thin: 0.44,
+  // The powers of the soft maxima.
+  stepPower: 12.1,
+  energyPower: 6.28,
+  memoryPower: 2.3,
+};
+
+/** A maximum that still rises with the smaller terms, as limits that are nearly reached interfere. */
+const softMax = (power: number, ...terms: number[]) => sum(terms.map((term) => term ** power)) ** (1 / power);
+
 export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number {
-  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = tiling;
-  const s = scheduleOf(facts, tiling, target);
-  const aRows = Math.min(BLOCK_M, facts.m);
-  const active = s.clusters * s.blocks;
-  const math = (BLOCK_M / 64) * 4 * Math.max(BLOCK_N / 2, 16 + BLOCK_N / 4);
-  const ingest = ((aRows + BLOCK_N) * PANEL_ROW_BYTES) / 56;
-  const l2 = ((aRows / CLUSTER_N + BLOCK_N / CLUSTER_M) * PANEL_ROW_BYTES * active) / 3200;
-  const block = (math ** 4 + ingest ** 4 + l2 ** 4) ** 0.25;
-  const waves = ceilDiv(s.tiles - s.splitTiles, s.slots);
-  const area = (aRows * BLOCK_N) / 32768;
-  const split = s.splitTiles ? ceilDiv(facts.kBlocks, SPLIT_K) * block + 3000 + 6000 * area : 0;
-  const cycles = waves * (facts.kBlocks * block + 300 + 1500 * area) + split + 300 * (s.blocks - 1);
-  const bytes = facts.batch * (facts.m + facts.n) * facts.k * bytesOf(facts.dtype);
-  const memory = bytes / (0.9 * TIERS[target.tier ?? 'h100']!.peaks.gbPerS * 1e3);
-  return ((cycles / 1700) ** 3 + memory ** 3) ** (1 / 3) + 2;
+  const { BLOCK_M, BLOCK_N, CLUSTER_M, SPLIT_K } = tiling;
+  const { m, n, kBlocks, batch } = facts;
+  const { blocks, clusters, slots, tiles, tilesM, splitTiles, stages } = scheduleOf(facts, tiling, target);
+  const [rows, strips, paired] = [Math.min(BLOCK_M, m), BLOCK_M / 64, blocks - 1];
+  const loadedN = facts.bMn ? roundUp(BLOCK_N, 64) : BLOCK_N;
+  const rowsFromL2 = m / (tilesM * blocks) + loadedN / CLUSTER_M;
+  const area = (rows * BLOCK_N) / 32768;
+  const narrowBoxes = Number(BLOCK_N % 64 !== 0) + 2 * Number(BLOCK_N % 32 !== 0);
+
+  // One k-block is bound by the tensor cores, by TMA, by L2, or by latency over too few stages.
+  const multiplying = COST.math * strips * 4 * Math.max(BLOCK_N / 2, 16 + BLOCK_N / 4) + COST.loneConsumer * Number(strips === 1);
+  const loading = COST.row * (rows + loadedN) + COST.box;
+  const sharingL2 = (COST.l2 * rowsFromL2 * clusters * blocks) / 2;
+  const step = softMax(COST.stepPower, multiplying, loading, sharingL2, (COST.latency + COST.pairLatency * paired) / (stages - 1)) + COST.pairStep * paired;
+  const wholeTile = kBlocks * step + COST.tile + area * (COST.store + COST.narrowStore * narrowBoxes);
+  const splitTile = splitTiles ? ceilDiv(kBlocks, SPLIT_K) * step + COST.meet + COST.exchange * area + COST.part * SPLIT_K : 0;
+  const longestBlock = ceilDiv(tiles - splitTiles, slots) * wholeTile + splitTile + COST.pairStart * paired;
+
+  // At the power limit, idle SMs give their share back, so total work counts and not the longest block.
+  const energy = kBlocks * (2 * strips * BLOCK_N * COST.mathEnergy + (COST.l2Energy * rowsFromL2) / 2 + 64 * COST.stripEnergy * strips) + 1000 * COST.narrowEnergy * area * narrowBoxes;
+  const atPowerLimit = (energy * tiles * blocks) / target.smCount;
+  const bytes = batch * ((m + n) * kBlocks * PANEL_ROW_BYTES + 2 * m * n);
+  const memory = (COST.dram * (1 + COST.thin / BLOCK_N) * bytes) / TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
+  return (softMax(COST.memoryPower, softMax(COST.energyPower, longestBlock, atPowerLimit), memory) + COST.start) / 1000;
 }
 
 const ALL_TILINGS = lazy(() => combinations(TILINGS) as Tiling[]);

@@ -16,7 +16,7 @@
 using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, CLUSTER_N, A_MN, B_MN>;
 
 constexpr int BOX_COLUMNS = BLOCK_N % 64 == 0 ? 64 : BLOCK_N % 32 == 0 ? 32 : 16;
-constexpr int BOX_BYTES = 16 * BOX_COLUMNS * 2, WARP_STAGING_BYTES = STAGED ? 4096 : 0;
+constexpr int WARP_STAGING_BYTES = STAGED ? 4096 : 0;
 constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
 
 // Counted in clusters' tiles. Units below `whole` are whole tiles; the rest are parts of split ones.
@@ -48,38 +48,29 @@ struct Schedule {
   }
 };
 
-// A warp's way out for 16-bit results: a small ring of boxes that TMA stores from.
-struct Staging {
-  static constexpr int BOXES = greater(1, WARP_STAGING_BYTES / BOX_BYTES);
-  SharedAddress boxes;
-  u32 next = 0;
+using WarpStaging = Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES>;
 
-  KW_INLINE void store(float (&sums)[BLOCK_N / 2], const Epilogue& epilogue, const TensorMap& c, int row, int column, int batch) {
-    const int lane = threadIdx.x % 32;
-    const Epilogue::Cursor rows[2] = {epilogue.cursor(row + lane / 4, column + lane % 4 * 2),
-                                      epilogue.cursor(row + lane / 4 + 8, column + lane % 4 * 2)};
+// Finishes a warp's strip of 16 rows, and sends it out box by box.
+KW_INLINE void store_staged(WarpStaging& staging, float (&sums)[BLOCK_N / 2], const Epilogue& epilogue, const TensorMap& c,
+                            int row, int column, int batch) {
+  const int lane = threadIdx.x % 32;
+  const Epilogue::Cursor rows[2] = {epilogue.cursor(row + lane / 4, column + lane % 4 * 2),
+                                    epilogue.cursor(row + lane / 4 + 8, column + lane % 4 * 2)};
 #pragma unroll
-    for (int first = 0; first < BLOCK_N; first += BOX_COLUMNS) {
-      float values[BOX_COLUMNS / 2];
+  for (int first = 0; first < BLOCK_N; first += BOX_COLUMNS) {
+    float values[BOX_COLUMNS / 2];
 #pragma unroll
-      for (int i = 0; i < BOX_COLUMNS / 2; ++i) values[i] = epilogue.finish(sums[first / 2 + i], rows[i / 2 % 2], first + i / 4 * 8 + i % 2);
-      const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
-      if (lane == 0) wait_for_store_reads<BOXES - 1>();
-      __syncwarp();
-      stage_rows<Out, BOX_COLUMNS>(box, values);
-      fence_async_shared();
-      __syncwarp();
-      if (lane == 0) tma_store(c, box, column + first, row, batch);
-    }
+    for (int i = 0; i < BOX_COLUMNS / 2; ++i) values[i] = epilogue.finish(sums[first / 2 + i], rows[i / 2 % 2], first + i / 4 * 8 + i % 2);
+    staging.store(values, c, column + first, row, batch);
   }
-};
+}
 
 // `warp` counts the consumers' warps.
 KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const Size& size, const Schedule& schedule,
                        const Output& output, const SplitSpace& space) {
   constexpr int ROW_TILES = Pipeline::ROW_TILES;
   const int consumer = warp / 4;
-  Staging staging{pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES};
+  WarpStaging staging{pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES};
   Pipeline::Sums sums;
   for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
     const TileWork work = schedule.work(unit);
@@ -95,11 +86,11 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
     }
 #pragma unroll
     for (int i = 0; i < ROW_TILES; ++i) {
-      if constexpr (STAGED) staging.store(sums[i], epilogue, c, row + 64 * i, work.column, work.batch);
+      if constexpr (STAGED) store_staged(staging, sums[i], epilogue, c, row + 64 * i, work.column, work.batch);
       else epilogue.store_fragments<BLOCK_N / 8>(sums[i], row + 64 * i, work.column);
     }
   }
-  if (STAGED && threadIdx.x % 32 == 0) wait_for_store_reads<0>();
+  if (STAGED) staging.drain();
 }
 
 __global__ void __launch_bounds__(Pipeline::THREADS, 1)
@@ -119,20 +110,17 @@ gemm_wgmma(const __grid_constant__ Size size, const __grid_constant__ Schedule s
 
   if (warp < 4) {
     Pipeline::become_producer();
-    if (warp == 0 && elect_one()) {
+    if (warp < 2 && elect_one()) {
       wait_for_previous_launch();
       for (u32 unit = schedule.first_unit(); unit < schedule.units; work = schedule.work(unit += schedule.unit_step())) {
-        pipeline.produce(a, b, size.m, size.n, work);
+        pipeline.produce(warp, a, b, size.m, size.n, work);
       }
+      pipeline.finish();
     }
-    __syncwarp();
-    Pipeline::finish();
   } else {
     Pipeline::become_consumer();
     wait_for_previous_launch();
     let_next_launch_start();
     consume(pipeline, warp - 4, c, size, schedule, output, space);
-    __syncwarp();
-    Pipeline::finish();
   }
 }

@@ -91,10 +91,10 @@ template <int COUNT> struct Ring {
   KW_INLINE Barrier empty() const { return {barriers + (COUNT + stage) * Barrier::BYTES}; }
 
   // Call from one elected thread: several lanes would take turns, with a fence each.
-  // `readers` is how many arrivals empty a stage.
-  KW_INLINE void init(int readers) const {
+  // `readers` is how many arrivals empty a stage, and `writers` how many fill it.
+  KW_INLINE void init(int readers, int writers = 1) const {
 #pragma unroll
-    for (int i = 0; i < COUNT; ++i) Ring{barriers, i}.full().init(1), Ring{barriers, i}.empty().init(readers);
+    for (int i = 0; i < COUNT; ++i) Ring{barriers, i}.full().init(writers), Ring{barriers, i}.empty().init(readers);
   }
 
   KW_INLINE void wait_until_full() const { full().wait(phase); }
@@ -153,5 +153,27 @@ template <class T, int COLUMNS> KW_INLINE void stage_rows(SharedAddress box, con
                  : "memory");
   }
 }
+
+// A warp's way out for 16-bit results: a small ring of boxes of 16 rows, which TMA stores from.
+template <class T, int COLUMNS, int BYTES> struct Staging {
+  static constexpr int BOX_BYTES = 16 * COLUMNS * 2, BOXES = greater(1, BYTES / BOX_BYTES);
+  SharedAddress boxes;
+  u32 next = 0;
+
+  template <class... Coordinates> KW_INLINE void store(const float (&values)[COLUMNS / 2], const TensorMap& map, Coordinates... at) {
+    const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
+    if (elect_one()) wait_for_store_reads<BOXES - 1>();
+    __syncwarp();
+    stage_rows<T, COLUMNS>(box, values);
+    fence_async_shared();
+    __syncwarp();
+    if (elect_one()) tma_store(map, box, at...);
+  }
+
+  // Shared memory must outlast the stores that read it.
+  KW_INLINE void drain() const {
+    if (elect_one()) wait_for_store_reads<0>();
+  }
+};
 
 }  // namespace kw

@@ -1,4 +1,4 @@
-// The main loop of a Hopper matrix product: one producer thread feeds a ring of swizzled panels by
+// The main loop of a Hopper matrix product: two producer threads, one for each operand, feed a ring of swizzled panels by
 // TMA, and consumer warpgroups multiply them with wgmma. Kernels add a schedule and an epilogue.
 #pragma once
 #include <kw/wgmma.cuh>
@@ -35,18 +35,20 @@ struct TilePipeline {
   SharedAddress stages;
   Ring<STAGE_COUNT> ring;
 
-  // Every thread calls this first. Warp 0 is the producer's, and need not wait for the others.
+  // Every thread calls this first. Warps 0 and 1 then produce; warp 0 need not wait for the others.
   KW_INLINE void start(int warp) const {
-    if (warp == 0 && elect_one()) ring.init(4 * CONSUMERS * BLOCKS), Barrier::publish_inits();
+    if (warp == 0 && elect_one()) ring.init(4 * CONSUMERS * BLOCKS, 2), Barrier::publish_inits();
     __syncwarp();
     if constexpr (BLOCKS > 1) cluster_meet();
     else if (warp == 0) named_arrive(1, THREADS);
     else named_sync(1, THREADS);
   }
 
-  // And this last: no block may leave while its neighbour can still signal it.
-  static KW_INLINE void finish() {
-    if constexpr (BLOCKS > 1) cluster_meet();
+  // The producers call this last. A block must stay until its neighbour's last signals have reached it.
+  KW_INLINE void finish() {
+    if constexpr (BLOCKS > 1) {
+      for (int i = 0; i < STAGE_COUNT; ++i, ring.advance()) ring.wait_until_empty();
+    }
   }
 
   static KW_INLINE void become_producer() {
@@ -81,18 +83,19 @@ struct TilePipeline {
     }
   };
 
-  // For one thread. A has m rows, and B has n.
-  KW_INLINE void produce(const OperandMaps& a_maps, const OperandMaps& b_maps, int m, int n, const TileWork& work) {
-    const Loader<TILE_M, A_MN_MAJOR, BLOCKS_N> a(a_maps, work.row, m);
-    const Loader<TILE_N, B_MN_MAJOR, BLOCKS_M> b(b_maps, work.column, n);
+  template <class L> KW_INLINE void load_tiles(const L& loader, int place, const TileWork& work) {
 #pragma unroll 1
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
-      const SharedAddress stage = stages + ring.stage * STAGE_BYTES;
       ring.wait_until_empty();
-      ring.full().expect(a.tile_bytes + b.tile_bytes);
-      b.load(stage + A_BYTES, ring.full(), block * BLOCK_K, work.batch);
-      a.load(stage, ring.full(), block * BLOCK_K, work.batch);
+      ring.full().expect(loader.tile_bytes);
+      loader.load(stages + ring.stage * STAGE_BYTES + place, ring.full(), block * BLOCK_K, work.batch);
     }
+  }
+
+  // For one thread of warp 0, which loads B's n rows, and one of warp 1, which loads A's m.
+  KW_INLINE void produce(int warp, const OperandMaps& a, const OperandMaps& b, int m, int n, const TileWork& work) {
+    if (warp == 0) load_tiles(Loader<TILE_N, B_MN_MAJOR, BLOCKS_M>(b, work.column, n), A_BYTES, work);
+    else load_tiles(Loader<TILE_M, A_MN_MAJOR, BLOCKS_N>(a, work.row, m), 0, work);
   }
 
   static KW_INLINE void release(Barrier empty) {

@@ -20,11 +20,11 @@ KW_INLINE u64 advanced(u64 descriptor, u32 by) { return (descriptor & 0xffffffff
 // The compiler does not know that wgmma writes registers later. This keeps it from moving their uses.
 template <int COUNT> KW_INLINE void pin(float (&sums)[COUNT]) {
 #pragma unroll
-  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+  for (int i = 0; i < COUNT; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 template <int COUNT> KW_INLINE void pin(u32 (&words)[COUNT]) {
 #pragma unroll
-  for (u32& word : words) asm volatile("" : "+r"(word)::"memory");
+  for (int i = 0; i < COUNT; ++i) asm volatile("" : "+r"(words[i])::"memory");
 }
 template <class T, int ROWS, int COUNT> KW_INLINE void pin(T (&rows)[ROWS][COUNT]) {
 #pragma unroll

@@ -1,0 +1,112 @@
+// Attention for a few queries and many keys, bound by reading K and V once.
+//   Tile          16 rows x BLOCK_N keys a warp. The rows are the queries of all heads that share a
+//                 key head, so grouped heads cost no further reads.
+//   Launch        `splits` blocks of WARPS warps for each 16 rows; then `merge_parts`, a block a row
+//   Memory        each warp has its own cp.async ring of STAGES, and never waits for another
+//   Accumulation  f32; each warp's part is written normalised, and merged in a fixed order
+//   Runs on       sm_80 and later, and the cpu device
+#include "warp_tiles.cuh"
+
+constexpr int TILE_BYTES = BLOCK_N * ROW_BYTES, MERGE_THREADS = 256;
+
+// [batch, heads, seq, splits x WARPS], and a head of values for each.
+struct Parts {
+  float *outputs, *lse;
+  int splits;
+};
+
+__global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_constant__ Problem p, Parts parts) {
+  extern __shared__ __align__(128) u8 shared[];
+  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+  const SharedAddress q = shared_address(shared), ring = q + 16 * ROW_BYTES + warp * STAGES * 2 * TILE_BYTES;
+  const u32 rows = p.group * p.seq, row_tiles = ceil_div(rows, 16u), kv_heads = p.heads / p.group, unit = blockIdx.x / row_tiles;
+  const int first_row = blockIdx.x % row_tiles * 16, split = unit % parts.splits;
+  const int kv_head = unit / parts.splits % kv_heads, batch = unit / parts.splits / kv_heads;
+  wait_for_previous_launch();
+  let_next_launch_start();
+
+  // The split's keys go to its warps in turns, so that the block reads one stream.
+  const int length = p.keys_in(batch), blocks = ceil_div(length, BLOCK_N);
+  const int begin = (i64(blocks) * split / parts.splits + warp) * BLOCK_N;
+  const int end = lesser(i64(blocks) * (split + 1) / parts.splits * BLOCK_N, i64(length));
+  auto copy_block = [&](int stage, int start) {
+    if (start < end) {
+      const i64 at = p.keys.offset(batch, kv_head, start);
+      copy_tile<BLOCK_N, 32>(ring + 2 * stage * TILE_BYTES, p.k + at, p.keys.row, end - start, lane);
+      copy_tile<BLOCK_N, 32>(ring + (2 * stage + 1) * TILE_BYTES, p.v + at, p.keys.row, end - start, lane);
+    }
+    commit_copies();
+  };
+  for (int i = threadIdx.x; i < 16 * ROW_CHUNKS; i += 32 * WARPS) {
+    const u32 row = lesser(u32(first_row + i / ROW_CHUNKS), rows - 1);
+    const Element* from = p.q + p.queries.offset(batch, kv_head * p.group + row / p.seq, row % p.seq);
+    copy_async(q + tile_offset<16>(i / ROW_CHUNKS, i % ROW_CHUNKS), from + i % ROW_CHUNKS * 8);
+  }
+#pragma unroll
+  for (int stage = 0; stage < STAGES; ++stage) copy_block(stage, begin + stage * WARPS * BLOCK_N);
+  wait_for_copies<STAGES - 1>();
+  __syncthreads();
+
+  const int own_row = first_row + lane / 4;
+  const int visible[2] = {p.visible(own_row % p.seq, length), p.visible((own_row + 8) % p.seq, length)};
+  float output[1][DIM / 2] = {}, scores[1][BLOCK_N / 2];
+  Softmax softmax;
+  softmax.reset();
+  for (int start = begin, stage = 0; start < end; start += WARPS * BLOCK_N, stage = stage + 1 == STAGES ? 0 : stage + 1) {
+    wait_for_copies<STAGES - 1>();
+    __syncwarp();
+    score<16, BLOCK_N>(scores, q, 0, ring + 2 * stage * TILE_BYTES);
+    mask(scores[0], visible[0] - start, visible[1] - start);
+    if (softmax.weigh(scores[0], p.scale * LOG2E)) softmax.rescale(output[0]);
+    accumulate<BLOCK_N>(output, scores, ring + (2 * stage + 1) * TILE_BYTES);
+    __syncwarp();
+    copy_block(stage, start + STAGES * WARPS * BLOCK_N);
+  }
+
+  const Softmax::Totals totals = softmax.totals();
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+    if (own_row + 8 * row >= rows) continue;
+    const i64 part = (((i64(batch) * kv_heads + kv_head) * rows + own_row + 8 * row) * parts.splits + split) * WARPS + warp;
+    float2* to = reinterpret_cast<float2*>(parts.outputs + part * DIM) + lane % 4;
+#pragma unroll
+    for (int i = 2 * row; i < DIM / 2; i += 4) to[i / 4 * 4] = {output[0][i] * totals.inverse[row], output[0][i + 1] * totals.inverse[row]};
+    if (lane % 4 == 0) parts.lse[part] = totals.lse[row];
+  }
+}
+
+// Weighs each part by exp(its lse - the whole's). Threads form teams, each of which spans a head.
+__global__ void __launch_bounds__(MERGE_THREADS) merge_parts(const __grid_constant__ Problem p, Parts parts) {
+  constexpr int TEAM = DIM / 4, TEAMS = MERGE_THREADS / TEAM;
+  struct Running {
+    float4 output;
+    float top, sum;
+    KW_INLINE void add(const float4& other, float other_top, float other_sum) {
+      const float next = fmaxf(top, other_top), keep = __expf(top - next), weight = __expf(other_top - next);
+      output = {output.x * keep + other.x * weight, output.y * keep + other.y * weight, output.z * keep + other.z * weight, output.w * keep + other.w * weight};
+      sum = sum * keep + other_sum * weight;
+      top = next;
+    }
+  };
+  __shared__ Running teams[MERGE_THREADS];
+  const int count = parts.splits * WARPS, column = threadIdx.x % TEAM;
+  const int query = blockIdx.x % p.seq, head = blockIdx.x / p.seq % p.heads, batch = blockIdx.x / p.seq / p.heads;
+  wait_for_previous_launch();
+  let_next_launch_start();
+
+  Running own{{}, Softmax::NO_KEY, 0};
+#pragma unroll 8
+  for (int i = threadIdx.x / TEAM; i < count; i += TEAMS) {
+    const i64 part = i64(blockIdx.x) * count + i;
+    own.add(reinterpret_cast<const float4*>(parts.outputs)[part * TEAM + column], parts.lse[part], 1);
+  }
+  teams[threadIdx.x] = own;
+  __syncthreads();
+  if (threadIdx.x >= TEAM) return;
+#pragma unroll
+  for (int i = TEAM + column; i < MERGE_THREADS; i += TEAM) own.add(teams[i].output, teams[i].top, teams[i].sum);
+  const float inverse = own.sum == 0 ? 0 : __fdividef(1.0f, own.sum);
+  const float4 o = own.output;
+  reinterpret_cast<uint2*>(p.o + p.queries.offset(batch, head, query))[column] = {pack2<Element>(o.x * inverse, o.y * inverse), pack2<Element>(o.z * inverse, o.w * inverse)};
+  if (column == 0) p.store_lse(batch, head, query, own.top + __logf(own.sum));
+}
