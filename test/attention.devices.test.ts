@@ -4,8 +4,19 @@ import { describe, expect, test } from 'vitest';
 import { DEVICE, failures, kw, onGpu, shapeFlags } from './support/kw.ts';
 import { expectReferencesAgree } from './support/references.ts';
 
-const length = fc.oneof(fc.integer({ min: 1, max: 12 }), fc.integer({ min: 1, max: onGpu ? 900 : 140 }), fc.constant(128));
-const sizes = fc.record({ batch: fc.integer({ min: 1, max: onGpu ? 9 : 2 }), kvHeads: fc.constantFrom(1, 2), group: fc.constantFrom(1, 3), seq: length, kvSeq: length, layout: fc.constantFrom('bhsd', 'bshd') });
+const length = fc.oneof(
+  fc.integer({ min: 1, max: 12 }),
+  fc.integer({ min: 1, max: onGpu ? 900 : 140 }),
+  fc.constant(128),
+);
+const sizes = fc.record({
+  batch: fc.integer({ min: 1, max: onGpu ? 9 : 2 }),
+  kvHeads: fc.constantFrom(1, 2),
+  group: fc.constantFrom(1, 3),
+  seq: length,
+  kvSeq: length,
+  layout: fc.constantFrom('bhsd', 'bshd'),
+});
 
 async function expectPass(shapes, ...flags) {
   const run = await kw(['check', 'attention', ...shapeFlags(shapes), ...flags, '--json']);
@@ -19,12 +30,32 @@ test.each([
   { dim: 128, causal: true, dtype: 'bf16', lengths: true, scale: 0.3 },
   { dim: 256, causal: true, dtype: 'f16' },
 ])('ragged shapes: %o', async (fixed) => {
-  const drawn = fc.sample(sizes, { seed: fixed.dim + Object.keys(fixed).length, numRuns: onGpu ? 10 : 4 });
-  await expectPass([...drawn, { ...drawn[0], seq: 2, kvSeq: 700 }].map(({ group, ...shape }) => ({ ...shape, heads: group * shape.kvHeads, ...fixed })));
+  const drawn = fc.sample(sizes, {
+    seed: fixed.dim + Object.keys(fixed).length,
+    numRuns: onGpu ? 10 : 4,
+  });
+  await expectPass(
+    [...drawn, { ...drawn[0], seq: 2, kvSeq: 700 }].map(({ group, ...shape }) => ({
+      ...shape,
+      heads: group * shape.kvHeads,
+      ...fixed,
+    })),
+  );
 });
 
 test('the device reference agrees with the host', () => {
-  expectReferencesAgree('attention', { batch: 2, heads: 4, kvHeads: 2, seq: 70, kvSeq: 90, dim: 64, causal: true, lengths: true, lse: true, layout: 'bshd' });
+  expectReferencesAgree('attention', {
+    batch: 2,
+    heads: 4,
+    kvHeads: 2,
+    seq: 70,
+    kvSeq: 90,
+    dim: 64,
+    causal: true,
+    lengths: true,
+    lse: true,
+    layout: 'bshd',
+  });
 });
 
 describe.each([...(onGpu ? ['wgmma'] : []), 'mma', 'decode', 'naive'])('%s', (variant) => {
@@ -32,9 +63,19 @@ describe.each([...(onGpu ? ['wgmma'] : []), 'mma', 'decode', 'naive'])('%s', (va
   /** Each row of q, k and v holds one value in all its places. Gives one value of each output row. */
   function run(q, k, v, { lengths, ...options } = {}) {
     using device = openDevice(DEVICE);
-    const rows = (values) => device.tensor(values.flatMap((value) => Array(DIM).fill(value)), { shape: [1, 1, values.length, DIM], dtype: 'f16' });
+    const rows = (values) =>
+      device.tensor(
+        values.flatMap((value) => Array(DIM).fill(value)),
+        { shape: [1, 1, values.length, DIM], dtype: 'f16' },
+      );
     const lse = device.empty([1, 1, q.length]);
-    const out = attention(rows(q), rows(k), rows(v), { variant, lse, causal: true, lengths: lengths && device.tensor(Int32Array.from(lengths)), ...options });
+    const out = attention(rows(q), rows(k), rows(v), {
+      variant,
+      lse,
+      causal: true,
+      lengths: lengths && device.tensor(Int32Array.from(lengths)),
+      ...options,
+    });
     return { out: out.toArray().filter((_, i) => i % DIM === DIM - 1), lse: lse.toArray() };
   }
 
@@ -48,7 +89,10 @@ describe.each([...(onGpu ? ['wgmma'] : []), 'mma', 'decode', 'naive'])('%s', (va
   });
 
   test('a fully masked row gives zeros', () => {
-    expect(run([1, 1, 1], [0], [5])).toEqual({ out: [0, 0, 5], lse: [-Infinity, -Infinity, expect.closeTo(0, 5)] });
+    expect(run([1, 1, 1], [0], [5])).toEqual({
+      out: [0, 0, 5],
+      lse: [-Infinity, -Infinity, expect.closeTo(0, 5)],
+    });
     expect(run([1], [NaN], [NaN], { lengths: [0] }).out).toEqual([0]);
   });
 
@@ -63,5 +107,11 @@ test.runIf(onGpu)('131072 tokens run', async () => {
 });
 
 test.runIf(onGpu)('compute-sanitizer finds nothing', async () => {
-  await expectPass(['batch=2,heads=2,kvHeads=1,seq=200,kvSeq=333,causal=true,lengths=true,lse=true', 'batch=1,heads=4,kvHeads=1,seq=3,kvSeq=700,dim=64'], '--sanitize');
+  await expectPass(
+    [
+      'batch=2,heads=2,kvHeads=1,seq=200,kvSeq=333,causal=true,lengths=true,lse=true',
+      'batch=1,heads=4,kvHeads=1,seq=3,kvSeq=700,dim=64',
+    ],
+    '--sanitize',
+  );
 });

@@ -1,5 +1,5 @@
-import { remember } from '../core/collections.ts';
 import type { Station } from '../check/station.ts';
+import { remember } from '../core/collections.ts';
 import { range } from '../core/numbers.ts';
 import type { Launch } from '../core/plan.ts';
 import type { Work } from '../core/tensors.ts';
@@ -29,7 +29,7 @@ export interface Roofline {
 
 export const CEILING_SOURCE = packageFile('src/bench/ceilings.cu');
 const READ_BYTES = 2 ** 31;
-const READ_LOADS = 8;
+const READ_LOADS = 2;
 const TURNS = 2048;
 const TENSOR_UNITS = {
   f16: ['kw::bf16', 16],
@@ -86,7 +86,11 @@ const measured = new WeakMap<Station, Map<string, number | null>>();
 
 /** Once for each run, not stored: a figure taken while the card was shared would outlive its cause. */
 function remembered(station: Station, name: string, measure: () => number | null): number | null {
-  const value = remember(remember(measured, station, () => new Map<string, number | null>()), name, measure);
+  const value = remember(
+    remember(measured, station, () => new Map<string, number | null>()),
+    name,
+    measure,
+  );
   return value && round(value);
 }
 
@@ -98,7 +102,9 @@ export function ceilingsFor(station: Station, work: Work): Ceilings | null {
   return {
     gbPerS: remembered(station, 'read', () => measureRead(station))!,
     unit: work.unit,
-    tflops: work.flops ? remembered(station, work.unit, () => measureUnit(station, work.unit)) : null,
+    tflops: work.flops
+      ? remembered(station, work.unit, () => measureUnit(station, work.unit))
+      : null,
     datasheetGbPerS: peaks?.gbPerS ?? null,
     datasheetTflops: peaks?.tflops[work.unit] ?? null,
   };

@@ -76,14 +76,12 @@ class Guess {
     }
     const vector = /\b(?:dim|u?int|float|double)([234])\b/.exec(type);
     const members = vector
-      ? [...'xyzw']
-          .slice(0, Number(vector[1]))
-          .map((axis) => ({
-            name: axis,
-            type: vector[0].startsWith('f') ? 'float' : 'int',
-            extents: [],
-            initial: null,
-          }))
+      ? [...'xyzw'].slice(0, Number(vector[1])).map((axis) => ({
+          name: axis,
+          type: vector[0].startsWith('f') ? 'float' : 'int',
+          extents: [],
+          initial: null,
+        }))
       : dtype || depth >= MAX_NESTING
         ? null
         : findStruct(this.text, type.replace(/<.*>/, '').trim().split(/\W+/).at(-1)!);

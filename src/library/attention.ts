@@ -25,12 +25,47 @@ export function attention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOpt
   const { causal = false, scale = 0, layout = 'bhsd', lengths, out, lse } = options;
   const [headAxis, rowAxis] = layout === 'bshd' ? [2, 1] : [1, 2];
   const [batch, , , dim] = q.shape;
-  if (q.shape.length !== 4 || k.shape.length !== 4 || k.shape[0] !== batch || k.shape[3] !== dim || k.shape.some((size, i) => size !== v.shape[i])) {
-    refuseShapes('attention', `four dimensions (${layout}), with one batch and head size, and k and v alike`, q, k, v);
+  if (
+    q.shape.length !== 4 ||
+    k.shape.length !== 4 ||
+    k.shape[0] !== batch ||
+    k.shape[3] !== dim ||
+    k.shape.some((size, i) => size !== v.shape[i])
+  ) {
+    refuseShapes(
+      'attention',
+      `four dimensions (${layout}), with one batch and head size, and k and v alike`,
+      q,
+      k,
+      v,
+    );
   }
   if (options.scale === 0) refuseShapes('attention', 'a scale above 0', q);
-  const [heads, kvHeads, seq, kvSeq] = [q.shape[headAxis], k.shape[headAxis], q.shape[rowAxis], k.shape[rowAxis]];
-  const shape = { batch, heads, kvHeads, seq, kvSeq, dim, causal, dtype: q.dtype, layout, scale, lengths: lengths !== undefined, lse: lse !== undefined };
-  const prepared = runtime.prepare(BUILT_IN.attention!, Object.values(shape).join(), () => shape, options);
+  const [heads, kvHeads, seq, kvSeq] = [
+    q.shape[headAxis],
+    k.shape[headAxis],
+    q.shape[rowAxis],
+    k.shape[rowAxis],
+  ];
+  const shape = {
+    batch,
+    heads,
+    kvHeads,
+    seq,
+    kvSeq,
+    dim,
+    causal,
+    dtype: q.dtype,
+    layout,
+    scale,
+    lengths: lengths !== undefined,
+    lse: lse !== undefined,
+  };
+  const prepared = runtime.prepare(
+    BUILT_IN.attention!,
+    Object.values(shape).join(),
+    () => shape,
+    options,
+  );
   return invoke(runtime, prepared, { q, k, v, lengths, o: out, lse }).o!;
 }

@@ -58,4 +58,5 @@ export const divisor = (value: number) => ({
   value,
 });
 
-export const needsAmpere = (_: unknown, { capability }: Target): true | string => capability >= 80 || 'needs sm_80';
+export const needsAmpere = (_: unknown, { capability }: Target): true | string =>
+  capability >= 80 || 'needs sm_80';

@@ -23,8 +23,12 @@ export function expectReferencesAgree(name, partial) {
     return address;
   });
   const [host, device] = ['host', 'device'].map((kind) =>
-    Object.values(new Oracle(task, kind).expected(5, inputs, scope)).flatMap((placed) => [...decode(placed.dtype, station.backend.read(placed.address, sizeOf(placed)))]),
+    Object.values(new Oracle(task, kind).expected(5, inputs, scope)).flatMap((placed) => [
+      ...decode(placed.dtype, station.backend.read(placed.address, sizeOf(placed))),
+    ]),
   );
   expect(host.some((value) => Math.abs(value) > 0.1)).toBe(true);
-  expect(host.filter((value, i) => value !== device[i] && !(Math.abs(value - device[i]) < 1e-10))).toEqual([]);
+  expect(
+    host.filter((value, i) => value !== device[i] && !(Math.abs(value - device[i]) < 1e-10)),
+  ).toEqual([]);
 }

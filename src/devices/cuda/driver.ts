@@ -98,7 +98,11 @@ export function driverError(call: string, status: number): KernelwrightError {
       'Use a smaller shape, or free the memory that other programs hold (see nvidia-smi).';
     return new KernelwrightError('out-of-memory', 'The GPU is out of memory.', fix);
   }
-  return new KernelwrightError('driver-error', `${call} failed: ${text}.`, 'Check nvidia-smi, and that the driver and the toolkit suit each other.');
+  return new KernelwrightError(
+    'driver-error',
+    `${call} failed: ${text}.`,
+    'Check nvidia-smi, and that the driver and the toolkit suit each other.',
+  );
 }
 
 /** The driver's functions, which throw on failure. */

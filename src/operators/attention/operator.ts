@@ -28,9 +28,13 @@ function tensors(shape: AttentionShape): TensorSpecs {
     q: { role: 'in', dtype, shape: queries },
     k: { role: 'in', dtype, shape: keys },
     v: { role: 'in', dtype, shape: keys },
-    ...(shape.lengths && { lengths: { role: 'in', dtype: 'i32', shape: [batch], init: { integers: [1, kvSeq + 1] } } }),
+    ...(shape.lengths && {
+      lengths: { role: 'in', dtype: 'i32', shape: [batch], init: { integers: [1, kvSeq + 1] } },
+    }),
     o: { role: 'out', dtype, shape: queries, tolerance: { rtol: 2 * unit, scaleTol: 4 * unit } },
-    ...(shape.lse && { lse: { role: 'out', dtype: 'f32', shape: [batch, heads, seq], tolerance: { atol: 1e-4 } } }),
+    ...(shape.lse && {
+      lse: { role: 'out', dtype: 'f32', shape: [batch, heads, seq], tolerance: { atol: 1e-4 } },
+    }),
   };
 }
 
@@ -40,19 +44,48 @@ function visiblePairs({ seq, kvSeq, causal }: AttentionShape): number {
   return causal ? rows * kvSeq - (rows * (rows - 1)) / 2 : seq * kvSeq;
 }
 
-const PREFILL = { batch: 4, heads: 16, kvHeads: 16, seq: 4096, kvSeq: 4096, dim: 128, causal: false, dtype: 'bf16' } as AttentionShape;
+const PREFILL = {
+  batch: 4,
+  heads: 16,
+  kvHeads: 16,
+  seq: 4096,
+  kvSeq: 4096,
+  dim: 128,
+  causal: false,
+  dtype: 'bf16',
+} as AttentionShape;
 
 export const attention = defineOperator<AttentionShape, TensorSpecs>({
   name: 'attention',
   summary: 'O = softmax(scale·Q·Kᵀ)·V, prefill and decode',
-  shapes: [PREFILL, { ...PREFILL, causal: true }, { ...PREFILL, batch: 32, heads: 32, kvHeads: 8, seq: 1 }],
+  shapes: [
+    PREFILL,
+    { ...PREFILL, causal: true },
+    { ...PREFILL, batch: 32, heads: 32, kvHeads: 8, seq: 1 },
+  ],
   cpuShapes: [
     { batch: 1, heads: 2, seq: 128, dim: 64, causal: true },
     { batch: 1, heads: 8, kvHeads: 2, seq: 1, kvSeq: 300, dim: 64 },
   ],
-  checkShapes: [{ batch: 2, heads: 2, kvHeads: 1, seq: 70, kvSeq: 150, causal: true, dtype: 'f16', layout: 'bshd', lengths: true, lse: true }],
+  checkShapes: [
+    {
+      batch: 2,
+      heads: 2,
+      kvHeads: 1,
+      seq: 70,
+      kvSeq: 150,
+      causal: true,
+      dtype: 'f16',
+      layout: 'bshd',
+      lengths: true,
+      lse: true,
+    },
+  ],
   optional: { layout: 'bhsd', scale: 0, lengths: false, lse: false },
-  derive: ({ heads, seq }) => ({ ...(heads && { kvHeads: heads }), ...(seq && seq > 1 && { kvSeq: seq }) }),
+  derive: ({ heads, seq }) => ({
+    ...(heads && { kvHeads: heads }),
+    ...(seq && seq > 1 && { kvSeq: seq }),
+  }),
   validate,
   tensors,
   reference: attentionReference,
@@ -60,13 +93,24 @@ export const attention = defineOperator<AttentionShape, TensorSpecs>({
     source: './reference.cu',
     precision: 'f64',
     defines: definesOf,
-    plan: (shape) => [{ kernel: 'attention_reference', grid: [shape.batch * shape.heads * ceilDiv(shape.seq, 64)], block: [256], args: [problemArgument(shape)] }],
+    plan: (shape) => [
+      {
+        kernel: 'attention_reference',
+        grid: [shape.batch * shape.heads * ceilDiv(shape.seq, 64)],
+        block: [256],
+        args: [problemArgument(shape)],
+      },
+    ],
   },
   cost(shape) {
     const { batch, heads, kvHeads, seq, kvSeq, dim } = shape;
     // Drawn lengths leave half the keys on average, but the floor must hold for any draw.
     if (shape.lengths) return { bytes: 4 * batch * heads * seq * dim, tokens: batch * seq };
-    return { flops: 4 * batch * heads * visiblePairs(shape) * dim, bytes: 4 * batch * (heads * seq + kvHeads * kvSeq) * dim, tokens: batch * seq };
+    return {
+      flops: 4 * batch * heads * visiblePairs(shape) * dim,
+      bytes: 4 * batch * (heads * seq + kvHeads * kvSeq) * dim,
+      tokens: batch * seq,
+    };
   },
   variants: { decode, wgmma, mma, naive },
   peers: { cudnn: { python: './peers.py:cudnn' }, flash2: { python: './peers.py:flash2' } },

@@ -11,7 +11,14 @@ export const naive: Variant<AttentionShape> = {
   summary: 'a warp for each query',
   baseline: true,
   defines: definesOf,
-  plan: (shape) => [{ kernel: 'attention_naive', grid: [ceilDiv(shape.batch * shape.heads * shape.seq, 4)], block: [128], args: [problemArgument(shape)] }],
+  plan: (shape) => [
+    {
+      kernel: 'attention_naive',
+      grid: [ceilDiv(shape.batch * shape.heads * shape.seq, 4)],
+      block: [128],
+      args: [problemArgument(shape)],
+    },
+  ],
 };
 
 export const mma: Variant<AttentionShape> = {
@@ -19,8 +26,12 @@ export const mma: Variant<AttentionShape> = {
   summary: 'FlashAttention on mma.sync',
   knobs: { BLOCK_M: [128, 64], BLOCK_N: [64, 32, 48, 128], WARP_M: [32, 16] },
   supports: needsAmpere,
-  constraint: ({ BLOCK_N, WARP_M }, { dim }) => (WARP_M / 32) * (dim + BLOCK_N) <= 192 || 'the sums do not fit the registers',
-  suggest: ({ dim, seq }) => (dim === 256 || seq <= 64 ? { BLOCK_M: 64, WARP_M: 16, BLOCK_N: dim === 256 ? 32 : 64 } : { BLOCK_M: 128, WARP_M: 32, BLOCK_N: dim === 128 ? 32 : 64 }),
+  constraint: ({ BLOCK_N, WARP_M }, { dim }) =>
+    (WARP_M / 32) * (dim + BLOCK_N) <= 192 || 'the sums do not fit the registers',
+  suggest: ({ dim, seq }) =>
+    dim === 256 || seq <= 64
+      ? { BLOCK_M: 64, WARP_M: 16, BLOCK_N: dim === 256 ? 32 : 64 }
+      : { BLOCK_M: 128, WARP_M: 32, BLOCK_N: dim === 128 ? 32 : 64 },
   defines: definesOf,
   plan: (shape, { BLOCK_M, BLOCK_N, WARP_M }) => [
     {
@@ -39,13 +50,22 @@ const MOST_SPLITS = 128;
 /** A block's start and end cost about as much as this many turns of its loop. */
 const BLOCK_OVERHEAD = 4;
 
-const decodeShared = ({ dim }: AttentionShape, { BLOCK_N, STAGES, WARPS }: KnobValues) => 2 * dim * (16 + WARPS * STAGES * 2 * BLOCK_N);
+const decodeShared = ({ dim }: AttentionShape, { BLOCK_N, STAGES, WARPS }: KnobValues) =>
+  2 * dim * (16 + WARPS * STAGES * 2 * BLOCK_N);
 
 /** The split of the keys that gives the busiest SM the least to read. */
-function splitsFor(shape: AttentionShape, units: number, { BLOCK_N, WARPS }: KnobValues, { smCount }: Target): number {
+function splitsFor(
+  shape: AttentionShape,
+  units: number,
+  { BLOCK_N, WARPS }: KnobValues,
+  { smCount }: Target,
+): number {
   const turns = ceilDiv(shape.kvSeq, BLOCK_N * WARPS);
   const options = range(clamp(Math.floor(turns / 2), 1, MOST_SPLITS)).map((i) => i + 1);
-  return minBy(options, (splits) => ceilDiv(units * splits, smCount) * (ceilDiv(turns, splits) + BLOCK_OVERHEAD))!;
+  return minBy(
+    options,
+    (splits) => ceilDiv(units * splits, smCount) * (ceilDiv(turns, splits) + BLOCK_OVERHEAD),
+  )!;
 }
 
 export const decode: Variant<AttentionShape> = {
@@ -53,8 +73,14 @@ export const decode: Variant<AttentionShape> = {
   summary: 'split keys, with grouped heads packed into tensor-core rows',
   knobs: { BLOCK_N: [16, 32], STAGES: [3, 2, 4, 6], WARPS: [4, 2, 8] },
   supports: (shape, target) =>
-    shape.seq > MOST_DECODE_QUERIES || (shape.seq > 1 && packedRows(shape) > MOST_DECODE_ROWS) ? 'is for a few queries' : needsAmpere(shape, target),
-  suggest: ({ dim }, { sharedBytesPerBlock }) => ({ BLOCK_N: dim === 64 ? 32 : 16, WARPS: dim === 256 ? 2 : 4, STAGES: sharedBytesPerBlock > 110_000 ? 3 : 2 }),
+    shape.seq > MOST_DECODE_QUERIES || (shape.seq > 1 && packedRows(shape) > MOST_DECODE_ROWS)
+      ? 'is for a few queries'
+      : needsAmpere(shape, target),
+  suggest: ({ dim }, { sharedBytesPerBlock }) => ({
+    BLOCK_N: dim === 64 ? 32 : 16,
+    WARPS: dim === 256 ? 2 : 4,
+    STAGES: sharedBytesPerBlock > 110_000 ? 3 : 2,
+  }),
   defines: definesOf,
   plan(shape, knobs, target) {
     const { batch, heads, kvHeads, seq, dim } = shape;
@@ -63,9 +89,19 @@ export const decode: Variant<AttentionShape> = {
     const parts = [batch * heads * seq, splits * knobs.WARPS];
     const args = [problemArgument(shape), { outputs: 'partOutputs', lse: 'partLse', splits }];
     return {
-      scratch: { partOutputs: { dtype: 'f32', shape: [...parts, dim] }, partLse: { dtype: 'f32', shape: parts } },
+      scratch: {
+        partOutputs: { dtype: 'f32', shape: [...parts, dim] },
+        partLse: { dtype: 'f32', shape: parts },
+      },
       launches: [
-        { kernel: 'attention_decode', grid: [units * splits], block: [32 * knobs.WARPS], sharedBytes: decodeShared(shape, knobs), args, overlap: true },
+        {
+          kernel: 'attention_decode',
+          grid: [units * splits],
+          block: [32 * knobs.WARPS],
+          sharedBytes: decodeShared(shape, knobs),
+          args,
+          overlap: true,
+        },
         { kernel: 'merge_parts', grid: [batch * heads * seq], block: [256], args, overlap: true },
       ],
     };

@@ -20,30 +20,50 @@ export type AttentionShape = {
   lse: boolean;
 };
 
-export const scaleOf = ({ scale, dim }: AttentionShape): number => Math.fround(scale || 1 / Math.sqrt(dim));
+export const scaleOf = ({ scale, dim }: AttentionShape): number =>
+  Math.fround(scale || 1 / Math.sqrt(dim));
 
 /** The shape and strides of the queries and output, or of the keys and values. */
 export function storageOf(shape: AttentionShape, side: 'queries' | 'keys') {
   const { batch, dim, layout } = shape;
-  const [heads, rows] = side === 'queries' ? [shape.heads, shape.seq] : [shape.kvHeads, shape.kvSeq];
-  const inner = layout === 'bhsd' ? { head: rows * dim, row: dim } : { head: dim, row: heads * dim };
-  return { heads, rows, dims: layout === 'bhsd' ? [batch, heads, rows, dim] : [batch, rows, heads, dim], strides: { batch: heads * rows * dim, ...inner } };
+  const [heads, rows] =
+    side === 'queries' ? [shape.heads, shape.seq] : [shape.kvHeads, shape.kvSeq];
+  const inner =
+    layout === 'bhsd' ? { head: rows * dim, row: dim } : { head: dim, row: heads * dim };
+  return {
+    heads,
+    rows,
+    dims: layout === 'bhsd' ? [batch, heads, rows, dim] : [batch, rows, heads, dim],
+    strides: { batch: heads * rows * dim, ...inner },
+  };
 }
 
-export const definesOf = ({ dtype, dim, causal }: AttentionShape) => ({ ELEMENT: dtype, DIM: dim, CAUSAL: causal });
+export const definesOf = ({ dtype, dim, causal }: AttentionShape) => ({
+  ELEMENT: dtype,
+  DIM: dim,
+  CAUSAL: causal,
+});
 
 export function problemArgument(shape: AttentionShape) {
   const { batch, heads, kvHeads, seq, kvSeq } = shape;
   return {
-    q: 'q', k: 'k', v: 'v', o: 'o',
+    q: 'q',
+    k: 'k',
+    v: 'v',
+    o: 'o',
     lse: shape.lse ? 'lse' : null,
     lengths: shape.lengths ? 'lengths' : null,
     queries: storageOf(shape, 'queries').strides,
     keys: storageOf(shape, 'keys').strides,
-    batch, heads, group: heads / kvHeads, seq, kv_seq: kvSeq,
+    batch,
+    heads,
+    group: heads / kvHeads,
+    seq,
+    kv_seq: kvSeq,
     scale: scaleOf(shape),
   };
 }
 
 /** How many query rows share each key head. */
-export const packedRows = ({ heads, kvHeads, seq }: AttentionShape): number => (heads / kvHeads) * seq;
+export const packedRows = ({ heads, kvHeads, seq }: AttentionShape): number =>
+  (heads / kvHeads) * seq;

@@ -83,7 +83,8 @@ function tolerance(shape: GemmShape): Tolerance {
   const ofSum = adding + ({ tf32: 3e-3, e4m3: 3e-3 }[shape.dtype as string] ?? 0);
   // Rounding tf32's two operands moves a lone product by up to 2⁻¹⁰ of itself.
   const ofProduct = shape.dtype === 'tf32' ? 2 ** -10 : 0;
-  return { rtol: 1.02 * rtol + ofProduct,
+  return {
+    rtol: 1.02 * rtol + ofProduct,
     scaleTol: 0,
     atol: ofSum * (Math.abs(shape.alpha) * Math.sqrt(shape.k) + Math.abs(shape.beta)) + 1e-6,
   };

@@ -52,12 +52,17 @@ const COST = {
 };
 
 /** A maximum that still rises with the smaller terms, as limits that are nearly reached interfere. */
-const softMax = (power: number, ...terms: number[]) => sum(terms.map((term) => term ** power)) ** (1 / power);
+const softMax = (power: number, ...terms: number[]) =>
+  sum(terms.map((term) => term ** power)) ** (1 / power);
 
 export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number {
   const { BLOCK_M, BLOCK_N, CLUSTER_M, SPLIT_K } = tiling;
   const { m, n, kBlocks, batch } = facts;
-  const { blocks, clusters, slots, tiles, tilesM, splitTiles, stages } = scheduleOf(facts, tiling, target);
+  const { blocks, clusters, slots, tiles, tilesM, splitTiles, stages } = scheduleOf(
+    facts,
+    tiling,
+    target,
+  );
   const [rows, strips, paired] = [Math.min(BLOCK_M, m), BLOCK_M / 64, blocks - 1];
   const loadedN = facts.bMn ? roundUp(BLOCK_N, 64) : BLOCK_N;
   const rowsFromL2 = m / (tilesM * blocks) + loadedN / CLUSTER_M;
@@ -65,20 +70,44 @@ export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number
   const narrowBoxes = Number(BLOCK_N % 64 !== 0) + 2 * Number(BLOCK_N % 32 !== 0);
 
   // One k-block is bound by the tensor cores, by TMA, by L2, or by latency over too few stages.
-  const multiplying = COST.math * strips * 4 * Math.max(BLOCK_N / 2, 16 + BLOCK_N / 4) + COST.loneConsumer * Number(strips === 1);
+  const multiplying =
+    COST.math * strips * 4 * Math.max(BLOCK_N / 2, 16 + BLOCK_N / 4) +
+    COST.loneConsumer * Number(strips === 1);
   const loading = COST.row * (rows + loadedN) + COST.box;
   const sharingL2 = (COST.l2 * rowsFromL2 * clusters * blocks) / 2;
-  const step = softMax(COST.stepPower, multiplying, loading, sharingL2, (COST.latency + COST.pairLatency * paired) / (stages - 1)) + COST.pairStep * paired;
-  const wholeTile = kBlocks * step + COST.tile + area * (COST.store + COST.narrowStore * narrowBoxes);
-  const splitTile = splitTiles ? ceilDiv(kBlocks, SPLIT_K) * step + COST.meet + COST.exchange * area + COST.part * SPLIT_K : 0;
-  const longestBlock = ceilDiv(tiles - splitTiles, slots) * wholeTile + splitTile + COST.pairStart * paired;
+  const step =
+    softMax(
+      COST.stepPower,
+      multiplying,
+      loading,
+      sharingL2,
+      (COST.latency + COST.pairLatency * paired) / (stages - 1),
+    ) +
+    COST.pairStep * paired;
+  const wholeTile =
+    kBlocks * step + COST.tile + area * (COST.store + COST.narrowStore * narrowBoxes);
+  const splitTile = splitTiles
+    ? ceilDiv(kBlocks, SPLIT_K) * step + COST.meet + COST.exchange * area + COST.part * SPLIT_K
+    : 0;
+  const longestBlock =
+    ceilDiv(tiles - splitTiles, slots) * wholeTile + splitTile + COST.pairStart * paired;
 
   // At the power limit, idle SMs give their share back, so total work counts and not the longest block.
-  const energy = kBlocks * (2 * strips * BLOCK_N * COST.mathEnergy + (COST.l2Energy * rowsFromL2) / 2 + 64 * COST.stripEnergy * strips) + 1000 * COST.narrowEnergy * area * narrowBoxes;
+  const energy =
+    kBlocks *
+      (2 * strips * BLOCK_N * COST.mathEnergy +
+        (COST.l2Energy * rowsFromL2) / 2 +
+        64 * COST.stripEnergy * strips) +
+    1000 * COST.narrowEnergy * area * narrowBoxes;
   const atPowerLimit = (energy * tiles * blocks) / target.smCount;
   const bytes = batch * ((m + n) * kBlocks * PANEL_ROW_BYTES + 2 * m * n);
-  const memory = (COST.dram * (1 + COST.thin / BLOCK_N) * bytes) / TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
-  return (softMax(COST.memoryPower, softMax(COST.energyPower, longestBlock, atPowerLimit), memory) + COST.start) / 1000;
+  const memory =
+    (COST.dram * (1 + COST.thin / BLOCK_N) * bytes) / TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
+  return (
+    (softMax(COST.memoryPower, softMax(COST.energyPower, longestBlock, atPowerLimit), memory) +
+      COST.start) /
+    1000
+  );
 }
 
 const ALL_TILINGS = lazy(() => combinations(TILINGS) as Tiling[]);
