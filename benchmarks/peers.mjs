@@ -3,7 +3,15 @@
 import { readFileSync } from 'node:fs';
 import { kw } from './support.mjs';
 
-const PEERS = { gemm: 'cublas', attention: 'cudnn' };
+const PEERS = {
+  gemm: 'cublas',
+  attention: 'cudnn',
+  'matvec-q4': 'torch',
+  logp: 'torch-compile',
+  'linear-logp': 'torch-compile',
+  sample: 'torch',
+  reduce: 'torch',
+};
 
 const lines = readFileSync(new URL('standard-shapes.txt', import.meta.url), 'utf8').split('\n');
 for (const operator of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PEERS)) {
@@ -41,8 +49,9 @@ for (const operator of process.argv.length > 2 ? process.argv.slice(2) : Object.
       : [
           medianUs.toPrecision(4),
           rate,
-          peer.ratio?.toFixed(3),
-          (relativeError / peer.relativeError).toFixed(2),
+          `${Math.round(roofline.pct)}%`,
+          peer.ratio?.toFixed(3) ?? peer.unavailable.message,
+          peer.relativeError ? (relativeError / peer.relativeError).toFixed(2) : '-',
         ];
     console.log(`| \`${shapes[i]}\` | ${cells.join(' | ')} |`);
   }

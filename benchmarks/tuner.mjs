@@ -23,8 +23,8 @@ write(
   const { wgmma } = operators.gemm.variants;
   const knobs = { BLOCK_M: [128, 64, 192, 256], BLOCK_N: [64, 80, 96, 112, 128, 144, 160, 192, 224, 256], CLUSTER_M: [1, 2], CLUSTER_N: [1, 2], SPLIT_K: [1] };
   export default { ...operators.gemm, variants: {
-    // Without the heuristic's first guess and its estimates, the search has only its own measurements.
-    wgmma: { ...wgmma, source: './gemm/wgmma.cu', knobs, suggest: undefined, estimate: undefined },
+    // The heuristic's first guess is withheld. With BLIND set, so are its estimates.
+    wgmma: { ...wgmma, source: './gemm/wgmma.cu', knobs, suggest: undefined, estimate: process.env.BLIND ? undefined : wgmma.estimate },
     planted: { source: './planted.cu', knobs: { FAULT: [1, 2, 3] }, plan: () => [{ kernel: 'planted', grid: [1], block: [1], args: ['c'] }] },
   } };`,
 );
@@ -48,6 +48,9 @@ const winners = {
   quarter: tune('quarter.yaml', '--budget', '25%'),
 };
 
+process.env.BLIND = '1';
+winners.blindQuarter = tune('blind-quarter.yaml', '--budget', '25%');
+
 const fixed = Object.entries(winners).map(
   ([name, knobs]) => `${name}: { ...wgmma, suggest: () => (${JSON.stringify(knobs)}) }`,
 );
@@ -57,7 +60,7 @@ write(
   const { wgmma } = operators.gemm.variants;
   export default { ...operators.gemm, variants: { ${fixed.join(', ')} } };`,
 );
-for (const name of ['second', 'quarter']) {
+for (const name of ['second', 'quarter', 'blindQuarter']) {
   const { speedup } = kw(
     'compare',
     'winners.kernel.ts',

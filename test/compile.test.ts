@@ -8,6 +8,9 @@ import { scaleProject } from './support/scale.ts';
 const TOOLKITS = process.env.KW_TEST_TOOLKITS?.split(delimiter) ?? [''];
 
 const MORE_SHAPES = {
+  'matvec-q4': ['m=16,n=4096,group=32,dtype=f16'],
+  logp: ['vocab=50257,entropy=true,gradient=true'],
+  sample: ['vocab=50257,dtype=f32'],
   attention: ['dim=64,dtype=f16', 'dim=256,causal=true,lengths=true,lse=true', 'seq=1,dim=256'],
   gemm: [
     'dtype=f16,layout=nn',

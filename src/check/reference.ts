@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { checkPlan, type Recipe, separateScratch } from '../core/candidate.ts';
 import { mapValues, remember, Scope } from '../core/collections.ts';
-import { bytesIn, type Dtype, decode } from '../core/dtypes.ts';
+import { bytesIn, DTYPES, type Dtype, decode } from '../core/dtypes.ts';
 import { fail, hasCode } from '../core/errors.ts';
 import { sum } from '../core/numbers.ts';
 import type {
@@ -61,7 +61,7 @@ export function referenceRecipe(
 ): Recipe {
   const typed = mapValues(tensors, (spec) => ({
     ...spec,
-    dtype: (isOutput(spec) && reference.precision) || spec.dtype,
+    dtype: (isOutput(spec) && DTYPES[spec.dtype].float && reference.precision) || spec.dtype,
   }));
   const result = callDeclared(operator, 'reference.plan', () => reference.plan(shape, {}, target));
   const planned = separateScratch(typed, checkPlan(operator, 'reference.plan', result, typed));

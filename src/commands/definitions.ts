@@ -1,6 +1,6 @@
 /** Every command's parameters and examples. Keep this file's imports light. */
 import type { Command, InputOf } from './command.ts';
-import { OPERATOR, OUTPUT, PEERS, PLANNING, RUNNING, TIMING } from './parameters.ts';
+import { DEVICE, OPERATOR, OUTPUT, PEERS, PLANNING, RUNNING, TIMING } from './parameters.ts';
 
 const LEDGER = {
   type: 'string',
@@ -74,6 +74,42 @@ export const COMMANDS = {
     examples: [
       'kw bench gemm --shape m=4096,n=4096,k=4096,dtype=bf16',
       'kw bench gemm --variant all',
+    ],
+  },
+  suite: {
+    summary: 'Check and time a grid of workloads',
+    parameters: {
+      operators: {
+        type: 'list',
+        positional: true,
+        value: 'op',
+        help: 'Built-in operators (default: all that the preset has)',
+      },
+      preset: {
+        type: 'string',
+        choices: ['smoke', 'llama3-8b', 'llama3-70b', 'qwen2.5-7b'],
+        help: "A model's sizes (default: smoke)",
+      },
+      batch: { type: 'string', value: 'n,...', help: 'Sequences' },
+      length: { type: 'string', value: 'n,...', help: 'Tokens in each sequence' },
+      vocab: { type: 'string', value: 'n,...', help: 'Vocabulary sizes' },
+      dtype: { type: 'string', value: 'name,...', help: 'Element types (default: bf16)' },
+      file: {
+        type: 'string',
+        value: 'file',
+        help: 'Workloads, one `operator k=v,...` a line, in place of the grid',
+      },
+      csv: {
+        type: 'string',
+        value: 'file|-',
+        help: 'Also write the rows as CSV; with -, print them in place of the table',
+      },
+      ...DEVICE,
+      ...TIMING,
+    },
+    examples: [
+      'kw suite',
+      'kw suite logp sample --preset llama3-8b --batch 1,8 --length 512,2048 --csv rows.csv',
     ],
   },
   inspect: {

@@ -21,6 +21,7 @@ export const LOADERS: Loaders = {
   'session diff': async () => (await import('./session.ts')).diff,
   'session remove': async () => (await import('./session.ts')).remove,
   export: async () => (await import('./export.ts')).exportProject,
+  suite: async () => (await import('./suite.ts')).suite,
   tune: async () => (await import('./tune.ts')).tune,
   'spec explain': async () => (await import('./spec.ts')).explain,
   'spec verify': async () => (await import('./spec.ts')).verify,

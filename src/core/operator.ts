@@ -63,7 +63,7 @@ export interface KernelReference<S> {
   source: string;
   plan(shape: S, knobs: Knobs, target: Target): PlanResult;
   defines?(shape: S): Knobs;
-  /** With `f64`, the kernel is given `double*` outputs whatever their declared dtype. */
+  /** With `f64`, the kernel is given `double*` for every floating-point output. */
   precision?: 'f64';
 }
 

@@ -3,6 +3,11 @@ import { packageFile } from '../system/paths.ts';
 import { attention } from './attention/operator.ts';
 import { locate } from './declaration.ts';
 import { gemm } from './gemm/operator.ts';
+import { linearLogp } from './linear-logp/operator.ts';
+import { logp } from './logp/operator.ts';
+import { matvecQ4 } from './matvec-q4/operator.ts';
+import { reduce } from './reduce/operator.ts';
+import { sample } from './sample/operator.ts';
 
 /** The same object, with absolute paths, so that a user's declaration can extend it from anywhere. */
 function shipped<S extends Shape, T extends TensorSpecs>(definition: OperatorDefinition<S, T>) {
@@ -16,6 +21,11 @@ function shipped<S extends Shape, T extends TensorSpecs>(definition: OperatorDef
 export const operators = {
   gemm: shipped(gemm),
   attention: shipped(attention),
+  matvecQ4: shipped(matvecQ4),
+  logp: shipped(logp),
+  linearLogp: shipped(linearLogp),
+  sample: shipped(sample),
+  reduce: shipped(reduce),
 };
 
 export const BUILT_IN: Readonly<Record<string, Operator>> = Object.fromEntries(

@@ -44,7 +44,6 @@ export function operandMaps(
       strides: [ld, stride],
       box: [inner, height, 1],
       swizzle: 128,
-      l2Promotion: 256,
     });
   return {
     whole: mn || rows >= part ? map(part) : null,

@@ -104,7 +104,8 @@ struct Consumer {
   Rings& rings;
   const Problem& p;
   const int warp;  // among the consumers' warps
-  float output[DIM / 2], scores[BLOCK_N / 2];
+  // Initialised only because CUDA 12.8 serialises wgmma on undefined registers.
+  float output[DIM / 2] = {}, scores[BLOCK_N / 2] = {};
   u32 weights[BLOCK_N / 4];
   Softmax softmax;
 

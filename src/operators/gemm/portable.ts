@@ -80,8 +80,8 @@ export const tiled: Variant<GemmShape> = {
   suggest: (shape, target) =>
     firstThatFills(
       [
-        { BLOCK_M: 128, BLOCK_N: 128, BLOCK_K: 8 },
-        { BLOCK_M: 64, BLOCK_N: 64, BLOCK_K: 8 },
+        { BLOCK_M: 128, BLOCK_N: 128, BLOCK_K: 8, THREAD_N: 16 },
+        { BLOCK_M: 64, BLOCK_N: 64, BLOCK_K: 8, THREAD_N: 8 },
       ],
       shape,
       target,
@@ -112,8 +112,10 @@ export const mma: Variant<GemmShape> = {
   suggest: (shape, target) =>
     firstThatFills(
       [
-        // Hopper widens e4m3 to f16 in registers, which a 64 x 64 warp tile has no room for.
-        ...(shape.dtype === 'e4m3' ? [] : [{ BLOCK_M: 128, BLOCK_N: 128, STAGES: 3 }]),
+        // A 64 x 64 warp tile spills on sm_120, and with e4m3, which Hopper widens in registers.
+        ...(shape.dtype === 'e4m3' || target.capability >= 120
+          ? []
+          : [{ BLOCK_M: 128, BLOCK_N: 128, STAGES: 3 }]),
         { BLOCK_M: 64, BLOCK_N: 128, STAGES: 4 },
         { BLOCK_M: 64, BLOCK_N: 64, STAGES: 4 },
       ],

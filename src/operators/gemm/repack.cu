@@ -1,5 +1,7 @@
 // Copies an operand into rows that start on 128 bytes, which TMA, cp.async and vector loads need.
 // The copy's padding holds zeros. Both kernels stride over any grid of 256-thread blocks.
+#include <kw/rows.cuh>
+
 #include "problem.cuh"
 
 struct Copy {
@@ -22,16 +24,7 @@ __global__ void __launch_bounds__(256) realign(Operand from, Copy to) {
     const In* source = from.data + batch * from.stride + (line - batch * to.rows) * from.ld + column;
     uint4 chunk = {};
     if (column + 2 * CHUNK <= to.columns) {
-      const u32 skew = reinterpret_cast<u64>(source) % 16;
-      const uint4* aligned = reinterpret_cast<const uint4*>(reinterpret_cast<const u8*>(source) - skew);
-      const uint4 low = aligned[0], high = aligned[1];
-      u32 w[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-#pragma unroll
-      for (int j = 0; j < 6; ++j) w[j] = skew & 8 ? w[j + 2] : w[j];
-#pragma unroll
-      for (int j = 0; j < 5; ++j) w[j] = skew & 4 ? w[j + 1] : w[j];
-      const u32 bits = skew % 4 * 8;
-      chunk = {__funnelshift_r(w[0], w[1], bits), __funnelshift_r(w[1], w[2], bits), __funnelshift_r(w[2], w[3], bits), __funnelshift_r(w[3], w[4], bits)};
+      chunk = load_unaligned(source);
     } else {
 #pragma unroll
       for (int j = 0; j < CHUNK; ++j) {

@@ -51,6 +51,9 @@ const COST = {
   memoryPower: 2.3,
 };
 
+/** Set by hand, not fitted. */
+const DRIFT_PENALTY = 0.2;
+
 /** A maximum that still rises with the smaller terms, as limits that are nearly reached interfere. */
 const softMax = (power: number, ...terms: number[]) =>
   sum(terms.map((term) => term ** power)) ** (1 / power);
@@ -103,11 +106,12 @@ export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number
   const bytes = batch * ((m + n) * kBlocks * PANEL_ROW_BYTES + 2 * m * n);
   const memory =
     (COST.dram * (1 + COST.thin / BLOCK_N) * bytes) / TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
-  return (
-    (softMax(COST.memoryPower, softMax(COST.energyPower, longestBlock, atPowerLimit), memory) +
-      COST.start) /
-    1000
-  );
+  // Over many waves, blocks drift apart and lose each other's lines from L2: on an H100, 128 x 128
+  // tiles ran 8192³ 30% slower than wider ones. So long runs favour tilings that read less.
+  const long = bytes > target.l2Bytes && batch * m * n > 16e6 && m > 1024;
+  const drift = long ? 1 + (DRIFT_PENALTY * 64 * rowsFromL2) / (BLOCK_M * BLOCK_N) : 1;
+  const computing = drift * softMax(COST.energyPower, longestBlock, atPowerLimit);
+  return (softMax(COST.memoryPower, computing, memory) + COST.start) / 1000;
 }
 
 const ALL_TILINGS = lazy(() => combinations(TILINGS) as Tiling[]);

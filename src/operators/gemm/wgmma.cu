@@ -71,7 +71,7 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
   constexpr int ROW_TILES = Pipeline::ROW_TILES;
   const int consumer = warp / 4;
   WarpStaging staging{pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES};
-  Pipeline::Sums sums;
+  Pipeline::Sums sums = {};
   for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
     const TileWork work = schedule.work(unit);
     const Epilogue epilogue(output, size, work.batch);

@@ -22,13 +22,13 @@ using SharedAddress = u32;
 KW_INLINE SharedAddress shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 #endif
 
-// 16 bytes that are read once: they bypass L1, and fetch their neighbours into L2.
+// 16 bytes that are read once: they bypass L1. A hint to prefetch 256 bytes would cost an H200 6%.
 KW_INLINE uint4 load_streaming(const void* from) {
 #ifdef KW_CPU
   return *static_cast<const uint4*>(from);
 #else
   uint4 v;
-  asm volatile("ld.global.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(from));
   return v;
 #endif

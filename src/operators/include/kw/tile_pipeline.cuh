@@ -30,6 +30,7 @@ struct TilePipeline {
   static constexpr int STAGE_BYTES = A_BYTES + B_BYTES, BYTES = STAGE_COUNT * STAGE_BYTES;
   static_assert(BLOCKS <= 2 && TILE_N % 16 == 0);
 
+  // Initialise them, though they are overwritten: CUDA 12.8 serialises wgmma on undefined registers.
   using Sums = float[ROW_TILES][TILE_N / 2];
 
   SharedAddress stages;
@@ -125,6 +126,7 @@ struct TilePipeline {
     if constexpr (is_same<T, e4m3>) return consume_promoting(sums, consumer, work);
     // One stage's wgmmas stay in flight while the next are issued, so a stage is released a turn late.
     Barrier previous{};
+    pin(sums);
 #pragma unroll 1
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
       ring.wait_until_full();
@@ -142,7 +144,7 @@ struct TilePipeline {
 
   // fp8 wgmma accumulates with too few bits for a long sum, so each k-block's is added in f32.
   KW_INLINE void consume_promoting(Sums& sums, int consumer, const TileWork& work) {
-    float partial[TILE_N / 2];
+    float partial[TILE_N / 2] = {};
 #pragma unroll
     for (int i = 0; i < ROW_TILES * TILE_N / 2; ++i) sums[i / (TILE_N / 2)][i % (TILE_N / 2)] = 0;
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {

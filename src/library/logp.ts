@@ -1,0 +1,119 @@
+import { fail } from '../core/errors.ts';
+import type { Shape } from '../core/operator.ts';
+import { BUILT_IN } from '../operators/built-in.ts';
+import { invoke, refuseShapes, runtimeFor } from './call.ts';
+import type { CallOptions } from './runtime.ts';
+import type { Tensor } from './tensor.ts';
+
+export interface LogpOptions extends CallOptions {
+  temperature?: number;
+  /** Rows with this target give 0, and no gradient. Default: -100. */
+  ignoreIndex?: number;
+  entropy?: boolean;
+  /** By default the call waits, and throws if a target is out of range. With false it does not wait. */
+  validate?: boolean;
+}
+
+/** Disposing of it frees all its tensors. */
+export interface LogpResult extends Disposable {
+  /** f32, in the shape of the targets. NaN where a target is out of range. */
+  logp: Tensor;
+  entropy?: Tensor;
+  dLogits?: Tensor;
+  /** u32[1]: how many targets were out of range. */
+  invalid: Tensor;
+}
+
+function run(
+  name: string,
+  own: Shape,
+  inputs: Record<string, Tensor | undefined> & { targets: Tensor },
+  options: LogpOptions,
+): LogpResult {
+  const { targets } = inputs;
+  const runtime = runtimeFor(name, targets);
+  const { temperature = 1, ignoreIndex = -100, entropy = false, validate = true } = options;
+  const shape = { ...own, tokens: targets.length, temperature, ignoreIndex, entropy };
+  const prepared = runtime.prepare(
+    BUILT_IN[name]!,
+    Object.values(shape).join(),
+    () => shape,
+    options,
+  );
+  const all = invoke(runtime, prepared, inputs, {
+    logp: targets.shape,
+    entropy: targets.shape,
+    dLogits: inputs.logits?.shape ?? [],
+  });
+  const outputs = {
+    logp: all.logp!,
+    entropy: all.entropy,
+    dLogits: all.dLogits,
+    invalid: all.invalid!,
+  };
+  const free = () => {
+    for (const tensor of Object.values(outputs)) tensor?.free();
+  };
+  const [invalid] = validate && !runtime.capture ? outputs.invalid.toArray() : [0];
+  if (invalid) {
+    free();
+    fail(
+      'bad-argument',
+      `${invalid} of the targets are outside the vocabulary of ${own.vocab}.`,
+      `Correct them, or mark them with the ignore index, ${ignoreIndex}.`,
+    );
+  }
+  return { ...outputs, [Symbol.dispose]: free };
+}
+
+/**
+ * log softmax(logits / temperature) at each i32 target. A row gives the same bits in any batch.
+ * With `upstream`, the f32 gradient of a loss by each result, it also gives `dLogits`.
+ */
+export function logp(
+  logits: Tensor,
+  targets: Tensor,
+  options: LogpOptions & { upstream?: Tensor } = {},
+): LogpResult {
+  runtimeFor('logp', logits, targets);
+  const vocab = logits.shape.at(-1) ?? 1;
+  if (logits.length !== vocab * targets.length)
+    refuseShapes('logp', 'one target for each row of logits', logits, targets);
+  const { upstream } = options;
+  return run(
+    'logp',
+    { vocab, dtype: logits.dtype, gradient: upstream !== undefined },
+    { logits, targets, upstream },
+    options,
+  );
+}
+
+/** The same from hidden states [..., hidden] and weights [vocab, hidden], without storing the logits. */
+export function linearLogp(
+  hiddenStates: Tensor,
+  weights: Tensor,
+  targets: Tensor,
+  options: LogpOptions = {},
+): LogpResult {
+  runtimeFor('linearLogp', hiddenStates, weights, targets);
+  const [vocab = 1, hidden = 0] = weights.shape;
+  if (
+    weights.shape.length !== 2 ||
+    hiddenStates.shape.at(-1) !== hidden ||
+    hiddenStates.length !== hidden * targets.length
+  ) {
+    refuseShapes(
+      'linearLogp',
+      '[tokens, hidden], [vocab, hidden] and [tokens]',
+      hiddenStates,
+      weights,
+      targets,
+    );
+  }
+  return run(
+    'linear-logp',
+    { vocab, hidden, dtype: weights.dtype },
+    { hiddenStates, weights, targets },
+    options,
+  );
+}

@@ -1,0 +1,51 @@
+import { fail } from '../core/errors.ts';
+import { BUILT_IN } from '../operators/built-in.ts';
+import { invoke, runtimeFor } from './call.ts';
+import type { CallOptions } from './runtime.ts';
+import { addressIn, createTensor, type Tensor } from './tensor.ts';
+
+export interface SampleOptions extends CallOptions {
+  /** A 32-bit number, new for each step; or a u32[1] tensor, which a captured graph reads on each replay. */
+  seed: number | Tensor;
+  /** 0 takes the best token. Default: 1. */
+  temperature?: number;
+  /** Default: 0, which is off. */
+  topK?: number;
+  /** Applied to what top-k leaves. Default: 1. */
+  topP?: number;
+  out?: Tensor;
+}
+
+/** One i32 token for each row of logits. The same seed gives the same tokens. */
+export function sample(logits: Tensor, options: SampleOptions): Tensor {
+  const runtime = runtimeFor('sample', logits);
+  const { seed, temperature = 1, topK = 0, topP = 1, out } = options ?? {};
+  const vocab = logits.shape.at(-1) ?? 1;
+  const shape = {
+    batch: logits.length / vocab,
+    vocab,
+    topK,
+    topP,
+    temperature,
+    dtype: logits.dtype,
+  };
+  const prepared = runtime.prepare(
+    BUILT_IN.sample!,
+    Object.values(shape).join(),
+    () => shape,
+    options ?? {},
+  );
+  if (typeof seed === 'object')
+    return invoke(runtime, prepared, { logits, seed, tokens: out }).tokens!;
+  if (seed !== seed >>> 0)
+    fail(
+      'bad-argument',
+      `The seed must be a whole number from 0 to 2³² − 1, not ${seed}.`,
+      'Pass { seed }.',
+    );
+  // Two fills put it there in stream order, where a write would wait for the device.
+  using held = createTensor(runtime, 'u32', [1]);
+  for (const half of [0, 1])
+    runtime.backend.fill(addressIn(held, runtime) + 2 * half, (seed >>> (16 * half)) & 0xffff, 2);
+  return invoke(runtime, prepared, { logits, seed: held, tokens: out }).tokens!;
+}

@@ -1,0 +1,114 @@
+import { ceilDiv } from '../../core/numbers.ts';
+import { defineOperator, type TensorSpecs } from '../../core/operator.ts';
+import { oneOf, wholeNumbers } from '../../core/shape.ts';
+import { needsAmpere } from '../tile-pipeline.ts';
+import { GROUPS, nibbleOf, packedShapes, scaleOf } from './packing.ts';
+
+export type MatvecShape = { m: number; n: number; k: number; group: number; dtype: 'bf16' | 'f16' };
+
+const SCALE_STD = 0.02;
+
+const defines = ({ dtype, group }: MatvecShape) => ({ ELEMENT: dtype, GROUP: group });
+const argumentsOf = ({ m, n, k }: MatvecShape) => [
+  { x: 'x', weights: 'weights', scales: 'scales', m, n, k },
+  'y',
+];
+const naivePlan = (types: string) => (shape: MatvecShape) => [
+  {
+    kernel: `matvec_naive<${types}>`,
+    grid: [ceilDiv(shape.n, 128), shape.m],
+    block: [128],
+    args: argumentsOf(shape),
+  },
+];
+
+export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
+  name: 'matvec-q4',
+  summary: '1 to 16 rows times 4-bit weights',
+  shapes: [{ m: 1, n: 14336, k: 4096, group: 128, dtype: 'bf16' }],
+  cpuShapes: [{ n: 256, k: 1024 }],
+  checkShapes: [
+    { m: 11, n: 37, k: 352, group: 32, dtype: 'f16' },
+    { m: 3, n: 50, k: 4160, group: 64 },
+  ],
+  validate: (shape) =>
+    wholeNumbers(shape, ['m'], 1, 16) ??
+    wholeNumbers(shape, ['n', 'k'], 1, 2 ** 30) ??
+    oneOf(shape, 'group', GROUPS) ??
+    oneOf(shape, 'dtype', ['bf16', 'f16']) ??
+    (shape.k % shape.group ? `k must be a multiple of the group, ${shape.group}` : undefined),
+  tensors: (shape) => ({
+    x: { role: 'in', dtype: shape.dtype, shape: [shape.m, shape.k] },
+    weights: { role: 'in', dtype: 'u32', shape: packedShapes(shape).weights, init: 'bits' },
+    scales: {
+      role: 'in',
+      dtype: shape.dtype,
+      shape: packedShapes(shape).scales,
+      init: { normal: { std: SCALE_STD } },
+    },
+    y: { role: 'out', dtype: shape.dtype, shape: [shape.m, shape.n] },
+  }),
+  reference({ x, weights, scales, y }, shape) {
+    const { m, n, k } = shape;
+    for (let row = 0; row < n; row++) {
+      for (let column = 0; column < k; column++) {
+        const [nibble, at] = [nibbleOf(shape, row, column), scaleOf(shape, row, column)];
+        const weight =
+          ((weights![Math.floor(nibble / 8)]! >>> (4 * (nibble % 8))) & 15) * scales![at]! +
+          scales![at + 1]!;
+        for (let token = 0; token < m; token++)
+          y![token * n + row]! += weight * x![token * k + column]!;
+      }
+    }
+  },
+  deviceReference: {
+    source: './naive.cu',
+    precision: 'f64',
+    defines,
+    plan: naivePlan('double, double'),
+  },
+  // One rounding of the result, and a thousandth of a typical output, whose weights are about nine scales.
+  tolerance: ({ dtype, k }) => ({
+    rtol: dtype === 'bf16' ? 2 ** -8 : 2 ** -11,
+    scaleTol: 0,
+    atol: 9e-3 * SCALE_STD * Math.sqrt(k),
+  }),
+  cost: ({ m, n, k }) => ({ flops: 2 * m * n * k, tokens: m }),
+  variants: {
+    mma: {
+      source: './mma.cu',
+      summary: 'codes fed to tensor cores without a multiply',
+      knobs: { TILES: [1, 2, 4], WARPS: [8, 2, 4, 16], DEPTH: [1, 2, 3, 4] },
+      supports: needsAmpere,
+      constraint: ({ TILES, WARPS, DEPTH }, { m, group }) => {
+        const registers = TILES * (DEPTH * (8 + 256 / group) + 8 * ceilDiv(m, 8)) + 48;
+        return (
+          (registers <= Math.min(208, 2048 / WARPS) && TILES * WARPS * ceilDiv(m, 8) <= 64) ||
+          'the steps in flight do not fit'
+        );
+      },
+      // Many light warps beat few deep ones. A second tile halves the reads of x, once there are blocks to spare.
+      suggest: ({ m, n }, { smCount }) =>
+        n >= 128 * smCount
+          ? { TILES: 2, WARPS: 8 }
+          : { TILES: 1, WARPS: n < 32 * smCount ? 16 : m > 4 ? 4 : 8 },
+      defines: (shape) => ({ ...defines(shape), TOKEN_TILES: ceilDiv(shape.m, 8) }),
+      plan: (shape, { TILES, WARPS }) => [
+        {
+          kernel: 'matvec_mma',
+          grid: [ceilDiv(shape.n, 16 * TILES)],
+          block: [32 * WARPS],
+          args: argumentsOf(shape),
+        },
+      ],
+    },
+    naive: {
+      source: './naive.cu',
+      summary: 'a thread for each output',
+      baseline: true,
+      defines,
+      plan: naivePlan('float, ELEMENT'),
+    },
+  },
+  peers: { torch: { python: './peers.py:int4pack' } },
+});
