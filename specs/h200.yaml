@@ -5,154 +5,324 @@ rules:
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 224, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 1618, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 1618, gain: 1 }
   - name: gemm-4096-4096-4096-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 207.3, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 207.3, gain: 1 }
   - name: gemm-4096-4096-4096-f16-nn-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: f16, layout: nn }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 217.2, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 217.2, gain: 1 }
   - name: gemm-4096-14336-4096-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 14336, k: 4096, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 256, BLOCK_N: 160, CLUSTER_M: 1, CLUSTER_N: 2, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 707.9, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 707.9, gain: 1 }
   - name: gemm-4096-4096-14336-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 14336, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 704.4, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 704.4, gain: 1 }
   - name: gemm-4096-4096-4096-bf16-tn-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: bf16, layout: tn }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 208.9, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 208.9, gain: 1 }
   - name: gemm-2048-2048-2048-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 2048, n: 2048, k: 2048, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 27.78, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 27.78, gain: 1 }
   - name: gemm-1024-1024-1024-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 1024, n: 1024, k: 1024, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 64, BLOCK_N: 128, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 6.064, gain: 1.037 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: e02a61210e449842,
+        medianUs: 6.064,
+        gain: 1.037,
+      }
   - name: gemm-128-4096-4096-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 128, n: 4096, k: 4096, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 64, BLOCK_N: 64, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 12.9, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 12.9, gain: 1 }
   - name: gemm-4097-4095-4099-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4097, n: 4095, k: 4099, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 290.2, gain: 1.019 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: e02a61210e449842,
+        medianUs: 290.2,
+        gain: 1.019,
+      }
   - name: gemm-4096-4096-4096-f32-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: f32, layout: nt }
     exact: true
     variant: tiled
     knobs: { BLOCK_M: 128, BLOCK_N: 128, BLOCK_K: 8, THREAD_M: 8, THREAD_N: 16 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 85480cac0f612bb0, medianUs: 2732, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 85480cac0f612bb0, medianUs: 2732, gain: 1 }
   - name: gemm-4096-4096-4096-tf32-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: tf32, layout: nt }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 405.9, gain: 1.005 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: e02a61210e449842,
+        medianUs: 405.9,
+        gain: 1.005,
+      }
   - name: gemm-4096-4096-4096-e4m3-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: e4m3, layout: nt }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 256, BLOCK_N: 128, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 117.4, gain: 1.016 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: e02a61210e449842,
+        medianUs: 117.4,
+        gain: 1.016,
+      }
   - name: attention-4-16-16-4096-4096-128-false-bf16-h200
-    match: { operator: attention, tier: h200, batch: 4, heads: 16, kvHeads: 16, seq: 4096, kvSeq: 4096, dim: 128, causal: false, dtype: bf16 }
+    match:
+      {
+        operator: attention,
+        tier: h200,
+        batch: 4,
+        heads: 16,
+        kvHeads: 16,
+        seq: 4096,
+        kvSeq: 4096,
+        dim: 128,
+        causal: false,
+        dtype: bf16,
+      }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 128, PING_PONG: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 899.9, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 899.9, gain: 1 }
   - name: attention-4-16-16-4096-4096-128-true-bf16-h200
-    match: { operator: attention, tier: h200, batch: 4, heads: 16, kvHeads: 16, seq: 4096, kvSeq: 4096, dim: 128, causal: true, dtype: bf16 }
+    match:
+      {
+        operator: attention,
+        tier: h200,
+        batch: 4,
+        heads: 16,
+        kvHeads: 16,
+        seq: 4096,
+        kvSeq: 4096,
+        dim: 128,
+        causal: true,
+        dtype: bf16,
+      }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 128, PING_PONG: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 491.1, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 491.1, gain: 1 }
   - name: attention-1-16-16-16384-16384-128-true-bf16-h200
-    match: { operator: attention, tier: h200, batch: 1, heads: 16, kvHeads: 16, seq: 16384, kvSeq: 16384, dim: 128, causal: true, dtype: bf16 }
+    match:
+      {
+        operator: attention,
+        tier: h200,
+        batch: 1,
+        heads: 16,
+        kvHeads: 16,
+        seq: 16384,
+        kvSeq: 16384,
+        dim: 128,
+        causal: true,
+        dtype: bf16,
+      }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 176, PING_PONG: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 1813, gain: 1.026 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: 4d049965186fc5ae,
+        medianUs: 1813,
+        gain: 1.026,
+      }
   - name: attention-16-16-16-1024-1024-128-true-bf16-h200
-    match: { operator: attention, tier: h200, batch: 16, heads: 16, kvHeads: 16, seq: 1024, kvSeq: 1024, dim: 128, causal: true, dtype: bf16 }
+    match:
+      {
+        operator: attention,
+        tier: h200,
+        batch: 16,
+        heads: 16,
+        kvHeads: 16,
+        seq: 1024,
+        kvSeq: 1024,
+        dim: 128,
+        causal: true,
+        dtype: bf16,
+      }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 128, PING_PONG: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 152.4, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 152.4, gain: 1 }
   - name: attention-4-32-32-4096-4096-64-false-bf16-h200
-    match: { operator: attention, tier: h200, batch: 4, heads: 32, kvHeads: 32, seq: 4096, kvSeq: 4096, dim: 64, causal: false, dtype: bf16 }
+    match:
+      {
+        operator: attention,
+        tier: h200,
+        batch: 4,
+        heads: 32,
+        kvHeads: 32,
+        seq: 4096,
+        kvSeq: 4096,
+        dim: 64,
+        causal: false,
+        dtype: bf16,
+      }
     exact: true
     variant: wgmma
     knobs: { BLOCK_M: 192, BLOCK_N: 128, PING_PONG: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 1111, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 1111, gain: 1 }
   - name: attention-1-32-8-1-32768-128-false-bf16-h200
-    match: { operator: attention, tier: h200, batch: 1, heads: 32, kvHeads: 8, seq: 1, kvSeq: 32768, dim: 128, causal: false, dtype: bf16 }
+    match:
+      {
+        operator: attention,
+        tier: h200,
+        batch: 1,
+        heads: 32,
+        kvHeads: 8,
+        seq: 1,
+        kvSeq: 32768,
+        dim: 128,
+        causal: false,
+        dtype: bf16,
+      }
     exact: true
     variant: decode
     knobs: { BLOCK_N: 16, STAGES: 3, WARPS: 4 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 54dbeb4d3cd85075, medianUs: 36.7, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 54dbeb4d3cd85075, medianUs: 36.7, gain: 1 }
   - name: attention-32-32-8-1-4096-128-false-bf16-h200
-    match: { operator: attention, tier: h200, batch: 32, heads: 32, kvHeads: 8, seq: 1, kvSeq: 4096, dim: 128, causal: false, dtype: bf16 }
+    match:
+      {
+        operator: attention,
+        tier: h200,
+        batch: 32,
+        heads: 32,
+        kvHeads: 8,
+        seq: 1,
+        kvSeq: 4096,
+        dim: 128,
+        causal: false,
+        dtype: bf16,
+      }
     exact: true
     variant: decode
     knobs: { BLOCK_N: 16, STAGES: 3, WARPS: 4 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 54dbeb4d3cd85075, medianUs: 127.4, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 54dbeb4d3cd85075, medianUs: 127.4, gain: 1 }
   - name: matvec-q4-1-4096-2560-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 1, n: 4096, k: 2560, group: 128, dtype: bf16 }
     exact: true
     variant: mma
     knobs: { TILES: 1, WARPS: 8, DEPTH: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: "9479829762524802", medianUs: 3.742, gain: 1.011 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: "9479829762524802",
+        medianUs: 3.742,
+        gain: 1.011,
+      }
   - name: matvec-q4-1-14336-4096-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 1, n: 14336, k: 4096, group: 128, dtype: bf16 }
     exact: true
     variant: mma
     knobs: { TILES: 1, WARPS: 8, DEPTH: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: "9479829762524802", medianUs: 10.23, gain: 1 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: "9479829762524802",
+        medianUs: 10.23,
+        gain: 1,
+      }
   - name: matvec-q4-1-28672-8192-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 1, n: 28672, k: 8192, group: 128, dtype: bf16 }
     exact: true
     variant: mma
     knobs: { TILES: 2, WARPS: 8, DEPTH: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: "9479829762524802", medianUs: 33.36, gain: 1 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: "9479829762524802",
+        medianUs: 33.36,
+        gain: 1,
+      }
   - name: matvec-q4-8-14336-4096-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 8, n: 14336, k: 4096, group: 128, dtype: bf16 }
     exact: true
     variant: mma
     knobs: { TILES: 1, WARPS: 4, DEPTH: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: "9479829762524802", medianUs: 10.72, gain: 1 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: "9479829762524802",
+        medianUs: 10.72,
+        gain: 1,
+      }
   - name: matvec-q4-8-28672-8192-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 8, n: 28672, k: 8192, group: 128, dtype: bf16 }
     exact: true
     variant: mma
     knobs: { TILES: 2, WARPS: 8, DEPTH: 1 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: "9479829762524802", medianUs: 35.01, gain: 1 }
+    tuned:
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: "9479829762524802",
+        medianUs: 35.01,
+        gain: 1,
+      }
   - name: reduce-268435456-f32-h200
     match: { operator: reduce, tier: h200, n: 268435456, dtype: f32 }
     exact: true
     variant: tree
     knobs: { THREADS: 512, LOADS: 4 }
-    tuned: { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 25e6aebe94477797, medianUs: 236.7, gain: 1 }
+    tuned:
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 25e6aebe94477797, medianUs: 236.7, gain: 1 }

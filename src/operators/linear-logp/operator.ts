@@ -2,7 +2,6 @@ import { ceilDiv } from '../../core/numbers.ts';
 import { defineOperator, type TensorSpecs } from '../../core/operator.ts';
 import type { Argument, Launch, Plan } from '../../core/plan.ts';
 import { oneOf, wholeNumbers } from '../../core/shape.ts';
-import type { Target } from '../../core/tiers.ts';
 import { operandArgument } from '../gemm/problem.ts';
 import {
   referenceRow,
@@ -95,12 +94,8 @@ const whyUnaligned = ({ hidden }: LinearLogpShape) =>
 
 /** The tile widths are fixed, so that a row's result does not depend on the batch. */
 const [WGMMA_WIDTH, WGMMA_STAGES] = [256, 4];
-/** A 64 x 64 warp tile spills on sm_120. */
-const mmaTile = ({ capability }: Target) => ({
-  BLOCK_M: capability >= 120 ? 64 : 128,
-  BLOCK_N: 128,
-  STAGES: 3,
-});
+/** Beside the softmax, the sums of a 128 x 128 tile would spill. */
+const MMA_TILE = { BLOCK_M: 64, BLOCK_N: 128, STAGES: 3 };
 
 export const linearLogp = defineOperator<LinearLogpShape, TensorSpecs>({
   name: 'linear-logp',
@@ -179,9 +174,9 @@ export const linearLogp = defineOperator<LinearLogpShape, TensorSpecs>({
       source: './mma.cu',
       summary: 'mma.sync with a softmax epilogue',
       supports: (shape, target) => whyUnaligned(shape) || needsAmpere(shape, target),
-      defines: (shape, _, target) => ({ ...defines(shape), ...mmaTile(target) }),
-      plan(shape, _, target) {
-        const { BLOCK_M, BLOCK_N, STAGES } = mmaTile(target);
+      defines: (shape) => ({ ...defines(shape), ...MMA_TILE }),
+      plan(shape) {
+        const { BLOCK_M, BLOCK_N, STAGES } = MMA_TILE;
         const grid = [ceilDiv(shape.tokens, BLOCK_M) * ceilDiv(shape.vocab, BLOCK_N)];
         return planOf(shape, BLOCK_N, {
           kernel: 'linear_logp_mma',

@@ -88,9 +88,10 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
         );
       },
       // Many light warps beat few deep ones. A second tile halves the reads of x, once there are blocks to spare.
-      suggest: ({ m, n }, { smCount }) =>
+      // On sm_120, two tiles with eight warps spill.
+      suggest: ({ m, n }, { smCount, capability }) =>
         n >= 128 * smCount
-          ? { TILES: 2, WARPS: 8 }
+          ? { TILES: 2, WARPS: capability >= 120 ? 4 : 8 }
           : { TILES: 1, WARPS: n < 32 * smCount ? 16 : m > 4 ? 4 : 8 },
       defines: (shape) => ({ ...defines(shape), TOKEN_TILES: ceilDiv(shape.m, 8) }),
       plan: (shape, { TILES, WARPS }) => [
