@@ -204,6 +204,23 @@ test('the readers survive seeded mutation', async () => {
   expect(readable).toBeGreaterThan(100);
 });
 
+test.each(['nan', 'n/a', '', '#DIV/0!', '50.0'])(
+  'a share of "%s" loses no kernel of an nsys summary',
+  async (share) => {
+    const cwd = scaleProject(
+      {},
+      {
+        'sum.csv': `Time (%),Total Time (ns),Instances,Name\n${share},3000,2, "k<a, b>"\n25.0,1000,1,other\n`,
+      },
+    );
+    const { data } = await kw('profile --import sum.csv --json', { cwd });
+    expect(data.kernels).toMatchObject([
+      { kernel: 'k<a, b>', launches: 2, totalUs: 3 },
+      { kernel: 'other', launches: 1, totalUs: 1 },
+    ]);
+  },
+);
+
 test('without counters, profile still gives time, and the ledger records the decision', async () => {
   const cwd = scaleProject();
   const { status, data } = await kw('profile scale.kernel.ts --json', { cwd });

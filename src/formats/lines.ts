@@ -82,6 +82,7 @@ export const detached = (text: string): string =>
 export function splitCsv(line: string, delimiter: string): { fields: string[]; open: boolean } {
   const fields: string[] = [];
   for (let at = 0; at <= line.length; ) {
+    if (line[at] === ' ' && line[at + 1] === '"') at++;
     if (line[at] !== '"') {
       const end = line.indexOf(delimiter, at);
       fields.push(line.slice(at, end < 0 ? undefined : end));

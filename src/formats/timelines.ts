@@ -63,7 +63,9 @@ export function nsysReader(
     const cell = (pattern: RegExp) => fields[index(pattern)]?.trim();
     // The next report begins with a banner, or a header of its own.
     over ||= /^\s*\*\* |^Processing \[|^"?(Time ?\(%\)|Start ?\()/.test(line);
-    if (over || !/^[\s"]*\d/.test(line)) return true;
+    const isData =
+      /^[\s"]*(\d|-?nan\b|n\/a\b)/i.test(line) || (!aligned && fields.length === header.length);
+    if (over || !isData) return true;
     if (open || fields.length < header.length) return false;
     const TIME = /^(Total Time|Duration)/;
     const { scale } = baseUnit(/\((.*)\)/.exec(header[index(TIME)] ?? '')?.[1] ?? 'ns');
