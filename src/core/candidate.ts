@@ -62,7 +62,7 @@ export function completeKnobs(
   const defaults = mapValues(variant.knobs ?? {}, (values) => values[0]!);
   if (whyUnsupported(operator, name, shape, target)) return { ...defaults, ...given };
   const field = `variants.${name}.suggest`;
-  const suggested = callDeclared(operator, field, () => variant.suggest?.(shape, target));
+  const suggested = callDeclared(operator, field, () => variant.suggest?.(shape, target, given));
   return { ...defaults, ...suggested, ...given };
 }
 

@@ -135,7 +135,7 @@ export interface Variant<S = Shape> {
   /** `true`, or the reason why these knobs do not go together. */
   constraint?(knobs: KnobValues, shape: S, target: Target): boolean | string;
   /** Knobs that suit the shape, in place of the defaults. */
-  suggest?(shape: S, target: Target): Knobs;
+  suggest?(shape: S, target: Target, given: Knobs): Knobs;
   /** A rough time for these knobs, in any unit. The tuner tries the lowest first. */
   estimate?(knobs: KnobValues, shape: S, target: Target): number;
   /** Further `-D` defines, which follow from the shape. Each distinct set is one compilation. */

@@ -1,24 +1,55 @@
 // Attention for a few queries and many keys, bound by reading K and V once.
 //   Tile          16 rows x BLOCK_N keys a warp. The rows are the queries of all heads that share a
 //                 key head, so grouped heads cost no further reads.
-//   Launch        `splits` blocks of WARPS warps for each 16 rows; then `merge_parts`, a block a row
+//   Launch        `splits` blocks of WARPS warps for each 16 rows; then, if there are several,
+//                 `merge_parts`, a block a row
 //   Memory        each warp has its own cp.async ring of STAGES, and never waits for another
-//   Accumulation  f32; each warp's part is written normalised, and merged in a fixed order
+//   Accumulation  f32; the warps' parts, and then the splits', are joined in a fixed order
 //   Runs on       sm_80 and later, and the cpu device
 #include "warp_tiles.cuh"
 
-constexpr int TILE_BYTES = BLOCK_N * ROW_BYTES, MERGE_THREADS = 256;
+constexpr int TILE_BYTES = BLOCK_N * ROW_BYTES, RING_BYTES = STAGES * 2 * TILE_BYTES, MERGE_THREADS = 256;
+constexpr int TEAM = DIM / 4;  // threads that span a head, while parts are joined
 
-// [batch, heads, seq, splits x WARPS], and a head of values for each.
+// [batch, heads, seq, splits], and a head of values for each. Null where there is one split.
 struct Parts {
   float *outputs, *lse;
   int splits;
 };
 
+struct WarpPart {
+  float4 outputs[16][TEAM + 2];  // padded against bank conflicts
+  float lse[16];
+};
+static_assert(sizeof(WarpPart) <= RING_BYTES);
+
+// Four columns of a row, over the parts added so far. Each weighs exp(its lse - the whole's).
+struct Joined {
+  float4 output = {};
+  float top = Softmax::NO_KEY, sum = 0;
+
+  KW_INLINE void add(const float4& other, float other_top, float other_sum) {
+    const float next = fmaxf(top, other_top), keep = __expf(top - next), weight = __expf(other_top - next);
+    output = {output.x * keep + other.x * weight, output.y * keep + other.y * weight, output.z * keep + other.z * weight, output.w * keep + other.w * weight};
+    sum = sum * keep + other_sum * weight;
+    top = next;
+  }
+  KW_INLINE float lse() const { return top + __logf(sum); }
+  KW_INLINE float4 normalised() const {
+    const float inverse = sum == 0 ? 0 : __fdividef(1.0f, sum);
+    return {output.x * inverse, output.y * inverse, output.z * inverse, output.w * inverse};
+  }
+  KW_INLINE void store(const Problem& p, int batch, int head, int query, int column) const {
+    const float4 o = normalised();
+    reinterpret_cast<uint2*>(p.o + p.queries.offset(batch, head, query))[column] = {pack2<Element>(o.x, o.y), pack2<Element>(o.z, o.w)};
+    if (column == 0) p.store_lse(batch, head, query, lse());
+  }
+};
+
 __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_constant__ Problem p, Parts parts) {
   extern __shared__ __align__(128) u8 shared[];
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-  const SharedAddress q = shared_address(shared), ring = q + 16 * ROW_BYTES + warp * STAGES * 2 * TILE_BYTES;
+  const SharedAddress q = shared_address(shared), ring = q + 16 * ROW_BYTES + warp * RING_BYTES;
   const u32 rows = p.group * p.seq, row_tiles = ceil_div(rows, 16u), kv_heads = p.heads / p.group, unit = blockIdx.x / row_tiles;
   const int first_row = blockIdx.x % row_tiles * 16, split = unit % parts.splits;
   const int kv_head = unit / parts.splits % kv_heads, batch = unit / parts.splits / kv_heads;
@@ -63,50 +94,52 @@ __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_cons
     copy_block(stage, start + STAGES * WARPS * BLOCK_N);
   }
 
+  // Each warp's ring is free now, and holds its part for the block to join.
+  auto part_of = [&](int other) { return reinterpret_cast<WarpPart*>(shared + 16 * ROW_BYTES + other * RING_BYTES); };
   const Softmax::Totals totals = softmax.totals();
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
     if (own_row + 8 * row >= rows) continue;
-    const i64 part = (((i64(batch) * kv_heads + kv_head) * rows + own_row + 8 * row) * parts.splits + split) * WARPS + warp;
-    float2* to = reinterpret_cast<float2*>(parts.outputs + part * DIM) + lane % 4;
+    float2* to = reinterpret_cast<float2*>(part_of(warp)->outputs[lane / 4 + 8 * row]) + lane % 4;
 #pragma unroll
     for (int i = 2 * row; i < DIM / 2; i += 4) to[i / 4 * 4] = {output[0][i] * totals.inverse[row], output[0][i + 1] * totals.inverse[row]};
-    if (lane % 4 == 0) parts.lse[part] = totals.lse[row];
+    if (lane % 4 == 0) part_of(warp)->lse[lane / 4 + 8 * row] = totals.lse[row];
+  }
+  __syncthreads();
+  for (int i = threadIdx.x; i < lesser(16, int(rows) - first_row) * TEAM; i += 32 * WARPS) {
+    const int row = i / TEAM, column = i % TEAM;
+    const u32 packed_row = first_row + row;
+    Joined joined;
+#pragma unroll
+    for (int other = 0; other < WARPS; ++other) joined.add(part_of(other)->outputs[row][column], part_of(other)->lse[row], 1);
+    if (parts.splits == 1) {
+      joined.store(p, batch, kv_head * p.group + packed_row / p.seq, packed_row % p.seq, column);
+      continue;
+    }
+    const i64 part = ((i64(batch) * kv_heads + kv_head) * rows + packed_row) * parts.splits + split;
+    reinterpret_cast<float4*>(parts.outputs)[part * TEAM + column] = joined.normalised();
+    if (column == 0) parts.lse[part] = joined.lse();
   }
 }
 
-// Weighs each part by exp(its lse - the whole's). Threads form teams, each of which spans a head.
 __global__ void __launch_bounds__(MERGE_THREADS) merge_parts(const __grid_constant__ Problem p, Parts parts) {
-  constexpr int TEAM = DIM / 4, TEAMS = MERGE_THREADS / TEAM;
-  struct Running {
-    float4 output;
-    float top, sum;
-    KW_INLINE void add(const float4& other, float other_top, float other_sum) {
-      const float next = fmaxf(top, other_top), keep = __expf(top - next), weight = __expf(other_top - next);
-      output = {output.x * keep + other.x * weight, output.y * keep + other.y * weight, output.z * keep + other.z * weight, output.w * keep + other.w * weight};
-      sum = sum * keep + other_sum * weight;
-      top = next;
-    }
-  };
-  __shared__ Running teams[MERGE_THREADS];
-  const int count = parts.splits * WARPS, column = threadIdx.x % TEAM;
+  __shared__ float4 outputs[MERGE_THREADS];
+  __shared__ float2 weights[MERGE_THREADS];
+  const int column = threadIdx.x % TEAM;
   const int query = blockIdx.x % p.seq, head = blockIdx.x / p.seq % p.heads, batch = blockIdx.x / p.seq / p.heads;
   wait_for_previous_launch();
   let_next_launch_start();
 
-  Running own{{}, Softmax::NO_KEY, 0};
-#pragma unroll 8
-  for (int i = threadIdx.x / TEAM; i < count; i += TEAMS) {
-    const i64 part = i64(blockIdx.x) * count + i;
+  Joined own;
+#pragma unroll 4
+  for (int i = threadIdx.x / TEAM; i < parts.splits; i += MERGE_THREADS / TEAM) {
+    const i64 part = i64(blockIdx.x) * parts.splits + i;
     own.add(reinterpret_cast<const float4*>(parts.outputs)[part * TEAM + column], parts.lse[part], 1);
   }
-  teams[threadIdx.x] = own;
+  outputs[threadIdx.x] = own.output, weights[threadIdx.x] = {own.top, own.sum};
   __syncthreads();
   if (threadIdx.x >= TEAM) return;
 #pragma unroll
-  for (int i = TEAM + column; i < MERGE_THREADS; i += TEAM) own.add(teams[i].output, teams[i].top, teams[i].sum);
-  const float inverse = own.sum == 0 ? 0 : __fdividef(1.0f, own.sum);
-  const float4 o = own.output;
-  reinterpret_cast<uint2*>(p.o + p.queries.offset(batch, head, query))[column] = {pack2<Element>(o.x * inverse, o.y * inverse), pack2<Element>(o.z * inverse, o.w * inverse)};
-  if (column == 0) p.store_lse(batch, head, query, own.top + __logf(own.sum));
+  for (int i = TEAM + column; i < MERGE_THREADS; i += TEAM) own.add(outputs[i], weights[i].x, weights[i].y);
+  own.store(p, batch, head, query, column);
 }

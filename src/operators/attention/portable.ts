@@ -86,24 +86,25 @@ export const decode: Variant<AttentionShape> = {
     const { batch, heads, kvHeads, seq, dim } = shape;
     const units = batch * kvHeads * ceilDiv(packedRows(shape), 16);
     const splits = splitsFor(shape, units, knobs, target);
-    const parts = [batch * heads * seq, splits * knobs.WARPS];
-    const args = [problemArgument(shape), { outputs: 'partOutputs', lse: 'partLse', splits }];
+    const space =
+      splits > 1 ? { outputs: 'partOutputs', lse: 'partLse' } : { outputs: null, lse: null };
+    const args = [problemArgument(shape), { ...space, splits }];
+    const main = {
+      kernel: 'attention_decode',
+      grid: [units * splits],
+      block: [32 * knobs.WARPS],
+      sharedBytes: decodeShared(shape, knobs),
+      args,
+      overlap: true,
+    };
+    if (splits === 1) return [main];
+    const rows = batch * heads * seq;
     return {
       scratch: {
-        partOutputs: { dtype: 'f32', shape: [...parts, dim] },
-        partLse: { dtype: 'f32', shape: parts },
+        partOutputs: { dtype: 'f32', shape: [rows, splits, dim] },
+        partLse: { dtype: 'f32', shape: [rows, splits] },
       },
-      launches: [
-        {
-          kernel: 'attention_decode',
-          grid: [units * splits],
-          block: [32 * knobs.WARPS],
-          sharedBytes: decodeShared(shape, knobs),
-          args,
-          overlap: true,
-        },
-        { kernel: 'merge_parts', grid: [batch * heads * seq], block: [256], args, overlap: true },
-      ],
+      launches: [main, { kernel: 'merge_parts', grid: [rows], block: [256], args, overlap: true }],
     };
   },
 };

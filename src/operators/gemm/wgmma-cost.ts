@@ -1,12 +1,14 @@
 /** Chooses a tiling of the Hopper GEMM for a shape that nobody has tuned. */
 import { combinations, lazy, minBy } from '../../core/collections.ts';
 import { ceilDiv, roundUp, sum } from '../../core/numbers.ts';
+import type { Knobs } from '../../core/operator.ts';
 import { type Target, TIERS } from '../../core/tiers.ts';
 import { PANEL_ROW_BYTES } from '../tile-pipeline.ts';
 import type { GemmShape } from './problem.ts';
 import {
   type Facts,
   factsOf,
+  oriented,
   scheduleOf,
   TILINGS,
   type Tiling,
@@ -51,15 +53,17 @@ const COST = {
   memoryPower: 2.3,
 };
 
-/** Set by hand, not fitted. */
+/** Set by hand, not fitted. A transposed product streams its tall operand, so its stages wait for DRAM. */
 const DRIFT_PENALTY = 0.2;
+const STREAMING_LATENCY = 1.7;
 
 /** A maximum that still rises with the smaller terms, as limits that are nearly reached interfere. */
 const softMax = (power: number, ...terms: number[]) =>
   sum(terms.map((term) => term ** power)) ** (1 / power);
 
-export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number {
-  const { BLOCK_M, BLOCK_N, CLUSTER_M, SPLIT_K } = tiling;
+export function estimateUs(given: Facts, tiling: Tiling, target: Target): number {
+  const { BLOCK_M, BLOCK_N, CLUSTER_M, SPLIT_K, TRANSPOSED } = tiling;
+  const facts = oriented(given, tiling);
   const { m, n, kBlocks, batch } = facts;
   const { blocks, clusters, slots, tiles, tilesM, splitTiles, stages } = scheduleOf(
     facts,
@@ -70,7 +74,7 @@ export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number
   const loadedN = facts.bMn ? roundUp(BLOCK_N, 64) : BLOCK_N;
   const rowsFromL2 = m / (tilesM * blocks) + loadedN / CLUSTER_M;
   const area = (rows * BLOCK_N) / 32768;
-  const narrowBoxes = Number(BLOCK_N % 64 !== 0) + 2 * Number(BLOCK_N % 32 !== 0);
+  const narrowBoxes = TRANSPOSED ? 3 : Number(BLOCK_N % 64 !== 0) + 2 * Number(BLOCK_N % 32 !== 0);
 
   // One k-block is bound by the tensor cores, by TMA, by L2, or by latency over too few stages.
   const multiplying =
@@ -84,7 +88,8 @@ export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number
       multiplying,
       loading,
       sharingL2,
-      (COST.latency + COST.pairLatency * paired) / (stages - 1),
+      (COST.latency * (TRANSPOSED ? STREAMING_LATENCY : 1) + COST.pairLatency * paired) /
+        (stages - 1),
     ) +
     COST.pairStep * paired;
   const wholeTile =
@@ -108,7 +113,7 @@ export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number
     (COST.dram * (1 + COST.thin / BLOCK_N) * bytes) / TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
   // Over many waves, blocks drift apart and lose each other's lines from L2: on an H100, 128 x 128
   // tiles ran 8192³ 30% slower than wider ones. So long runs favour tilings that read less.
-  const long = bytes > target.l2Bytes && batch * m * n > 16e6 && m > 1024;
+  const long = bytes > target.l2Bytes && batch * m * n > 16e6 && given.m > 1024;
   const drift = long ? 1 + (DRIFT_PENALTY * 64 * rowsFromL2) / (BLOCK_M * BLOCK_N) : 1;
   const computing = drift * softMax(COST.energyPower, longestBlock, atPowerLimit);
   return (softMax(COST.memoryPower, computing, memory) + COST.start) / 1000;
@@ -116,8 +121,13 @@ export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number
 
 const ALL_TILINGS = lazy(() => combinations(TILINGS) as Tiling[]);
 
-export function bestTiling(shape: GemmShape, target: Target): Tiling {
+/** Knobs that someone has set mean C's own orientation, unless they name the other. */
+export function bestTiling(shape: GemmShape, target: Target, given: Knobs): Tiling {
   const facts = factsOf(shape);
-  const fitting = ALL_TILINGS().filter((tiling) => !whyUnfit(facts, tiling, target));
-  return minBy(fitting, (tiling) => estimateUs(facts, tiling, target))!;
+  const orientation = given.TRANSPOSED ?? (Object.keys(given).length ? 0 : undefined);
+  const fitting = ALL_TILINGS().filter(
+    (tiling) =>
+      tiling.TRANSPOSED === (orientation ?? tiling.TRANSPOSED) && !whyUnfit(facts, tiling, target),
+  );
+  return minBy(fitting, (tiling) => estimateUs(facts, tiling, target)) ?? ALL_TILINGS()[0]!;
 }

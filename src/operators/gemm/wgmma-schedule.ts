@@ -18,6 +18,8 @@ export type Tiling = {
   CLUSTER_M: number;
   CLUSTER_N: number;
   SPLIT_K: number;
+  /** 1 computes Cᵀ, so that BLOCK_M runs along n and BLOCK_N along m. */
+  TRANSPOSED: number;
 };
 
 export const TILINGS = {
@@ -26,12 +28,15 @@ export const TILINGS = {
   CLUSTER_M: [1, 2],
   CLUSTER_N: [1, 2],
   SPLIT_K: [1, 2, 3, 4, 6, 8, 16],
+  TRANSPOSED: [0, 1],
 };
 
 /** These two match wgmma.cu. */
 const WARP_STAGING_BYTES = 4096;
 const MAX_STAGES = 16;
 const SHARED_BYTES = 227 * 1024;
+/** Beyond this m, padding is too small a share to pay for the narrower stores of Cᵀ. */
+const MOST_TRANSPOSED_ROWS = 1024;
 
 /** Whether results leave by TMA, which needs whole 16-byte pieces of 16-bit rows. */
 export function isStaged(shape: GemmShape): boolean {
@@ -54,6 +59,11 @@ export function factsOf(shape: GemmShape) {
 }
 export type Facts = ReturnType<typeof factsOf>;
 
+/** The product as the kernel sees it. */
+export const oriented = (facts: Facts, { TRANSPOSED }: Tiling): Facts =>
+  TRANSPOSED ? { ...facts, m: facts.n, n: facts.m, aMn: facts.bMn, bMn: facts.aMn } : facts;
+
+/** `facts` are oriented. */
 export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
   const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = tiling;
   const blocks = CLUSTER_M * CLUSTER_N;
@@ -95,8 +105,13 @@ export type Schedule = ReturnType<typeof scheduleOf>;
 const MOST_SUMS = [0, 192, 192, 96];
 
 /** Why the tiling cannot run the shape; null if it can. */
-export function whyUnfit(facts: Facts, tiling: Tiling, target: Target): string | null {
-  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = tiling;
+export function whyUnfit(given: Facts, tiling: Tiling, target: Target): string | null {
+  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, TRANSPOSED } = tiling;
+  if (TRANSPOSED && (given.m > MOST_TRANSPOSED_ROWS || given.m >= given.n))
+    return 'transposing is for a short m';
+  if (TRANSPOSED && (!given.staged || given.bias || given.beta !== 0 || SPLIT_K > 1))
+    return 'a transposed result must be 16-bit and aligned, with no bias, beta or split';
+  const facts = oriented(given, tiling);
   const consumers = consumersOf(BLOCK_M);
   const rowTiles = BLOCK_M / 64 / consumers;
   const sums = ((rowTiles + Number(facts.dtype === 'e4m3')) * BLOCK_N) / 2;

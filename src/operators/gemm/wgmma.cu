@@ -6,6 +6,8 @@
 //                 leave by TMA through each warp's staging boxes (STAGED); others from registers.
 //   Schedule      whole tiles in L2-friendly bands; then the tiles of a short last wave, each split
 //                 SPLIT_K ways along k and summed in a fixed order (split_k.cuh)
+//   Orientation   with TRANSPOSED the plan exchanges the operands, so this computes Cᵀ and stores it
+//                 transposed. A short m is then padded to 16 columns, and not to 64 rows.
 //   Accumulation  f32, from f16, bf16, tf32 or e4m3
 //   Runs on       sm_90a. Rows of A and B start on 16 bytes (see repack.cu).
 #include <kw/tile_pipeline.cuh>
@@ -48,7 +50,8 @@ struct Schedule {
   }
 };
 
-using WarpStaging = Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES>;
+using WarpStaging = Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES, TRANSPOSED>;
+static_assert(!TRANSPOSED || (STAGED && SPLIT_K == 1 && !HAS_BIAS && !HAS_BETA));
 
 // Finishes a warp's strip of 16 rows, and sends it out box by box.
 KW_INLINE void store_staged(WarpStaging& staging, float (&sums)[BLOCK_N / 2], const Epilogue& epilogue, const TensorMap& c,
@@ -61,7 +64,7 @@ KW_INLINE void store_staged(WarpStaging& staging, float (&sums)[BLOCK_N / 2], co
     float values[BOX_COLUMNS / 2];
 #pragma unroll
     for (int i = 0; i < BOX_COLUMNS / 2; ++i) values[i] = epilogue.finish(sums[first / 2 + i], rows[i / 2 % 2], first + i / 4 * 8 + i % 2);
-    staging.store(values, c, column + first, row, batch);
+    staging.store(values, c, TRANSPOSED ? row : column + first, TRANSPOSED ? column + first : row, batch);
   }
 }
 

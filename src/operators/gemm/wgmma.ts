@@ -11,18 +11,18 @@ import {
   withAlignedOperands,
 } from './problem.ts';
 import { bestTiling, estimateUs } from './wgmma-cost.ts';
-import { factsOf, isStaged, scheduleOf, TILINGS, type Tiling, whyUnfit } from './wgmma-schedule.ts';
+import { factsOf, oriented, scheduleOf, TILINGS, type Tiling, whyUnfit } from './wgmma-schedule.ts';
 
-function outputMap(shape: GemmShape, blockN: number) {
+function outputMap(shape: GemmShape, { BLOCK_N, TRANSPOSED }: Tiling) {
   const { ld, stride } = matricesOf(shape).c;
-  const columns = [64, 32, 16].find((width) => blockN % width === 0)!;
-  const swizzle = (2 * columns) as 32 | 64 | 128;
+  const columns = [64, 32, 16].find((width) => BLOCK_N % width === 0)!;
+  const box = TRANSPOSED ? [16, columns, 1] : [columns, 16, 1];
   return tensorMap({
     tensor: 'c',
     dims: [shape.n, shape.m, shape.batch],
     strides: [ld, stride],
-    box: [columns, 16, 1],
-    swizzle,
+    box,
+    swizzle: (2 * box[0]!) as 32 | 64 | 128,
   });
 }
 
@@ -35,14 +35,19 @@ export const wgmma: Variant<GemmShape> = {
   constraint: (knobs, shape, target) => whyUnfit(factsOf(shape), knobs as Tiling, target) ?? true,
   suggest: bestTiling,
   estimate: (knobs, shape, target) => estimateUs(factsOf(shape), knobs as Tiling, target),
-  defines: (shape, knobs, target) => ({
-    ...definesOf(shape, needsKMajor(shape)),
-    STAGED: isStaged(shape),
-    STAGES: scheduleOf(factsOf(shape), knobs as Tiling, target).stages,
-  }),
+  defines(shape, knobs, target) {
+    const facts = oriented(factsOf(shape), knobs as Tiling);
+    return {
+      ...definesOf(shape),
+      A_MN: facts.aMn,
+      B_MN: facts.bMn,
+      STAGED: facts.staged,
+      STAGES: scheduleOf(facts, knobs as Tiling, target).stages,
+    };
+  },
   plan(shape, knobs, target) {
-    const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = knobs as Tiling;
-    const facts = factsOf(shape);
+    const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, TRANSPOSED } = knobs as Tiling;
+    const facts = oriented(factsOf(shape), knobs as Tiling);
     const { blocks, clusters, tiles, splitTiles, sharedBytes, ...order } = scheduleOf(
       facts,
       knobs as Tiling,
@@ -72,16 +77,17 @@ export const wgmma: Variant<GemmShape> = {
       ? { partials: 'partials', counters: 'counters' }
       : { partials: null, counters: null };
     return withAlignedOperands(shape, target, (operands) => {
-      const a = operandMaps(operands.a, shape.dtype, shape.batch, BLOCK_M, CLUSTER_N);
-      const b = operandMaps(operands.b, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M);
-      const c = facts.staged ? outputMap(shape, BLOCK_N) : null;
+      const [left, right] = TRANSPOSED ? [operands.b, operands.a] : [operands.a, operands.b];
+      const a = operandMaps(left, shape.dtype, shape.batch, BLOCK_M, CLUSTER_N);
+      const b = operandMaps(right, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M);
+      const c = facts.staged ? outputMap(shape, knobs as Tiling) : null;
       const launch = {
         kernel: 'gemm_wgmma',
         grid: [clusters * blocks],
         cluster: [blocks],
         block: [threadsOf(BLOCK_M)],
         sharedBytes,
-        args: [sizeArgument(shape), schedule, outputArgument(shape), space, a, b, c],
+        args: [sizeArgument(facts), schedule, outputArgument(shape), space, a, b, c],
       };
       return { launch, scratch };
     });

@@ -23,26 +23,57 @@ KW_INLINE u32 as_floats(u32 codes) {
 #endif
 }
 
-// One lane's part of 128 of k.
-struct Step {
-  uint4 words[TILES][2];
+// One lane's codes of 128 of k, for one tile.
+struct Codes {
+  uint4 words[2];
+
+  // Returns the place of the tile's step, which is also that of its scales.
+  KW_INLINE i64 load(const Problem& p, int tile, int step) {
+    const i64 at = i64(lesser(int(blockIdx.x * TILES + tile), (p.n - 1) / 16)) * p.steps() + step;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) words[half] = load_streaming(reinterpret_cast<const uint4*>(p.weights) + (2 * at + half) * 32 + threadIdx.x % 32);
+    return at;
+  }
+
+  // Adds the product of the i-th 16 of k.
+  KW_INLINE void multiply(float (&products)[4], int i, u32 b0, u32 b1) const {
+    const uint4& four = words[i / 4];
+    const u32 word = i % 4 == 0 ? four.x : i % 4 == 1 ? four.y : i % 4 == 2 ? four.z : four.w;
+    const u32 a[4] = {as_floats(word), as_floats(word >> 4), as_floats(word >> 8), as_floats(word >> 12)};
+    mma<Element>(products, a, b0, b1);
+  }
+};
+
+KW_INLINE uint2 load_scales(const Problem& p, i64 at, int group) {
+  return __ldg(reinterpret_cast<const uint2*>(p.scales) + (at * GROUPS + group) * 8 + threadIdx.x % 32 / 4);
+}
+
+KW_INLINE void add_columns(float (&x_sums)[4], u32 b0, u32 b1) {
+  const u32 ones[4] = {ONE_BITS, ONE_BITS, ONE_BITS, ONE_BITS};
+  mma<Element>(x_sums, ones, b0, b1);
+}
+
+KW_INLINE float scaled(u32 scale_and_bias, float product, float x_sum) {
+  const float2 pair = unpack2<Element>(scale_and_bias);
+  return pair.x * fmaf(-OFFSET, x_sum, product) + pair.y * x_sum;
+}
+
+// A step of several rows of x, each in a column of the product.
+struct ManyRows {
+  Codes codes[TILES];
   uint2 scales[TILES][GROUPS];
 
   KW_INLINE void load(const Problem& p, int step) {
-    const int lane = threadIdx.x % 32;
 #pragma unroll
     for (int t = 0; t < TILES; ++t) {
-      const i64 at = i64(lesser(int(blockIdx.x * TILES + t), (p.n - 1) / 16)) * p.steps() + step;
+      const i64 at = codes[t].load(p, t, step);
 #pragma unroll
-      for (int half = 0; half < 2; ++half) words[t][half] = load_streaming(reinterpret_cast<const uint4*>(p.weights) + (2 * at + half) * 32 + lane);
-#pragma unroll
-      for (int g = 0; g < GROUPS; ++g) scales[t][g] = __ldg(reinterpret_cast<const uint2*>(p.scales) + (at * GROUPS + g) * 8 + lane / 4);
+      for (int g = 0; g < GROUPS; ++g) scales[t][g] = load_scales(p, at, g);
     }
   }
 
   KW_INLINE void multiply(Sums& sums, const Problem& p, int step) const {
     const int lane = threadIdx.x % 32;
-    const u32 ones[4] = {ONE_BITS, ONE_BITS, ONE_BITS, ONE_BITS};
 #pragma unroll
     for (int j = 0; j < TOKEN_TILES; ++j) {
       // Lanes beyond the last row read it again. Their columns are never stored.
@@ -56,24 +87,62 @@ struct Step {
 #pragma unroll
         for (int i = g * GROUP / 16; i < (g + 1) * GROUP / 16; ++i) {
           const u32 b0 = i % 2 ? x[i / 2].z : x[i / 2].x, b1 = i % 2 ? x[i / 2].w : x[i / 2].y;
-          mma<Element>(x_sums, ones, b0, b1);
+          add_columns(x_sums, b0, b1);
 #pragma unroll
-          for (int t = 0; t < TILES; ++t) {
-            const uint4& four = words[t][i / 4];
-            const u32 word = i % 4 == 0 ? four.x : i % 4 == 1 ? four.y : i % 4 == 2 ? four.z : four.w;
-            const u32 a[4] = {as_floats(word), as_floats(word >> 4), as_floats(word >> 8), as_floats(word >> 12)};
-            mma<Element>(products[t], a, b0, b1);
-          }
+          for (int t = 0; t < TILES; ++t) codes[t].multiply(products[t], i, b0, b1);
         }
 #pragma unroll
         for (int i = 0; i < 4 * TILES; ++i) {
-          const float2 pair = unpack2<Element>(i % 4 < 2 ? scales[i / 4][g].x : scales[i / 4][g].y);
-          sums[i / 4][j][i % 4] += pair.x * fmaf(-OFFSET, x_sums[i % 2], products[i / 4][i % 4]) + pair.y * x_sums[i % 2];
+          sums[i / 4][j][i % 4] += scaled(i % 4 < 2 ? scales[i / 4][g].x : scales[i / 4][g].y, products[i / 4][i % 4], x_sums[i % 2]);
         }
       }
     }
   }
+
+  static KW_INLINE void finish(Sums&) {}
 };
+
+// A step of one row of x. Column i of the product takes the i-th 16 of k, so a lane needs four values
+// of x. They are loaded with the codes, and no later load waits in L1's queue behind the next step's.
+struct OneRow {
+  Codes codes[TILES];
+  uint2 scales[TILES], x;
+
+  KW_INLINE void load(const Problem& p, int step) {
+    const int lane = threadIdx.x % 32, column = 128 * step + lane / 8 * 32 + lane % 4 * 8 + (lane & 4);
+#pragma unroll
+    for (int t = 0; t < TILES; ++t) scales[t] = load_scales(p, codes[t].load(p, t, step), lane % 4 * 32 / GROUP);
+    x = GROUP == 128 || column < p.k ? __ldg(reinterpret_cast<const uint2*>(p.x + column)) : uint2{};
+  }
+
+  KW_INLINE void multiply(Sums& sums, const Problem&, int) const {
+    float products[TILES][4] = {}, x_sums[4] = {};
+    add_columns(x_sums, x.x, x.y);
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const bool own = threadIdx.x % 32 / 4 == i;
+#pragma unroll
+      for (int t = 0; t < TILES; ++t) codes[t].multiply(products[t], i, own ? x.x : 0, own ? x.y : 0);
+    }
+#pragma unroll
+    for (int t = 0; t < TILES; ++t) {
+      sums[t][0][0] += scaled(scales[t].x, products[t][0] + products[t][1], x_sums[0] + x_sums[1]);
+      sums[t][0][2] += scaled(scales[t].y, products[t][2] + products[t][3], x_sums[0] + x_sums[1]);
+    }
+  }
+
+  // Gathers the columns into the first.
+  static KW_INLINE void finish(Sums& sums) {
+#pragma unroll
+    for (int i = 0; i < 2 * TILES; ++i) sums[i / 2][0][i % 2 * 2] = warp_sum<4>(sums[i / 2][0][i % 2 * 2]);
+  }
+};
+
+#if ONE_ROW
+using Step = OneRow;
+#else
+using Step = ManyRows;
+#endif
 
 __global__ void __launch_bounds__(32 * WARPS) matvec_mma(const __grid_constant__ Problem p, Element* y) {
   constexpr int COUNT = TILES * TOKEN_TILES * 4;
@@ -93,6 +162,7 @@ __global__ void __launch_bounds__(32 * WARPS) matvec_mma(const __grid_constant__
       if (step + DEPTH * WARPS < steps) ahead[d].load(p, step + DEPTH * WARPS);
     }
   }
+  Step::finish(sums);
 #pragma unroll
   for (int i = 0; i < COUNT; ++i) of_warps[warp][i][threadIdx.x % 32] = sums[i / 4 / TOKEN_TILES][i / 4 % TOKEN_TILES][i % 4];
   __syncthreads();

@@ -29,6 +29,7 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
   cpuShapes: [{ n: 256, k: 1024 }],
   checkShapes: [
     { m: 11, n: 37, k: 352, group: 32, dtype: 'f16' },
+    { m: 1, n: 21, k: 416, group: 32 },
     { m: 3, n: 50, k: 4160, group: 64 },
   ],
   validate: (shape) =>
@@ -93,7 +94,11 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
         n >= 128 * smCount
           ? { TILES: 2, WARPS: capability >= 120 ? 4 : 8 }
           : { TILES: 1, WARPS: n < 32 * smCount ? 16 : m > 4 ? 4 : 8 },
-      defines: (shape) => ({ ...defines(shape), TOKEN_TILES: ceilDiv(shape.m, 8) }),
+      defines: (shape) => ({
+        ...defines(shape),
+        TOKEN_TILES: ceilDiv(shape.m, 8),
+        ONE_ROW: shape.m === 1,
+      }),
       plan: (shape, { TILES, WARPS }) => [
         {
           kernel: 'matvec_mma',

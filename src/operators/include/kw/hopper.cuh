@@ -154,8 +154,21 @@ template <class T, int COLUMNS> KW_INLINE void stage_rows(SharedAddress box, con
   }
 }
 
+// The same accumulators, transposed: COLUMNS rows of 16 values, swizzled at their 32 bytes.
+template <class T, int COLUMNS> KW_INLINE void stage_columns(SharedAddress box, const float* sums) {
+  const int lane = threadIdx.x % 32;
+  const int own = (lane / 16 * 8 + lane % 8) * 32 + (lane / 8 % 2 ^ lane / 4 % 2) * 16;
+#pragma unroll
+  for (int step = 0; step < COLUMNS / 16; ++step) {
+    const float* d = sums + 8 * step;
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(box + 512 * step + own),
+                 "r"(pack2<T>(d[0], d[1])), "r"(pack2<T>(d[2], d[3])), "r"(pack2<T>(d[4], d[5])), "r"(pack2<T>(d[6], d[7]))
+                 : "memory");
+  }
+}
+
 // A warp's way out for 16-bit results: a small ring of boxes of 16 rows, which TMA stores from.
-template <class T, int COLUMNS, int BYTES> struct Staging {
+template <class T, int COLUMNS, int BYTES, bool TRANSPOSE = false> struct Staging {
   static constexpr int BOX_BYTES = 16 * COLUMNS * 2, BOXES = greater(1, BYTES / BOX_BYTES);
   SharedAddress boxes;
   u32 next = 0;
@@ -164,7 +177,8 @@ template <class T, int COLUMNS, int BYTES> struct Staging {
     const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
     if (elect_one()) wait_for_store_reads<BOXES - 1>();
     __syncwarp();
-    stage_rows<T, COLUMNS>(box, values);
+    if constexpr (TRANSPOSE) stage_columns<T, COLUMNS>(box, values);
+    else stage_rows<T, COLUMNS>(box, values);
     fence_async_shared();
     __syncwarp();
     if (elect_one()) tma_store(map, box, at...);
