@@ -42,3 +42,4 @@ export { operators } from './operators/built-in.ts';
 export type { GemmShape } from './operators/gemm/problem.ts';
 export { loadOperator } from './operators/load.ts';
 export { dequantizeQ4, packQ4, type Quantized, quantizeQ4 } from './operators/matvec-q4/packing.ts';
+export type { TraceOptions } from './trace/recorder.ts';

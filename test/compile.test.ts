@@ -17,6 +17,7 @@ const MORE_SHAPES = {
     'dtype=tf32,layout=tn',
     'dtype=e4m3',
     'm=128',
+    'm=208,n=128256,k=8192',
     'm=4097,n=4095,k=4099,bias=true,activation=gelu',
   ],
 };

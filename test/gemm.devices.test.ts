@@ -109,6 +109,33 @@ test.runIf(onGpu)('every kind of Hopper tiling, on a ragged shape', async () => 
   expect(passed.flat()).toHaveLength(2 * tilings.length);
 });
 
+test.runIf(onGpu)('the transposed Hopper product, in every layout', async () => {
+  const shapes = [
+    'm=75,n=520,k=200,batch=2,alpha=0.5,activation=silu',
+    'm=264,n=1000,k=136,layout=tn,dtype=f16',
+    'm=200,n=328,k=75,layout=tt',
+    'm=153,n=600,k=256,dtype=e4m3',
+  ];
+  const knobs = [
+    'BLOCK_M=128,BLOCK_N=48,CLUSTER_M=1,CLUSTER_N=2',
+    'BLOCK_M=192,BLOCK_N=96,CLUSTER_M=2,CLUSTER_N=1',
+    'BLOCK_M=64,BLOCK_N=128,CLUSTER_M=1,CLUSTER_N=1',
+  ];
+  const passed = await Promise.all(
+    knobs.map((tiling, i) =>
+      expectPass(
+        shapes,
+        '--variant',
+        'wgmma',
+        '--knob',
+        `${tiling},TRANSPOSED=1`,
+        ...(i ? [] : ['--sanitize']),
+      ),
+    ),
+  );
+  expect(passed.flat().length).toBeGreaterThanOrEqual(shapes.length * knobs.length - 1);
+});
+
 test.runIf(onGpu)('compute-sanitizer finds nothing on ragged shapes', async () => {
   const shapes = [
     'm=131,n=67,k=75',

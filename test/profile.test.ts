@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { seededRandom } from '../dist/core/numbers.js';
 import { readProfile } from '../dist/formats/profiles.js';
 import { evidenceSchema } from '../dist/profile/schema.js';
-import { fixture, folder, kw, ROOT, write } from './support/kw.ts';
+import { fixture, folder, kw, PUBLIC_SAMPLES, write } from './support/kw.ts';
 import { scaleProject } from './support/scale.ts';
 
 const six = (page) => fixture('ncu', `six.${page}`);
@@ -267,10 +267,9 @@ test('version 1 of sessions and ledgers opens', async () => {
   ]);
 });
 
-// Other people's files, which are not part of the project. Their right values come from SOURCES.tsv beside them.
-const PUBLIC = process.env.KW_TEST_SAMPLES ?? join(ROOT, '../shared/samples/public');
-const listed = existsSync(PUBLIC)
-  ? readFileSync(join(PUBLIC, 'SOURCES.tsv'), 'utf8')
+// The right values come from SOURCES.tsv beside the samples.
+const listed = existsSync(PUBLIC_SAMPLES)
+  ? readFileSync(join(PUBLIC_SAMPLES, 'SOURCES.tsv'), 'utf8')
       .split('\n')
       .filter((row) => /^(ncu|nsys|torch)/.test(row))
       .map((row) => row.split('\t'))
@@ -280,7 +279,7 @@ test.skipIf(!listed.length)(
   'public profiles give their listed values (skipped where KW_TEST_SAMPLES has none)',
   async () => {
     for (const [file, , , , , , truths] of listed) {
-      const { launches, kernels } = (await importing([join(PUBLIC, file)])).data;
+      const { launches, kernels } = (await importing([join(PUBLIC_SAMPLES, file)])).data;
       const total = (key) => kernels.reduce((sum, kernel) => sum + kernel[key], 0);
       const found = {
         launches: total('launches'),

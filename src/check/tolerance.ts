@@ -22,6 +22,8 @@ const DEFAULTS: Partial<Record<Dtype, Omit<Limits, 'allowNaN'>>> = {
 };
 const EXACT = { rtol: 0, scaleTol: 0, atol: 0, nudge: 0 };
 
+export const defaultTolerance = (dtype: Dtype): Required<Tolerance> => DEFAULTS[dtype] ?? EXACT;
+
 export function limitsOf(operator: Operator, shape: Shape, spec: TensorSpec): Limits {
   const { tolerance } = operator;
   const declared =

@@ -7,7 +7,7 @@ import { isFile, listFolder, saveFile } from '../system/files.ts';
 import type { Context, Outcome } from './command.ts';
 import type { Input } from './definitions.ts';
 import { planOperator } from './planning.ts';
-import { requireRunnable } from './workshop.ts';
+import { onlyOne } from './workshop.ts';
 
 export async function exportProject(input: Input<'export'>, context: Context): Promise<Outcome> {
   const { out } = input;
@@ -19,14 +19,7 @@ export async function exportProject(input: Input<'export'>, context: Context): P
     );
   if (input.tier) tierNamed(input.tier);
   const { operator, target, planned } = await planOperator(input, context, 'h100');
-  if (planned.length > 1)
-    fail(
-      'usage',
-      'export takes one shape and one variant.',
-      'Run it once for each, into its own folder.',
-    );
-  requireRunnable(operator, target, planned);
-  const { shape, choice } = planned[0]!;
+  const { shape, choice } = onlyOne('export', operator, target, planned);
   const { name, files } = projectOf(operator, choice, shape, target);
   for (const [path, content] of Object.entries(files)) saveFile(join(out, path), content);
   const { variant, knobs } = choice;

@@ -52,6 +52,11 @@ export const OUTPUT = {
   outputDir: { type: 'string', value: 'dir', help: 'Where artifacts go (default: artifacts)' },
 } as const satisfies Parameters;
 
+export const LIMIT = {
+  limit: { type: 'integer', min: 1, value: 'n', help: 'The most rows to give' },
+  ...OUTPUT,
+} as const satisfies Parameters;
+
 export const DEVICE = {
   device: {
     type: 'string',
@@ -104,6 +109,22 @@ export const PEERS = {
     type: 'list',
     value: 'name',
     help: 'Race this peer, or none (repeatable; default: those that need no Python)',
+  },
+} as const satisfies Parameters;
+
+export const TOLERANCES = {
+  exact: { type: 'flag', help: 'Compare bit for bit' },
+  rtol: {
+    type: 'number',
+    min: 0,
+    value: 'x',
+    help: "Relative tolerance, in place of each dtype's own",
+  },
+  atol: {
+    type: 'number',
+    min: 0,
+    value: 'x',
+    help: "Absolute tolerance, in place of each dtype's own",
   },
 } as const satisfies Parameters;
 

@@ -6,7 +6,9 @@ import { workOf } from '../core/tensors.ts';
 import { tierNamed } from '../core/tiers.ts';
 import { Report } from '../formats/ncu/report.ts';
 import { inspectCandidate, type KernelFacts } from '../inspect/inspect.ts';
+import { disassemble } from '../inspect/instructions.ts';
 import { captureFrom, newContext } from '../profile/capture.ts';
+import { confusable, relined } from '../profile/line-info.ts';
 import { captureFlags, findNcu, ncuVersion, requireCapture } from '../profile/ncu.ts';
 import { recordOf } from '../profile/record.ts';
 import type { CaptureContext, Evidence } from '../profile/schema.ts';
@@ -16,13 +18,13 @@ import { renderEvidence } from '../render/evidence.ts';
 import { sha256, tempFolder } from '../system/files.ts';
 import { commitOf } from '../system/git.ts';
 import { shortPath } from '../system/paths.ts';
-import { findProgram, runProgramAsync } from '../system/programs.ts';
-import { callUnder } from '../worker/client.ts';
+import { requireProgram, runProgramAsync } from '../system/programs.ts';
+import { callUnder, type Output } from '../worker/client.ts';
 import { runOf } from '../worker/protocol.ts';
 import { benchPlanned, benchVerdict, measureOptions } from './bench.ts';
 import type { Context, Outcome } from './command.ts';
 import type { Input } from './definitions.ts';
-import { openOperator, requireRunnable } from './workshop.ts';
+import { onlyOne, openOperator } from './workshop.ts';
 
 const DEFAULT_LAUNCHES = 10;
 /** ncu replays a kernel about forty times, and saves and restores memory around each. */
@@ -63,6 +65,19 @@ function captureWithoutCounters(
   };
 }
 
+function mendLines({ report, context }: Capture, builds: Output<'build'>): void {
+  for (const [i, { binary, symbol, sources }] of builds.entries()) {
+    const [launch, pair] = [report.launches[i], confusable(sources)];
+    if (!pair || !launch?.source || builds.length !== report.launches.length) continue;
+    const sass = disassemble(binary, symbol, '--print-line-info-inline');
+    if (sass) launch.source = relined(launch.source, sass);
+    else
+      context.limits.push(
+        `ncu shows the lines of ${pair[0]} under ${pair[1]}. Install nvdisasm to have that corrected.`,
+      );
+  }
+}
+
 async function profileOperator(
   input: Input<'profile'> & { operator: string },
   context: Context,
@@ -72,14 +87,7 @@ async function profileOperator(
     standardShapes(operator, target).slice(0, 1),
   );
   const { operator, planned, info, target, seed, worker } = workshop;
-  if (planned.length > 1)
-    fail(
-      'usage',
-      'profile takes one shape and one variant.',
-      'Run it once for each; `kw session diff` sets two side by side.',
-    );
-  requireRunnable(operator, target, planned);
-  const { shape, choice } = planned[0]!;
+  const { shape, choice } = onlyOne('profile', operator, target, planned);
   const row = await benchPlanned(
     workshop,
     operator,
@@ -152,6 +160,7 @@ async function profileOperator(
     requireCapture(report, result);
     captureContext.tools.ncu = ncuVersion(ncu) ?? 'unknown';
     capture = { ...(await captureFrom([report], captureContext)), original: report };
+    mendLines(capture, await workshop.builders.build(runOf(operator, shape, choice)));
   } catch (error) {
     note('counters', error);
     capture = captureWithoutCounters(captureContext, row, kernels);
@@ -176,8 +185,7 @@ async function profileProgram(
   context: Context,
   report: string,
 ): Promise<Capture> {
-  if (!findProgram(program!))
-    fail('not-found', `The program "${program}" was not found.`, 'Check its path.');
+  requireProgram(program!);
   const ncu = findNcu();
   const count = input.launches ?? DEFAULT_LAUNCHES;
   const filter = [

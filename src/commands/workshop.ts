@@ -112,6 +112,19 @@ export function requireRunnable(operator: Operator, target: Target, planned: Pla
     failBlocked(operator, planned[0]!.shape, target, planned[0]!.choice);
 }
 
+/** For commands that take one shape and one variant, which must be able to run. */
+export function onlyOne(
+  command: string,
+  operator: Operator,
+  target: Target,
+  planned: Planned[],
+): Planned {
+  if (planned.length > 1)
+    fail('usage', `${command} takes one shape and one variant.`, 'Run it once for each.');
+  requireRunnable(operator, target, planned);
+  return planned[0]!;
+}
+
 const FEWEST_TO_PREBUILD = 4;
 
 /** Starts compiling on all cores. Each promise settles when its run is in the cache, or has failed. */

@@ -1,3 +1,5 @@
+import { fail } from './errors.ts';
+
 export const ceilDiv = (a: number, b: number): number => Math.ceil(a / b);
 export const roundUp = (a: number, b: number): number => ceilDiv(a, b) * b;
 export const clamp = (x: number, low: number, high: number): number =>
@@ -10,6 +12,16 @@ export function formatBytes(bytes: number): string {
   const units = ['B', 'KB', 'MB', 'GB', 'TB', 'PB'];
   const step = clamp(Math.floor(Math.log10(Math.max(1, bytes)) / 3), 0, units.length - 1);
   return `${Number((bytes / 1000 ** step).toPrecision(3))} ${units[step]}`;
+}
+
+/** Reads `500MB`, `2 GiB` or a plain count of bytes. */
+export function parseBytes(text: string): number {
+  const [, digits, prefix = '', binary] =
+    /^(\d+(?:\.\d+)?)\s*(?:([kmgt])(i)?)?b?$/i.exec(text.trim()) ?? [];
+  if (!digits) fail('usage', `Cannot read the size "${text}".`, 'Write it as 500MB or 2GB.');
+  return Math.floor(
+    Number(digits) * (binary ? 1024 : 1000) ** ' kmgt'.indexOf(prefix.toLowerCase()),
+  );
 }
 
 /** A 32-bit hash of integers, for deriving one seed from several. */

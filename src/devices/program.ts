@@ -29,10 +29,12 @@ export const typesOf = (recipe: Recipe): Record<string, TensorType> => ({
   ...recipe.plan.scratch,
 });
 
+/** A kernel's name without namespaces and template arguments. */
+export const bareName = (name: string): string => name.split('<')[0]!.split('::').at(-1)!.trim();
+
 /** The names of a kernel's parameters, where its source can be read for them. */
 export function parameterNames(request: BuildRequest, kernel: string): string[] {
-  const bare = (name: string) => name.split('<')[0]!.split('::').at(-1)!.trim();
-  const found = kernelsIn(request).find(({ name }) => bare(name) === bare(kernel));
+  const found = kernelsIn(request).find(({ name }) => bareName(name) === bareName(kernel));
   return found?.parameters.map(({ name }) => name) ?? [];
 }
 

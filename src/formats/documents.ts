@@ -5,7 +5,10 @@ import { shortPath } from '../system/paths.ts';
 
 const MAX_BYTES = 256e6;
 
-export function readJson(path: string): unknown {
+export function readJson(
+  path: string,
+  fix = 'Name a file that Kernelwright saved, whole.',
+): unknown {
   const text = readText(path, MAX_BYTES);
   try {
     return JSON.parse(text);
@@ -13,7 +16,7 @@ export function readJson(path: string): unknown {
     return fail(
       'bad-file',
       `${shortPath(path)} is not JSON: ${messageOf(error).slice(0, 120)}`,
-      'Name a file that Kernelwright saved, whole.',
+      fix,
     );
   }
 }

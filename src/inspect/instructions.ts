@@ -48,10 +48,10 @@ export function mixOf(sass: string): InstructionMix {
 }
 
 /** One kernel's SASS; null where there is no disassembler. */
-export function disassemble(cubin: string, symbol: string): string | null {
+export function disassemble(cubin: string, symbol: string, ...flags: string[]): string | null {
   const nvdisasm = findTool('nvdisasm');
   if (!nvdisasm) return null;
-  const { status, stdout } = runProgram(nvdisasm, ['--print-code', cubin]);
+  const { status, stdout } = runProgram(nvdisasm, ['--print-code', ...flags, cubin]);
   const section = stdout
     .split(/^\s*\.section\s+/m)
     .find((part) => part.startsWith(`.text.${symbol},`));

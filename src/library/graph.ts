@@ -43,6 +43,7 @@ export function captureGraph<T>(runtime: Runtime, work: () => T): Graph<T> {
         'Keep the graph and its tensors for as long as it is replayed.',
       );
     }
+    runtime.noteReplay();
     return recording;
   };
   const free = () => {

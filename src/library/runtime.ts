@@ -1,5 +1,6 @@
 /** What stands behind a Device: memory, prepared calls and graph capture. None of it is public. */
 import { appendFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { type Station, stationOn } from '../check/station.ts';
 import { recipeOf } from '../core/candidate.ts';
 import { lazy, remember } from '../core/collections.ts';
@@ -18,6 +19,8 @@ import {
   type Strictness,
 } from '../dispatch/dispatch.ts';
 import { linkSpecs, type SpecOptions } from '../dispatch/specs.ts';
+import { CallRecorder } from '../trace/calls.ts';
+import { Recorder, type TraceOptions } from '../trace/recorder.ts';
 import { Pool } from './pool.ts';
 
 export interface DeviceOptions extends SpecOptions, Strictness {
@@ -25,6 +28,8 @@ export interface DeviceOptions extends SpecOptions, Strictness {
   onWarning?(message: string): void;
   /** A file that each new shape is appended to, for `kw tune --shapes-from`. Default: KW_RECORD_SHAPES. */
   recordShapes?: string;
+  /** Records every call's launches into this new folder, for `kw diff`. Each launch then waits for the one before. */
+  trace?: string | TraceOptions;
 }
 
 export interface CallOptions extends Strictness {
@@ -70,6 +75,9 @@ export class Runtime implements Disposable {
   readonly #rules = lazy(() => linkSpecs(this.options));
   readonly #prepared = new Map<Operator, Map<string, Prepared>>();
   readonly #warned = new Set<string>();
+  readonly #calls: CallRecorder | undefined;
+  /** A program that ends without closing its device has still run to its end. */
+  readonly #endTrace = (status = 0) => this.#calls?.recorder.close(status === 0);
 
   constructor(
     name: string | undefined,
@@ -80,6 +88,17 @@ export class Runtime implements Disposable {
     this.pool = new Pool(this.backend);
     this.station = stationOn(this.backend);
     if (this.#noGpu) this.#warn(`Using the cpu device: ${this.#noGpu}`);
+    const { trace } = options;
+    if (trace === undefined) return;
+    const header = { source: 'library', subject: basename(process.argv[1] ?? 'node') } as const;
+    const recorder = new Recorder(typeof trace === 'string' ? { path: trace } : trace, header);
+    this.#calls = new CallRecorder(this.station, recorder);
+    process.once('exit', this.#endTrace);
+  }
+
+  /** A graph's launches do not pass through `launch`, so a trace can only say that they ran. */
+  noteReplay(): void {
+    this.#calls?.recorder.unseen('graph launches');
   }
 
   #warn(message: string): void {
@@ -214,7 +233,8 @@ export class Runtime implements Disposable {
           zeroed ? this.#zeroedBlock(name, bytes) : borrowed.at(-1)!.memory
         ).address;
       }
-      program.run(addresses);
+      if (this.#calls && !this.capture) this.#calls.run(prepared);
+      else program.run(addresses);
     } finally {
       for (const storage of borrowed) this.free(storage);
     }
@@ -223,6 +243,8 @@ export class Runtime implements Disposable {
   [Symbol.dispose](): void {
     if (this.closed) return;
     this.closed = true;
+    this.#endTrace();
+    process.off('exit', this.#endTrace);
     this.backend[Symbol.dispose]();
     this.pool[Symbol.dispose]();
   }

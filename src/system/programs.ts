@@ -1,5 +1,6 @@
 import { type SpawnOptions, spawn, spawnSync } from 'node:child_process';
 import { delimiter, join } from 'node:path';
+import { fail } from '../core/errors.ts';
 import { isFile } from './files.ts';
 
 export interface Finished {
@@ -21,6 +22,9 @@ export function findProgram(name: string, moreFolders: readonly string[] = []): 
     .flatMap((folder) => endings.map((ending) => join(folder, name + ending)))
     .find(isFile);
 }
+
+export const requireProgram = (name: string): string =>
+  findProgram(name) ?? fail('not-found', `The program "${name}" was not found.`, 'Check its path.');
 
 /** Runs a program to its end, without a shell. Failing to start is reported, not thrown. */
 export function runProgram(

@@ -18,6 +18,7 @@ import { countDevices } from '../devices/cuda/driver.ts';
 import { openBackend } from '../devices/open.ts';
 import { allocateScratch, compileRecipe } from '../devices/program.ts';
 import { loadOperator } from '../operators/load.ts';
+import type { TraceOptions } from '../trace/recorder.ts';
 import { Screener, type ScreenOptions } from '../tune/screen.ts';
 import type { Run } from './protocol.ts';
 
@@ -29,6 +30,9 @@ export function createJobs(device: string | undefined, watchdog: Watchdog) {
     remember(operators, reference, () => loadOperator(reference));
   const taskFor = async (run: Omit<Run, 'candidate'>) =>
     taskOf(station(), await operatorOf(run.operator), run.shape);
+
+  const entrantsOf = (runs: Run[]) =>
+    Promise.all(runs.map(async (run) => ({ task: await taskFor(run), candidate: run.candidate })));
 
   /** The last shape's oracle stays, so that its variants share one computation of the reference. */
   let last: { key: string; oracle: Oracle } | undefined;
@@ -78,6 +82,7 @@ export function createJobs(device: string | undefined, watchdog: Watchdog) {
         symbol: kernel.symbol,
         resources: kernel.resources,
         binary: build.binary,
+        sources: Object.keys(build.sources),
         compiler: build.compiler,
         log: build.log,
       }));
@@ -94,10 +99,32 @@ export function createJobs(device: string | undefined, watchdog: Watchdog) {
     },
 
     async measure(input: { runs: Run[] } & MeasureOptions) {
-      const entrants = await Promise.all(
-        input.runs.map(async (run) => ({ task: await taskFor(run), candidate: run.candidate })),
-      );
+      const entrants = await entrantsOf(input.runs);
       return measure(await oracleFor(input.runs[0]!), entrants, input);
+    },
+
+    async trace({ runs, options, seed }: { runs: Run[]; options: TraceOptions; seed: number }) {
+      const { traceTasks } = await import('../trace/jobs.ts');
+      traceTasks(await entrantsOf(runs), options, seed);
+    },
+
+    async replay({
+      run,
+      trace,
+      launch,
+      path,
+    }: {
+      run: Run;
+      trace: string;
+      launch: number;
+      path: string;
+    }) {
+      const [{ replayLaunch }, { openTrace }] = await Promise.all([
+        import('../trace/jobs.ts'),
+        import('../trace/open.ts'),
+      ]);
+      using recorded = await openTrace(trace);
+      return replayLaunch(recorded, launch, await taskFor(run), run.candidate, path);
     },
 
     /** Runs each once on unguarded buffers of the exact size, for a sanitizer or a profiler to watch. */

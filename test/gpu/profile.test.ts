@@ -15,6 +15,13 @@ test('the naive GEMM is told to use tensor cores, and the dispatched one keeps t
   ]);
 });
 
+test('lines of mma.cu are not taken for those of mma.cuh', async () => {
+  const { hotLines } = (await kw('profile matvec-q4 --shape n=4096,k=2560 --json')).data
+    .launches[0];
+  const { file, line, code } = hotLines.find(({ file }) => file.endsWith('matvec-q4/mma.cu'));
+  expect(readFileSync(file, 'utf8').split('\n')[line - 1].trim()).toContain(code.slice(0, 30));
+});
+
 test('a PyTorch script is profiled through a kernel filter', async () => {
   const script = 'import torch; torch.randn(4096, 4096, device="cuda").softmax(1)';
   const { data } = await kw([

@@ -5,7 +5,6 @@ import {
   definesOf,
   type GemmShape,
   matricesOf,
-  needsKMajor,
   outputArgument,
   sizeArgument,
   withAlignedOperands,

@@ -1,0 +1,73 @@
+import { execFileSync } from 'node:child_process';
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { fixture, folder, kw } from './support/kw.ts';
+
+const cwd = folder({ 'lib/.keep': '' });
+const compile = (...args) =>
+  execFileSync(
+    process.env.CXX ?? 'c++',
+    ['-std=c++17', '-w', fixture('trace/fake-cuda.cpp'), ...args],
+    { cwd },
+  );
+compile('-shared', '-fPIC', '-o', 'lib/libcuda.so.1');
+compile('-DPROGRAM', '-Llib', '-l:libcuda.so.1', '-ldl', '-o', 'program');
+symlinkSync('libcuda.so.1', join(cwd, 'lib/libcupti.so.13'));
+const env = { LD_LIBRARY_PATH: join(cwd, 'lib'), KW_CUDA_HOME: cwd };
+
+const trace = (name, mode, flags = '--json', more = {}) =>
+  kw(`trace --out ${name} ${flags} -- ./program ${mode}`, { cwd, env: { ...env, ...more } });
+const clean = await trace('clean', 'clean', '--budget 1GB');
+const against = async (mode, flags = '') => {
+  await trace(mode, mode);
+  return (await kw(`diff clean ${mode} --json ${flags}`.trim(), { cwd })).data;
+};
+
+test('a program keeps its output, and two runs agree whatever their addresses', async () => {
+  expect(clean.stdout).toMatch(/^y\[1\] = -4\n.*2 launches/);
+  const { firstDivergence, unseen } = await against('again', '--exact');
+  expect([firstDivergence, unseen.map(({ what }) => what)]).toEqual([
+    null,
+    ['A: graph launches', 'B: graph launches'],
+  ]);
+});
+
+test('types come from the signature', async () => {
+  expect((await against('short')).firstDivergence).toMatchObject({
+    launch: 0,
+    kernel: 'scale',
+    cause: 'input',
+    argument: 'arg0',
+    difference: { count: 5, unit: 'elements', note: 'elements from 2097147 on' },
+  });
+});
+
+test('a pointer inside a struct carries the error on', async () => {
+  const { firstDivergence, lineage } = await against('scalar', '--dtype f32');
+  expect(firstDivergence).toMatchObject({
+    argument: 'arg2',
+    difference: { worst: { a: '2', b: '3' } },
+    heirs: 1,
+  });
+  expect(lineage).toEqual(['arg1:V2', 'arg1:V1', 'arg2', 'launch 0']);
+});
+
+test('a crash leaves the launches before it', async () => {
+  expect((await against('crash')).b).toMatchObject({ launches: 1, cut: { kernel: 'negate' } });
+});
+
+test('filters, and failures by cause', async () => {
+  expect((await trace('few', 'clean', '--json --kernel neg')).data.launches).toBe(1);
+  const error = async (run) => (await run).json.error.message;
+  expect(await error(trace('clean', 'clean'))).toMatch(/not an empty folder/);
+  expect(await error(trace('bad', 'clean', '--json --kernel ('))).toMatch(/Bad kernel filter/);
+  expect(await error(trace('bad', 'clean', '--json --budget lots'))).toMatch(/size "lots"/);
+  expect(await error(trace('busy', 'clean', '--json', { FAKE_CUPTI_BUSY: '1' }))).toMatch(
+    /CUPTI did not start/,
+  );
+  expect(await error(trace('none', 'clean', '--json', { KW_CUDA_HOME: folder() }))).toMatch(
+    /CUPTI .* not found/,
+  );
+  expect(await error(kw('trace --json -- true', { cwd, env }))).toMatch(/launched no kernel/);
+});
