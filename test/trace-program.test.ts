@@ -50,7 +50,7 @@ test('a pointer inside a struct carries the error on', async () => {
     difference: { worst: { a: '2', b: '3' } },
     heirs: 1,
   });
-  expect(lineage).toEqual(['arg1:V2', 'arg1:V1', 'arg2', 'launch 0']);
+  expect(lineage).toEqual(['buffer2:V2', 'buffer2:V1', 'arg2', 'launch 0']);
 });
 
 test('a crash leaves the launches before it', async () => {

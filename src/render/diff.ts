@@ -60,6 +60,7 @@ export function headline({ launch, launchA, launchB, kernel, location }: Finding
 
 export function findingLines({
   cause,
+  argument,
   version,
   difference,
   outputs,
@@ -67,7 +68,7 @@ export function findingLines({
   heirs,
 }: Finding): string[] {
   const causes = {
-    input: `input: ${version} was already different`,
+    input: `input: ${argument} was already different`,
     kernel: 'kernel: its inputs match and its output does not',
     path: 'path: the runs launch different work',
   };

@@ -20,6 +20,14 @@ export class Versions {
   readonly #byAddress = new Map<string, History>();
   readonly #names = new Map<string, number>();
 
+  /** A foreign program's arguments have no names, so its buffers are numbered. */
+  #newName(argument: string): string {
+    const name = /^arg\d+(\+\d+)?$/.test(argument) ? 'buffer' : argument;
+    const uses = (this.#names.get(name) ?? 0) + 1;
+    this.#names.set(name, uses);
+    return name === 'buffer' ? `${name}${uses}` : uses > 1 ? `${name}#${uses}` : name;
+  }
+
   #advance(history: History, hash: string | undefined): void {
     history.hash = hash;
     history.current = { label: `${history.name}:V${history.count++}` };
@@ -35,15 +43,7 @@ export class Versions {
       history?.bytes !== bytes ||
       (buffer.read === false && history.name.split('#')[0] !== name)
     ) {
-      const uses = (this.#names.get(name) ?? 0) + 1;
-      this.#names.set(name, uses);
-      history = {
-        name: uses > 1 ? `${name}#${uses}` : name,
-        bytes,
-        count: 0,
-        hash: '',
-        current: { label: name },
-      };
+      history = { name: this.#newName(name), bytes, count: 0, hash: '', current: { label: name } };
       this.#byAddress.set(address, history);
     }
     if (history.count === 0 || (before && history.hash !== before.hash))

@@ -23,17 +23,34 @@ KW_INLINE u32 as_floats(u32 codes) {
 #endif
 }
 
+// Where a lane's next step lies. A warp has few steps, so addresses are worked out once and then advanced.
+struct Cursor {
+  const uint4* words[TILES];
+  const uint2* scales[TILES];
+  u32 step;
+
+  KW_INLINE Cursor(const Problem& p, u32 first) : step(first) {
+    const u32 lane = threadIdx.x % 32, group = ONE_ROW ? lane % 4 * 32 / GROUP : 0;
+#pragma unroll
+    for (int t = 0; t < TILES; ++t) {
+      const u32 at = lesser(blockIdx.x * TILES + t, u32(p.n - 1) / 16) * p.steps() + first;
+      words[t] = reinterpret_cast<const uint4*>(p.weights) + lane + u64(at) * 64;
+      scales[t] = reinterpret_cast<const uint2*>(p.scales) + (8 * group + lane / 4) + u64(at) * (8 * GROUPS);
+    }
+  }
+
+  KW_INLINE void advance() {
+#pragma unroll
+    for (int t = 0; t < TILES; ++t) words[t] += WARPS * 64, scales[t] += WARPS * 8 * GROUPS;
+    step += WARPS;
+  }
+};
+
 // One lane's codes of 128 of k, for one tile.
 struct Codes {
   uint4 words[2];
 
-  // Returns the place of the tile's step, which is also that of its scales.
-  KW_INLINE i64 load(const Problem& p, int tile, int step) {
-    const i64 at = i64(lesser(int(blockIdx.x * TILES + tile), (p.n - 1) / 16)) * p.steps() + step;
-#pragma unroll
-    for (int half = 0; half < 2; ++half) words[half] = load_streaming(reinterpret_cast<const uint4*>(p.weights) + (2 * at + half) * 32 + threadIdx.x % 32);
-    return at;
-  }
+  KW_INLINE void load(const uint4* from) { words[0] = load_streaming(from), words[1] = load_streaming(from + 32); }
 
   // Adds the product of the i-th 16 of k.
   KW_INLINE void multiply(float (&products)[4], int i, u32 b0, u32 b1) const {
@@ -43,10 +60,6 @@ struct Codes {
     mma<Element>(products, a, b0, b1);
   }
 };
-
-KW_INLINE uint2 load_scales(const Problem& p, i64 at, int group) {
-  return __ldg(reinterpret_cast<const uint2*>(p.scales) + (at * GROUPS + group) * 8 + threadIdx.x % 32 / 4);
-}
 
 KW_INLINE void add_columns(float (&x_sums)[4], u32 b0, u32 b1) {
   const u32 ones[4] = {ONE_BITS, ONE_BITS, ONE_BITS, ONE_BITS};
@@ -63,12 +76,12 @@ struct ManyRows {
   Codes codes[TILES];
   uint2 scales[TILES][GROUPS];
 
-  KW_INLINE void load(const Problem& p, int step) {
+  KW_INLINE void load(const Problem&, const Cursor& at) {
 #pragma unroll
     for (int t = 0; t < TILES; ++t) {
-      const i64 at = codes[t].load(p, t, step);
+      codes[t].load(at.words[t]);
 #pragma unroll
-      for (int g = 0; g < GROUPS; ++g) scales[t][g] = load_scales(p, at, g);
+      for (int g = 0; g < GROUPS; ++g) scales[t][g] = __ldg(at.scales[t] + 8 * g);
     }
   }
 
@@ -108,26 +121,29 @@ struct OneRow {
   Codes codes[TILES];
   uint2 scales[TILES], x;
 
-  KW_INLINE void load(const Problem& p, int step) {
-    const int lane = threadIdx.x % 32, column = 128 * step + lane / 8 * 32 + lane % 4 * 8 + (lane & 4);
+  KW_INLINE void load(const Problem& p, const Cursor& at) {
+    const u32 lane = threadIdx.x % 32, column = 128 * at.step + lane / 8 * 32 + lane % 4 * 8 + (lane & 4);
 #pragma unroll
-    for (int t = 0; t < TILES; ++t) scales[t] = load_scales(p, codes[t].load(p, t, step), lane % 4 * 32 / GROUP);
+    for (int t = 0; t < TILES; ++t) codes[t].load(at.words[t]), scales[t] = __ldg(at.scales[t]);
     x = GROUP == 128 || column < p.k ? __ldg(reinterpret_cast<const uint2*>(p.x + column)) : uint2{};
   }
 
   KW_INLINE void multiply(Sums& sums, const Problem&, int) const {
-    float products[TILES][4] = {}, x_sums[4] = {};
+    float x_sums[4] = {};
     add_columns(x_sums, x.x, x.y);
 #pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      const bool own = threadIdx.x % 32 / 4 == i;
-#pragma unroll
-      for (int t = 0; t < TILES; ++t) codes[t].multiply(products[t], i, own ? x.x : 0, own ? x.y : 0);
-    }
-#pragma unroll
     for (int t = 0; t < TILES; ++t) {
-      sums[t][0][0] += scaled(scales[t].x, products[t][0] + products[t][1], x_sums[0] + x_sums[1]);
-      sums[t][0][2] += scaled(scales[t].y, products[t][2] + products[t][3], x_sums[0] + x_sums[1]);
+      float upper = 0, lower = 0;
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        // Only column i counts. It is picked by a multiply, since the codes keep the integer pipe busy.
+        const float own = threadIdx.x % 4 == i / 2;
+        float products[4] = {};
+        codes[t].multiply(products, i, x.x, x.y);
+        upper = fmaf(own, products[i % 2], upper), lower = fmaf(own, products[2 + i % 2], lower);
+      }
+      sums[t][0][0] += scaled(scales[t].x, upper, x_sums[0] + x_sums[1]);
+      sums[t][0][2] += scaled(scales[t].y, lower, x_sums[0] + x_sums[1]);
     }
   }
 
@@ -147,19 +163,22 @@ using Step = ManyRows;
 __global__ void __launch_bounds__(32 * WARPS) matvec_mma(const __grid_constant__ Problem p, Element* y) {
   constexpr int COUNT = TILES * TOKEN_TILES * 4;
   __shared__ float of_warps[WARPS][COUNT][32];
-  const int warp = threadIdx.x / 32, steps = p.steps();
+  const u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0), steps = p.steps();  // the shuffle shows it to be uniform
   Sums sums = {};
   Step ahead[DEPTH];
+  Cursor next(p, warp);
+  auto fetch = [&](Step& into) {
+    if (next.step < steps) into.load(p, next);
+    next.advance();
+  };
 #pragma unroll
-  for (int d = 0; d < DEPTH; ++d) {
-    if (warp + d * WARPS < steps) ahead[d].load(p, warp + d * WARPS);
-  }
-  for (int first = warp; first < steps; first += DEPTH * WARPS) {
+  for (Step& step : ahead) fetch(step);
+#pragma unroll 1
+  for (u32 first = warp; first < steps; first += DEPTH * WARPS) {
 #pragma unroll
     for (int d = 0; d < DEPTH; ++d) {
-      const int step = first + d * WARPS;
-      if (step < steps) ahead[d].multiply(sums, p, step);
-      if (step + DEPTH * WARPS < steps) ahead[d].load(p, step + DEPTH * WARPS);
+      if (first + d * WARPS < steps) ahead[d].multiply(sums, p, first + d * WARPS);
+      fetch(ahead[d]);
     }
   }
   Step::finish(sums);

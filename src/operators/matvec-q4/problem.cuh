@@ -17,5 +17,5 @@ struct Problem {
   int m, n, k;
 
   // In steps of 128 of k.
-  KW_INLINE int steps() const { return ceil_div(k, 128); }
+  KW_INLINE u32 steps() const { return ceil_div(u32(k), 128u); }
 };

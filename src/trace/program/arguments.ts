@@ -87,7 +87,7 @@ export function describeArguments(demangled: string, raw: RawArguments) {
       for (let at = 0; at + 8 <= bytes.length; at += 8)
         if (isHostAddress(bytes, at)) bytes.fill(0, at, at + 8);
       for (const [, byte] of own) bytes.fill(0, byte, byte + 8);
-      scalars.push({ name, value: bytes.toString('hex'), opaque: bytes.length > 4 });
+      scalars.push({ name, value: bytes.toString('hex'), opaque: bytes.length !== 4 });
     }
   }
   if (raw.parameters.some((hex) => hex.length >= 2 * 128))

@@ -170,6 +170,9 @@ void before_launch(const PlainLaunch& launch) {
               ",\"usedBytes\":" + to_string(total - available) + ",\"parameters\":[" + values + "],\"pointers\":[" + pointers +
               "],\"allocations\":[" + allocations + "]");
   send_contents();
+  // Kernels load at their first launch, which would count as their time.
+  Handle function = nullptr;
+  if (cu("cuKernelGetFunction", &function, launch.kernel) == 0) cu("cuFuncLoad", function);
   cu("cuEventCreate", &pending.start, 0u);
   cu("cuEventCreate", &pending.stop, 0u);
   cu("cuEventRecord", pending.start, pending.stream);
