@@ -101,7 +101,7 @@ test.skipIf(lacks(hasCudaCompiler) || process.platform !== 'linux')(
   },
 );
 
-test.each(Object.keys(COMMANDS))('kw %s --help has an example', async (name) => {
+test.each([...Object.keys(COMMANDS), 'mcp'])('kw %s --help has an example', async (name) => {
   const { status, stdout } = await kw(`${name} --help`);
   expect([status, stdout]).toEqual([0, expect.stringMatching(/Examples:\n {2}kw /)]);
 });

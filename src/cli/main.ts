@@ -12,7 +12,7 @@ const json = ownArguments.includes('--json');
 // A closed pipe, as with `| head`, is no failure.
 process.stdout.on('error', () => process.exit());
 
-let chosen: { name: CommandName; input: Record<string, unknown> } | undefined;
+let chosen: { name: CommandName | 'mcp'; input: Record<string, unknown> } | undefined;
 let usageError: CommanderError | undefined;
 const { program, current } = buildProgram(argv.slice(dashes + 1), (name, input) => {
   chosen = { name, input };
@@ -27,7 +27,8 @@ try {
   if (error.exitCode !== 0) usageError = error;
 }
 
-if (chosen || usageError) {
+if (chosen?.name === 'mcp') (await import('../mcp/server.ts')).serve(chosen.input);
+else if (chosen || usageError) {
   const { report, runInTerminal, usageFailure } = await import('./terminal.ts');
   const execution = chosen
     ? await runInTerminal(chosen.name, chosen.input, argv, json)

@@ -4,6 +4,7 @@ import { Argument, InvalidArgumentError, Option, Command as Program } from 'comm
 import type { Command, Parameter } from '../commands/command.ts';
 import { COMMANDS, type CommandName, GROUPS } from '../commands/definitions.ts';
 import { flagOf } from '../commands/parameters.ts';
+import { MCP_COMMAND } from '../commands/table/machine.ts';
 import { packageVersion } from '../system/paths.ts';
 
 function parse(
@@ -81,7 +82,7 @@ function addCommand(
 /** `rest` is the words after `--`. `current` gives the command that parsing reached, for an error's schema and hint. */
 export function buildProgram(
   rest: string[],
-  choose: (name: CommandName, input: Record<string, unknown>) => void,
+  choose: (name: CommandName | 'mcp', input: Record<string, unknown>) => void,
 ) {
   const program = new Program('kw')
     .description('Check, benchmark, profile and tune CUDA kernels.')
@@ -99,7 +100,7 @@ export function buildProgram(
   const reached: string[] = [];
   const note = (_: Program, command: Program) => void reached.push(command.name());
   program.hook('preSubcommand', note);
-  for (const [name, definition] of Object.entries<Command>(COMMANDS)) {
+  for (const [name, definition] of Object.entries<Command>({ ...COMMANDS, mcp: MCP_COMMAND })) {
     const [first, second] = name.split(' ') as [string, string?];
     let parent = program;
     if (second) {

@@ -1,5 +1,6 @@
 /** The shape of a command. The command line and the MCP server are both made from these. */
 import type { Problem } from '../core/errors.ts';
+import type { ArtifactOptions } from '../system/artifacts.ts';
 
 export interface Parameter {
   /** `list` is repeatable, or takes every remaining word where it is positional. */
@@ -10,6 +11,8 @@ export interface Parameter {
   positional?: boolean;
   /** A list that is the words after `--`. */
   afterDashes?: boolean;
+  /** It can make the command run any program, so the MCP server refuses it unless told otherwise. */
+  runsPrograms?: boolean;
   /** A list option that takes several words at once. */
   variadic?: boolean;
   required?: boolean;
@@ -44,8 +47,8 @@ export interface Outcome<D = unknown> {
   text(): string;
   /** Why the verdict went against the user, if it did. */
   verdict?: Problem | null;
-  /** Saves the result as an artifact. `name` goes into the file's name; `folder` gives the commit. */
-  artifact?: { name: string; folder: string };
+  /** Saves the result as an artifact. */
+  artifact?: ArtifactOptions;
   /** Called once the artifact is written, with its path. */
   saved?(path: string | null): void;
 }

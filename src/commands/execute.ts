@@ -64,7 +64,10 @@ export async function execute(
   try {
     const folder = resolve((input.outputDir as string | undefined) ?? 'artifacts');
     if (artifact)
-      envelope = saveArtifact(folder, `${name}-${artifact.name}`, envelope, argv, artifact.folder);
+      envelope = saveArtifact(folder, envelope, argv, {
+        ...artifact,
+        name: `${name}-${artifact.name}`,
+      });
   } catch (error) {
     // The result is worth more than its copy.
     warn(`The artifact was not saved: ${toProblem(error).message}. Choose another --output-dir.`);

@@ -147,8 +147,12 @@ export const flagOf = (key: string): string =>
 
 /** The command line that gives this input. */
 export function toArguments(parameters: Parameters, input: Record<string, unknown>): string[] {
-  return Object.entries(parameters).flatMap(([key, { type, positional }]) => {
+  const entries = Object.entries(parameters).sort(
+    ([, a], [, b]) => Number(!!a.afterDashes) - Number(!!b.afterDashes),
+  );
+  return entries.flatMap(([key, { type, positional, afterDashes }]) => {
     const values = [input[key] ?? []].flat();
+    if (afterDashes) return values.length ? ['--', ...values.map(String)] : [];
     if (type === 'flag') return input[key] ? [flagOf(key)] : [];
     return values.map((value) => (positional ? String(value) : `${flagOf(key)}=${value}`));
   });

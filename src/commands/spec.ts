@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { fail } from '../core/errors.ts';
 import { briefShape } from '../core/shape.ts';
 import { nvrtcVersion } from '../devices/cuda/nvrtc.ts';
 import { findLibrary } from '../devices/cuda/toolkit.ts';
@@ -14,17 +13,14 @@ import { toJson } from '../system/files.ts';
 import type { Context, Outcome } from './command.ts';
 import type { Input } from './definitions.ts';
 import { planOperator } from './planning.ts';
-import { requireRunnable } from './workshop.ts';
+import { onlyOne } from './workshop.ts';
 
 export async function explain(
   input: Input<'spec explain'>,
   context: Context,
 ): Promise<Outcome<Explanation>> {
   const { operator, selection, target, gpu, planned } = await planOperator(input, context, 'cpu');
-  if (planned.length > 1)
-    fail('usage', 'spec explain takes one shape and one variant.', 'Run it once for each.');
-  requireRunnable(operator, target, planned);
-  const { shape, choice } = planned[0]!;
+  const { shape, choice } = onlyOne('spec explain', operator, target, planned);
   const { variant, knobs, kind, reason, rule, passedOver } = choice;
   const nvrtc =
     target.arch !== 'cpu' && rule?.tuned?.compiler?.startsWith('NVRTC')

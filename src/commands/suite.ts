@@ -2,6 +2,7 @@ import { fail, hasCode, type Problem, pick } from '../core/errors.ts';
 import { sum } from '../core/numbers.ts';
 import { briefShape, resolveShape } from '../core/shape.ts';
 import { sizeOf, tensorSpecs } from '../core/tensors.ts';
+import type { DeviceInfo } from '../devices/backend.ts';
 import { dispatch, whyRefused } from '../dispatch/dispatch.ts';
 import type { Rule } from '../dispatch/specs.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
@@ -122,7 +123,10 @@ function verdictOf(rows: SuiteRow[], strict: boolean): Problem | null {
   };
 }
 
-export async function suite(input: Input<'suite'>, context: Context): Promise<Outcome> {
+export async function suite(
+  input: Input<'suite'>,
+  context: Context,
+): Promise<Outcome<{ device: DeviceInfo; results: SuiteRow[] }>> {
   using workshop = await openWorkshop(input, context, async () => ({
     workloads: workloadsOf(input),
     rules: rulesOf(input, context),

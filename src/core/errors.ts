@@ -25,6 +25,7 @@ const EXIT_STATUS = {
   'no-tool': 3,
   'out-of-memory': 3,
   'driver-error': 3,
+  'broken-machine': 3,
   'io-error': 3,
   cancelled: 3,
   internal: 3,

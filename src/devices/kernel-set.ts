@@ -1,4 +1,5 @@
 import { mapValues } from '../core/collections.ts';
+import type { Knobs } from '../core/operator.ts';
 import type { Argument, Launch } from '../core/plan.ts';
 import { entryOf, packArguments } from './arguments.ts';
 import type { Backend, Module } from './backend.ts';
@@ -14,10 +15,15 @@ export class KernelSet {
     readonly backend: Backend,
     source: string,
     kernels: Record<string, Argument[]>,
+    defines: Knobs = {},
   ) {
     this.#names = Object.keys(kernels);
     const entries = Object.entries(kernels).map(([kernel, args]) => entryOf({ kernel, args }));
-    this.#module = backend.load({ source, defines: {}, includeDirs: [], flags: [], entries });
+    this.#module = backend.load({ source, defines, includeDirs: [], flags: [], entries });
+  }
+
+  get compiler(): string {
+    return this.#module.build.compiler;
   }
 
   run(launch: Launch, addresses: Addresses): void {

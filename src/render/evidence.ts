@@ -31,7 +31,7 @@ export const hotLineRow = ({ file, line, code, selfPct, totalPct, stall }: HotLi
 export const HOT_LINE_HEADER = ['total', 'own', 'line [m]', 'code', 'main stall'];
 
 /** A launch's facts, as label and text. Those that are unknown are left out. */
-function factsOf(launch: LaunchEvidence): [string, string][] {
+export function factsOf(launch: LaunchEvidence): [string, string][] {
   const {
     grid,
     block,
@@ -113,7 +113,7 @@ export const kernelRow = ({ kernel, launches, totalUs, pct }: KernelShare): Cell
   clip(kernel, 110),
 ];
 
-function heading({
+export function heading({
   session,
   subject,
   shape,

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { isFolder, saveFile, saveJson } from './files.ts';
+import { isFolder, saveFile, saveJson, toJson } from './files.ts';
 import { type Commit, commitOf } from './git.ts';
 import { packageVersion, shortPath } from './paths.ts';
 
@@ -29,12 +29,20 @@ export function stampedName(name: string): string {
   return `${name.replace(/[^\w-]+/g, '-').slice(0, 60)}-${time}-${randomBytes(2).toString('hex')}`;
 }
 
+export interface ArtifactOptions {
+  /** Goes into the file's name. */
+  name: string;
+  /** Gives the commit. */
+  folder: string;
+  /** Applied to every string in the file. */
+  redact?(text: string): string;
+}
+
 export function saveArtifact<D extends object>(
   folder: string,
-  name: string,
   document: D,
   command: string[],
-  sourceFolder: string,
+  { name, folder: sourceFolder, redact }: ArtifactOptions,
 ) {
   const path = join(prepareOutput(folder), `${stampedName(name)}.json`);
   const provenance: Provenance = {
@@ -46,6 +54,7 @@ export function saveArtifact<D extends object>(
     platform: `${process.platform}-${process.arch}`,
   };
   const saved = { ...document, artifact: shortPath(path), provenance };
-  saveJson(path, saved);
+  const clean = (_: string, value: unknown) => (typeof value === 'string' ? redact!(value) : value);
+  saveJson(path, redact ? JSON.parse(toJson(saved), clean) : saved);
   return saved;
 }

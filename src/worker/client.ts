@@ -22,7 +22,7 @@ const HARMLESS: ErrorCode[] = [
 ];
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
-type Input<J extends keyof Jobs> = Parameters<Jobs[J]>[0];
+export type Input<J extends keyof Jobs> = Parameters<Jobs[J]>[0];
 export type Output<J extends keyof Jobs> = Awaited<ReturnType<Jobs[J]>>;
 
 export interface WorkerOptions {

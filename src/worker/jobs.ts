@@ -17,6 +17,13 @@ import { buildCubin } from '../devices/cuda/compiler.ts';
 import { countDevices } from '../devices/cuda/driver.ts';
 import { openBackend } from '../devices/open.ts';
 import { allocateScratch, compileRecipe } from '../devices/program.ts';
+import {
+  compileProbe,
+  type ProbeOptions,
+  runProbe,
+  surveyDriver,
+  surveyLibrary,
+} from '../doctor/native.ts';
 import { loadOperator } from '../operators/load.ts';
 import type { TraceOptions } from '../trace/recorder.ts';
 import { Screener, type ScreenOptions } from '../tune/screen.ts';
@@ -46,6 +53,10 @@ export function createJobs(device: string | undefined, watchdog: Watchdog) {
 
   return {
     countGpus: countDevices,
+    surveyDriver,
+    surveyLibrary,
+    compileProbe,
+    probe: (options: ProbeOptions) => runProbe(opened().backend, options),
 
     async screen(input: Run & ScreenOptions) {
       const oracle = await oracleFor(input);

@@ -29,6 +29,7 @@ export const PROFILING_COMMANDS = {
       program: {
         type: 'list',
         afterDashes: true,
+        runsPrograms: true,
         help: 'A program to profile, with its arguments',
       },
       import: {

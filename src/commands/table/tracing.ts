@@ -11,6 +11,7 @@ export const TRACING_COMMANDS = {
       program: {
         type: 'list',
         afterDashes: true,
+        runsPrograms: true,
         help: 'A CUDA program to record, with its arguments',
       },
       out: {

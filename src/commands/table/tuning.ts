@@ -46,6 +46,7 @@ export const TUNING_COMMANDS = {
       sbatch: {
         type: 'list',
         value: 'flag',
+        runsPrograms: true,
         help: 'With --slurm: passed on to sbatch (repeatable)',
       },
     },

@@ -40,6 +40,7 @@ export const toolkitRoots = lazy((): string[] => {
     '/usr/local/cuda',
     ...subfolders('/usr/local', /^cuda-\d/),
     '/opt/cuda',
+    ...subfolders('/opt', /^cuda-\d/),
     ...pathList('LD_LIBRARY_PATH').map(dirname),
     ...wheelRoots(),
     '/usr',
