@@ -36,7 +36,7 @@ write(cwd, {
   'artifacts/ledger.jsonl': JSON.stringify({ ...entry, note: NAME }),
   'artifacts/stray.json': '{"not": "ours"}',
 });
-const profiled = await kw('profile --import raw.csv source.csv --format markdown', { cwd });
+const profiled = await kw('profile --import six.raw.csv six.source.csv --format markdown', { cwd });
 const diffed = await kw('diff a.json b.json --csv -', { cwd });
 const made = await kw(['report', '--title', NAME, '--json'], { cwd });
 

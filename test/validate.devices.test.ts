@@ -9,7 +9,7 @@ test('validate passes, and says what ran and what it does not show', async () =>
   const { status, data } = await kw('validate --out report.md --json', { cwd });
   expect([status, data.steps.filter((step) => step.status !== 'pass')]).toEqual([0, []]);
   expect(new Set(data.workloads.map(({ operator }) => operator))).toEqual(
-    new Set(Object.keys(operators)),
+    new Set(Object.values(operators).map(({ name }) => name)),
   );
   expect(new Set(data.workloads.map(({ dispatch }) => dispatch))).toEqual(new Set(['tuned']));
   const report = readFileSync(join(cwd, 'report.md'), 'utf8');

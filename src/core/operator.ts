@@ -134,7 +134,7 @@ export interface Variant<S = Shape> {
   supports?(shape: S, target: Target): boolean | string;
   /** `true`, or the reason why these knobs do not go together. */
   constraint?(knobs: KnobValues, shape: S, target: Target): boolean | string;
-  /** Knobs that suit the shape, in place of the defaults. */
+  /** Knobs that suit the shape, in place of the defaults. `given` are those that a rule or a flag has set. */
   suggest?(shape: S, target: Target, given: Knobs): Knobs;
   /** A rough time for these knobs, in any unit. The tuner tries the lowest first. */
   estimate?(knobs: KnobValues, shape: S, target: Target): number;

@@ -30,7 +30,9 @@ export function redact(text: string): string {
   };
   return text.replace(/[^\s"']*[\\/@][^\s"']*/g, (path) => {
     let result =
-      home.length > 1 ? path.replace(new RegExp(`${literal(home)}(?![\\w.-])`, 'g'), '~') : path;
+      home.length > 1
+        ? path.replace(new RegExp(`(?<![\\w.-])${literal(home)}(?![\\w.-])`, 'g'), '~')
+        : path;
     result = result.replace(/([\\/](?:home|Users)[\\/])[^\\/:]+/g, '$1USER');
     for (const [kind, list] of Object.entries(names)) {
       for (const name of list)

@@ -15,7 +15,7 @@ export function readJson(
   } catch (error) {
     return fail(
       'bad-file',
-      `${shortPath(path)} is not JSON: ${messageOf(error).slice(0, 120)}`,
+      `${shortPath(path)} is not JSON: ${messageOf(error).replace(/\s+/g, ' ').slice(0, 120)}`,
       fix,
     );
   }

@@ -3,8 +3,9 @@ import { formatPairs } from '../core/shape.ts';
 import type { DoctorData } from '../doctor/doctor.ts';
 import type { Gpu } from '../doctor/gpus.ts';
 import type { ValidationData } from '../doctor/validation.ts';
+import type { StoredWorkload } from '../report/artifacts.ts';
 import { escapeMarkdown, markdownTable } from './markdown.ts';
-import { type Cell, figure, indent, lines, table } from './text.ts';
+import { type Cell, indent, lines, table } from './text.ts';
 
 const GPU_HEADER = [
   'device',
@@ -26,6 +27,30 @@ const gpuRow = (gpu: Gpu): Cell[] => [
   gpu.memoryBytes && formatBytes(gpu.memoryBytes),
   gpu.usedBytes === null ? '-' : `${formatBytes(gpu.usedBytes)}, ${gpu.busyPct ?? '?'}% busy`,
   gpu.uuid ?? '-',
+];
+
+export const WORKLOAD_HEADER = [
+  'Operator',
+  'Shape',
+  'Variant',
+  'Dispatch',
+  'Status',
+  'µs',
+  'TFLOP/s',
+  'GB/s',
+  'Notes',
+];
+
+export const workloadRow = (row: StoredWorkload): Cell[] => [
+  row.operator,
+  formatPairs(row.shape),
+  row.variant ?? '-',
+  row.dispatch,
+  row.status,
+  row.medianUs,
+  row.tflops,
+  row.gbPerS,
+  row.notes,
 ];
 
 export function renderDoctor({ gpus, checks, commands, next, snapshot }: DoctorData): string {
@@ -107,31 +132,7 @@ export function validationMarkdown({
     section('Commands', lines('```sh', ...steps.map(({ command }) => command), '```')),
     section(
       'Workloads',
-      workloads.length > 0 &&
-        markdownTable(
-          [
-            'Operator',
-            'Shape',
-            'Variant',
-            'Dispatch',
-            'Status',
-            device?.kind === 'cpu' ? 'CPU µs' : 'µs',
-            'TFLOP/s',
-            'GB/s',
-            'Notes',
-          ],
-          workloads.map((row) => [
-            row.operator,
-            formatPairs(row.shape),
-            row.variant ?? '-',
-            row.dispatch,
-            row.status,
-            row.medianUs,
-            figure(row.tflops, 3),
-            row.gbPerS,
-            row.notes,
-          ]),
-        ),
+      workloads.length > 0 && markdownTable(WORKLOAD_HEADER, workloads.map(workloadRow)),
     ),
     section(
       'What this run does not show',

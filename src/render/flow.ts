@@ -135,5 +135,6 @@ export function flowDot(flow: Flow): string {
 export async function flowSvg(flow: Flow): Promise<string> {
   const { instance } = await import('@viz-js/viz');
   const svg = (await instance()).renderString(flowDot(flow), { format: 'svg' });
-  return svg.slice(svg.indexOf('<svg')).replace(/<!--.*?-->\n|<title>.*?<\/title>\n/g, '');
+  const bare = svg.slice(svg.indexOf('<svg')).replace(/<!--.*?-->\n|<title>.*?<\/title>\n/g, '');
+  return bare.replace('>', '><title>Data flow, a layer for each launch</title>');
 }

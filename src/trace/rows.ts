@@ -199,7 +199,11 @@ export class Judge {
         !own.read &&
         2 * (output?.persisting ?? (output?.state === 'same' ? 0 : Number.POSITIVE_INFINITY)) <
           (input?.difference?.count ?? 1);
-      if (input && own.before && (own.read || !written || input.state === 'differs')) {
+      if (
+        input &&
+        own.before &&
+        (own.read || own.before.logged || !written || input.state === 'differs')
+      ) {
         const port = portOf(own.name, found, input);
         row.inputs.push(port);
         const blame =

@@ -52,7 +52,13 @@ const NOT_DUMPED = 'CODEPIN:ERROR:';
 
 const entriesOf = (node: Node | undefined) =>
   node && typeof node === 'object' && 'entries' in node && !Array.isArray(node) ? node.entries : [];
-const field = (node: Node, key: string) => entriesOf(node).find(([name]) => name === key)?.[1];
+
+function field(node: Node, key: string): Node | undefined {
+  for (const entry of entriesOf(node)) if (entry[0] === key) return entry[1];
+  return undefined;
+}
+
+const isBuffer = (type: string | null) => type === 'Pointer' || type === 'Array';
 
 function textField(node: Node, key: string): string | null {
   const value = field(node, key);
@@ -87,7 +93,7 @@ function flatten(variable: Node): LoggedValues & { incomplete: boolean } {
       all.paths.push(path);
       all.dtypes.push(Object.hasOwn(FLOATS, type) ? FLOATS[type]! : null);
     } else if (Array.isArray(node)) {
-      const indexed = /^(Pointer|Array)$/.test(type);
+      const indexed = isBuffer(type);
       // A scalar is a list of one value, and a struct a list of objects with one member each.
       for (const [i, item] of node.entries()) {
         const member = entriesOf(item).length === 1 && field(item, 'Data') === undefined;
@@ -126,8 +132,13 @@ function readBytes(path: string): Buffer {
 export function readCodePinLog(path: string): CodePinLog {
   const name = shortPath(path);
   const log: CodePinLog = { checkpoints: [], sampling: null, whole: false };
-  const contents = new Map<string, LoggedValues>();
-  const layouts = new Map<string, Omit<LoggedValues, 'values'>>();
+  /** Each distinct layout, and each content of it, is held once. */
+  const layouts = new Map<
+    string,
+    Omit<LoggedValues, 'values'> & { contents: Map<string, LoggedValues> }
+  >();
+
+  const sites = new Map<string, ReturnType<typeof parseId>>();
 
   const variableOf = ([key, node]: [string, Node]): Variable => {
     if (field(node, 'Offset') !== undefined && field(node, 'Data') === undefined) {
@@ -135,12 +146,19 @@ export function readCodePinLog(path: string): CodePinLog {
       fail('bad-file', `${name} keeps its values in a .bin file, which is a draft format.`, fix);
     }
     const { values, paths, dtypes, incomplete } = flatten(node);
-    const hash = sha256(values.join('\0')).slice(0, 32);
-    const layoutKey = sha256(`${paths}${dtypes}`);
-    const layout = remember(layouts, layoutKey, () => ({ paths, dtypes }));
-    const logged = remember(contents, hash + layoutKey, () => ({ values, ...layout }));
-    const pointer = /^(Pointer|Array)$/.test(textField(node, 'Type') ?? '');
-    const address = pointer ? (textField(node, 'Address') ?? key) : null;
+    const text = values.join('\0');
+    const hash = text.length < 32 ? text : sha256(text).slice(0, 32);
+    const layout = remember(layouts, `${paths}${dtypes}`, () => ({
+      paths,
+      dtypes,
+      contents: new Map(),
+    }));
+    const logged = remember(layout.contents, hash, () => ({
+      values,
+      paths: layout.paths,
+      dtypes: layout.dtypes,
+    }));
+    const address = isBuffer(textField(node, 'Type')) ? (textField(node, 'Address') ?? key) : null;
     return { name: key, address, hash, logged, incomplete };
   };
 
@@ -169,7 +187,7 @@ export function readCodePinLog(path: string): CodePinLog {
             .some(({ name, address }) => name === own.name || (address && address === own.address)),
       );
     log.checkpoints.push({
-      ...parseId(id),
+      ...remember(sites, id, () => parseId(id)),
       device: text('Device Name'),
       stream: text('Stream Address'),
       // SYCL gives 0 free bytes where it cannot tell.

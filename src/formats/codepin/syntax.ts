@@ -18,6 +18,8 @@ class Cut extends Error {}
 
 class Parser {
   at = 0;
+  /** A log is mostly a few short words, and decoding each anew would take most of the time. */
+  readonly #recent: string[] = Array(256).fill('');
 
   constructor(
     readonly text: Buffer,
@@ -26,9 +28,23 @@ class Parser {
 
   /** The next byte that is not white space. */
   peek(): number {
-    while (this.text[this.at]! <= 32) this.at++;
-    if (this.at >= this.text.length) throw new Cut();
-    return this.text[this.at]!;
+    const { text } = this;
+    for (let at = this.at; at < text.length; at++) {
+      if (text[at]! <= 32) continue;
+      this.at = at;
+      return text[at]!;
+    }
+    throw new Cut();
+  }
+
+  #decode(start: number, end: number): string {
+    const { text } = this;
+    const slot = (31 * text[start]! + 7 * text[end - 1]! + end - start) & 255;
+    const known = this.#recent[slot]!;
+    let same = known.length === end - start;
+    for (let i = 0; same && i < known.length; i++) same = known.charCodeAt(i) === text[start + i];
+    if (!same) this.#recent[slot] = text.toString('utf8', start, end);
+    return this.#recent[slot]!;
   }
 
   refuse(problem: string): never {
@@ -42,12 +58,12 @@ class Parser {
   string(isKey: boolean): string {
     const start = this.at + 1;
     for (let end = start; ; end++) {
-      end = this.text.indexOf(QUOTE!, end);
-      if (end < 0) throw new Cut();
+      if (end >= this.text.length) throw new Cut();
+      if (this.text[end] !== QUOTE) continue;
       this.at = end + 1;
       const next = this.peek();
       if (isKey ? next === COLON : next === COMMA || next === CLOSE_OBJECT || next === CLOSE_LIST)
-        return this.text.toString('utf8', start, end);
+        return this.#decode(start, end);
     }
   }
 
@@ -60,9 +76,10 @@ class Parser {
       if (++this.at >= this.text.length) throw new Cut();
       byte = this.text[this.at]!;
     }
-    const word = this.text.toString('latin1', start, Math.min(this.at, start + 400));
+    const word = this.#decode(start, Math.min(this.at, start + 400));
     // Whole numbers beyond 2⁵³ stay text, so that they compare exactly.
-    if (NUMBER.test(word)) return /^-?\d{16,}$/.test(word) ? word : Number(word);
+    if (NUMBER.test(word))
+      return word.length > 15 && /^-?\d{16,}$/.test(word) ? word : Number(word);
     if (/^[-+]?nan/i.test(word)) return Number.NaN;
     if (/^[-+]?inf/i.test(word)) return (word[0] === '-' ? -1 : 1) * Number.POSITIVE_INFINITY;
     if (word === 'true' || word === 'false') return Number(word === 'true');

@@ -6,6 +6,7 @@ import {
   type Tolerance,
 } from '../../core/operator.ts';
 import { oneOf, wholeNumbers } from '../../core/shape.ts';
+import type { StoredOperand } from '../tile-pipeline.ts';
 import { mma, naive, tileCount, tiled } from './portable.ts';
 import {
   ACTIVATIONS,
@@ -13,7 +14,6 @@ import {
   type GemmShape,
   INPUT_DTYPES,
   LAYOUTS,
-  type Matrix,
   matricesOf,
   outputDtype,
   plainArguments,
@@ -56,7 +56,7 @@ function validate(shape: GemmShape): string | undefined {
 function tensors(shape: GemmShape): TensorSpecs {
   const { a, b, c } = matricesOf(shape);
   const { dtype, batch } = shape;
-  const dims = ({ rows, ld, stride }: Matrix) =>
+  const dims = ({ rows, ld, stride }: StoredOperand) =>
     stride !== rows * ld ? [batch, stride] : batch > 1 ? [batch, rows, ld] : [rows, ld];
   // Padding between rows must come through unchanged, so a padded C is an input too.
   const kept = shape.beta !== 0 || c.stride !== shape.m * shape.n;

@@ -3,6 +3,7 @@ import { bytesOf, type Dtype } from '../../core/dtypes.ts';
 import { ceilDiv, roundUp } from '../../core/numbers.ts';
 import type { Launch, Plan, ScratchSpec } from '../../core/plan.ts';
 import type { Target } from '../../core/tiers.ts';
+import type { StoredOperand } from '../tile-pipeline.ts';
 
 export const INPUT_DTYPES = ['bf16', 'f16', 'f32', 'tf32', 'e4m3'] as const;
 export const LAYOUTS = ['nt', 'nn', 'tn', 'tt'] as const;
@@ -31,21 +32,11 @@ export type GemmShape = {
   out: 'auto' | 'f32';
 };
 
-/** A matrix as it is stored. `mn` says that m or n is contiguous, rather than k. */
-export interface Matrix {
-  tensor: string;
-  rows: number;
-  columns: number;
-  ld: number;
-  stride: number;
-  mn: boolean;
-}
-
 export function outputDtype({ dtype, out }: Pick<GemmShape, 'dtype' | 'out'>): Dtype {
   return out === 'f32' || dtype === 'tf32' ? 'f32' : dtype === 'e4m3' ? 'bf16' : dtype;
 }
 
-export function matricesOf(shape: GemmShape): Record<'a' | 'b' | 'c', Matrix> {
+export function matricesOf(shape: GemmShape): Record<'a' | 'b' | 'c', StoredOperand> {
   const { m, n, k, layout } = shape;
   const matrix = (
     tensor: string,
@@ -54,7 +45,7 @@ export function matricesOf(shape: GemmShape): Record<'a' | 'b' | 'c', Matrix> {
     mn: boolean,
     ld: number,
     stride: number,
-  ): Matrix => {
+  ): StoredOperand => {
     const [rows, columns] = mn ? [depth, extent] : [extent, depth];
     return {
       tensor,
@@ -89,7 +80,11 @@ export function definesOf(shape: GemmShape, kMajor = false) {
 }
 
 export const sizeArgument = ({ m, n, k, batch }: GemmShape) => ({ m, n, k, batch });
-export const operandArgument = ({ tensor, ld, stride }: Matrix) => ({ data: tensor, ld, stride });
+export const operandArgument = ({ tensor, ld, stride }: StoredOperand) => ({
+  data: tensor,
+  ld,
+  stride,
+});
 
 export function outputArgument(shape: GemmShape) {
   const scaled = shape.dtype === 'e4m3';
@@ -106,10 +101,10 @@ export function outputArgument(shape: GemmShape) {
 /** The arguments of the kernels that take pointers. */
 export const plainArguments = (
   shape: GemmShape,
-  { a, b }: Record<'a' | 'b', Matrix> = matricesOf(shape),
+  { a, b }: Record<'a' | 'b', StoredOperand> = matricesOf(shape),
 ) => [sizeArgument(shape), operandArgument(a), operandArgument(b), outputArgument(shape)];
 
-export function isAligned({ ld, stride }: Matrix, dtype: Dtype): boolean {
+export function isAligned({ ld, stride }: StoredOperand, dtype: Dtype): boolean {
   return (ld * bytesOf(dtype)) % 16 === 0 && (stride * bytesOf(dtype)) % 16 === 0;
 }
 
@@ -117,12 +112,15 @@ export function isAligned({ ld, stride }: Matrix, dtype: Dtype): boolean {
 export function withAlignedOperands(
   shape: GemmShape,
   target: Target,
-  main: (operands: Record<'a' | 'b', Matrix>) => { launch: Launch; scratch?: Plan['scratch'] },
+  main: (operands: Record<'a' | 'b', StoredOperand>) => {
+    launch: Launch;
+    scratch?: Plan['scratch'];
+  },
 ): Plan {
   const { dtype, batch } = shape;
   const launches: Launch[] = [];
   const scratch: Record<string, ScratchSpec> = {};
-  const align = (source: Matrix): Matrix => {
+  const align = (source: StoredOperand): StoredOperand => {
     const transposing = source.mn && needsKMajor(shape);
     if (!transposing && isAligned(source, dtype)) return source;
     const [rows, columns] = transposing

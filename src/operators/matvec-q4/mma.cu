@@ -1,7 +1,8 @@
 // The 4-bit product on tensor cores, bound by reading the weights once.
 //   Tile          TILES x 16 weight rows a block, against TOKEN_TILES x 8 rows of x
 //   Launch        a block's WARPS warps take the steps of 128 of k in turns, and sum through shared memory
-//   Memory        weights go straight to registers, DEPTH steps ahead; x comes through L1
+//   Memory        weights go straight to registers, DEPTH steps ahead; x comes through L1, and
+//                 a single row of it (ONE_ROW) travels with the weights
 //   Arithmetic    a code is ORed into the float OFFSET, so it costs one instruction and no multiply.
 //                 Scale, bias and offset are applied once a group, to its sum and to the sum of its x.
 //   Accumulation  f32

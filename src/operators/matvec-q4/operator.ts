@@ -1,6 +1,7 @@
 import { ceilDiv } from '../../core/numbers.ts';
 import { defineOperator, type TensorSpecs } from '../../core/operator.ts';
 import { oneOf, wholeNumbers } from '../../core/shape.ts';
+import type { Target } from '../../core/tiers.ts';
 import { needsAmpere } from '../tile-pipeline.ts';
 import { GROUPS, nibbleOf, packedShapes, scaleOf } from './packing.ts';
 
@@ -21,6 +22,26 @@ const naivePlan = (types: string) => (shape: MatvecShape) => [
     args: argumentsOf(shape),
   },
 ];
+
+/** About as many warps of the one-row kernel as an SM has registers for. */
+const RESIDENT_WARPS = 40;
+
+/** The most warps a block with which all blocks run in one wave. A short k is loaded all at once. */
+function knobsForOneRow({ n, k }: MatvecShape, { smCount }: Target) {
+  const fitsOneWave = (warps: number) =>
+    ceilDiv(n, 16) <= Math.floor(RESIDENT_WARPS / warps) * smCount;
+  const WARPS = [16, 8, 4].find(fitsOneWave) ?? 8;
+  return { WARPS, DEPTH: WARPS === 16 && k <= 2 * 128 * WARPS ? 2 : 1 };
+}
+
+/**
+ * Many light warps beat few deep ones. A second tile halves the reads of x, once there are blocks to
+ * spare. On sm_120, two tiles with eight warps spill.
+ */
+const knobsForMany = ({ m, n }: MatvecShape, { smCount, capability }: Target) =>
+  n >= 128 * smCount
+    ? { TILES: 2, WARPS: capability >= 120 ? 4 : 8 }
+    : { TILES: 1, WARPS: n < 32 * smCount ? 16 : m > 4 ? 4 : 8 };
 
 export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
   name: 'matvec-q4',
@@ -88,12 +109,7 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
           'the steps in flight do not fit'
         );
       },
-      // Many light warps beat few deep ones. A second tile halves the reads of x, once there are blocks to spare.
-      // On sm_120, two tiles with eight warps spill.
-      suggest: ({ m, n }, { smCount, capability }) =>
-        n >= 128 * smCount
-          ? { TILES: 2, WARPS: capability >= 120 ? 4 : 8 }
-          : { TILES: 1, WARPS: n < 32 * smCount ? 16 : m > 4 ? 4 : 8 },
+      suggest: (shape, target) => (shape.m === 1 ? knobsForOneRow : knobsForMany)(shape, target),
       defines: (shape) => ({
         ...defines(shape),
         TOKEN_TILES: ceilDiv(shape.m, 8),

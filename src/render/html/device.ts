@@ -5,6 +5,7 @@ import type { HotLine } from '../../profile/schema.ts';
 import type { Artifact, Kind, StoredWorkload } from '../../report/artifacts.ts';
 import type { DeviceResults, Timing } from '../../report/collect.ts';
 import { idOf } from '../../tune/space.ts';
+import { WORKLOAD_HEADER, workloadRow } from '../doctor.ts';
 import { factsOf, heading, KERNEL_HEADER, kernelRow } from '../evidence.ts';
 import { clip, figure, microseconds, percent } from '../text.ts';
 import { ratioChart, rooflineChart } from './charts.ts';
@@ -119,20 +120,7 @@ ${ratios.length > 1 && html`<p class="quiet">Speed over the incumbent, <code>${i
 }
 
 export const workloadTable = (rows: StoredWorkload[]) =>
-  htmlTable(
-    ['Operator', 'Shape', 'Variant', 'Dispatch', 'Status', 'µs', 'TFLOP/s', 'GB/s', 'Notes'],
-    rows.map((row) => [
-      row.operator,
-      formatPairs(row.shape),
-      row.variant ?? '-',
-      row.dispatch,
-      row.status,
-      row.medianUs,
-      row.tflops,
-      row.gbPerS,
-      row.notes,
-    ]),
-  );
+  htmlTable(WORKLOAD_HEADER, rows.map(workloadRow));
 
 function verdicts(artifacts: Artifact[]): Content {
   const rows = artifacts.flatMap(({ kind, data, createdAt }) => {
