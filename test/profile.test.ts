@@ -221,6 +221,17 @@ test.each(['nan', 'n/a', '', '#DIV/0!', '50.0'])(
   },
 );
 
+test('an nsys row with no time is left out, with a warning', async () => {
+  const cwd = folder({
+    'sum.csv': 'Time (%),Total Time (ns),Instances,Name\n75.0,n/a,2,k\n25.0,1000,1,other\n',
+  });
+  const { data, json } = await kw('profile --import sum.csv --json', { cwd });
+  expect([data.kernels.length, json.warnings]).toEqual([
+    1,
+    [expect.stringMatching(/1 damaged row/)],
+  ]);
+});
+
 test('without counters, profile still gives time, and the ledger records the decision', async () => {
   const cwd = scaleProject();
   const { status, data } = await kw('profile scale.kernel.ts --json', { cwd });

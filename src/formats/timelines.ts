@@ -71,7 +71,8 @@ export function nsysReader(
     const { scale } = baseUnit(/\((.*)\)/.exec(header[index(TIME)] ?? '')?.[1] ?? 'ns');
     const time = numbers.read(cell(TIME), scale === 1);
     const name = cell(/^(Name|Operation)$/);
-    if (time === null || !name || /^\[CUDA mem/.test(name) || cell(/^GrdX$/) === '') return true;
+    if (time === null) return false;
+    if (!name || /^\[CUDA mem/.test(name) || cell(/^GrdX$/) === '') return true;
     totals.add(
       name,
       (time * scale) / 1e3,

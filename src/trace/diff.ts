@@ -6,6 +6,7 @@ import { tally } from './basics.ts';
 import { differenceSchema } from './contents.ts';
 import { flowOf, flowSchema, stepOf } from './flow.ts';
 import type { Trace } from './model.ts';
+import { ArgumentComparer } from './ports.ts';
 import { Judge, type Row } from './rows.ts';
 import { summaryOf, summarySchema } from './summary.ts';
 import type { Strictness } from './tolerances.ts';
@@ -128,9 +129,9 @@ export function diffTraces(
   requireComparable(a, b);
   const stepsOf = ({ launches }: Trace, only = [...launches.keys()]) =>
     only.map((index): Step => ({ ...launches[index]!, index, span: 1 }));
-  const judge = new Judge(a, b, options);
+  const judge = new Judge(new ArgumentComparer([a, b], options));
   for (const aligned of align(stepsOf(a, options.only), stepsOf(b))) judge.add(aligned);
-  const { rows, unseen } = judge;
+  const [{ rows }, { unseen }] = [judge, judge.comparer];
 
   const counts = { match: 0, warning: 0, root: 0, inherited: 0 };
   const heirs = new Map<string, number>();

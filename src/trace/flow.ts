@@ -1,7 +1,8 @@
 /** The data-flow graph of a comparison, folded to a size that can be read. */
 import { z } from 'zod';
 import { groupBy } from '../core/collections.ts';
-import type { Port, Row } from './rows.ts';
+import type { Port } from './ports.ts';
+import type { Row } from './rows.ts';
 
 const port = z.object({ label: z.string(), differs: z.boolean() });
 const STATUSES = ['match', 'warning', 'root', 'inherited'] as const;
