@@ -1,5 +1,5 @@
 // The dispatched GEMM beside cuBLAS on transformer shapes that no spec or cost model was tuned on.
-// Needs a GPU. Run after a build: node benchmarks/gemm-sweep.mjs [plot.svg]
+// Needs a GPU. Run after a build: node benchmarks/gemm-sweep.mjs [plot.svg] [seed]
 import { writeFileSync } from 'node:fs';
 import { kw } from './support.mjs';
 import { transformerShapes } from './transformer-shapes.mjs';
@@ -50,6 +50,7 @@ function plot({ points, summary }) {
   ].join('\n');
 }
 
-const aligned = sweep('aligned', transformerShapes(40, 1));
+const seed = Number(process.argv[3] ?? 4);
+const aligned = sweep('aligned', transformerShapes(40, seed));
 if (process.argv[2]) writeFileSync(process.argv[2], plot(aligned));
-sweep('unaligned', transformerShapes(8, 1, true));
+sweep('unaligned', transformerShapes(8, seed, true));

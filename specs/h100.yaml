@@ -1,108 +1,134 @@
 version: 1
 rules:
-  - name: gemm-4096-4096-4096-bf16-nt-h100
-    match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 4096, dtype: bf16, layout: nt }
+  - name: gemm-8192-8192-8192-bf16-nt-h100
+    match: { operator: gemm, tier: h100, m: 8192, n: 8192, k: 8192, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 224, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 192.5,
+        source: 303ee4a8d15d117c,
+        medianUs: 1531,
+        gain: 1,
+      }
+  - name: gemm-4096-4096-4096-bf16-nt-h100
+    match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 4096, dtype: bf16, layout: nt }
+    exact: true
+    variant: wgmma
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
+    tuned:
+      {
+        gpu: NVIDIA H100 80GB HBM3,
+        compiler: NVRTC 13.0,
+        source: 303ee4a8d15d117c,
+        medianUs: 193.3,
         gain: 1,
       }
   - name: gemm-4096-4096-4096-f16-nn-h100
     match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 4096, dtype: f16, layout: nn }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 201,
+        source: 303ee4a8d15d117c,
+        medianUs: 206.1,
         gain: 1,
+      }
+  - name: gemm-4096-14336-4096-bf16-nt-h100
+    match: { operator: gemm, tier: h100, m: 4096, n: 14336, k: 4096, dtype: bf16, layout: nt }
+    exact: true
+    variant: wgmma
+    knobs: { BLOCK_M: 128, BLOCK_N: 192, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 4, TRANSPOSED: 0 }
+    tuned:
+      {
+        gpu: NVIDIA H100 80GB HBM3,
+        compiler: NVRTC 13.0,
+        source: 303ee4a8d15d117c,
+        medianUs: 659,
+        gain: 1.005,
       }
   - name: gemm-4096-4096-14336-bf16-nt-h100
     match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 14336, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 657.7,
+        source: 303ee4a8d15d117c,
+        medianUs: 658,
         gain: 1,
       }
   - name: gemm-4096-4096-4096-bf16-tn-h100
     match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 4096, dtype: bf16, layout: tn }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 191.8,
+        source: 303ee4a8d15d117c,
+        medianUs: 195.4,
         gain: 1,
       }
   - name: gemm-2048-2048-2048-bf16-nt-h100
     match: { operator: gemm, tier: h100, m: 2048, n: 2048, k: 2048, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 27.38,
+        source: 303ee4a8d15d117c,
+        medianUs: 27.28,
         gain: 1,
       }
   - name: gemm-1024-1024-1024-bf16-nt-h100
     match: { operator: gemm, tier: h100, m: 1024, n: 1024, k: 1024, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 64, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 64, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 6.437,
+        source: 303ee4a8d15d117c,
+        medianUs: 6.307,
         gain: 1,
       }
   - name: gemm-128-4096-4096-bf16-nt-h100
     match: { operator: gemm, tier: h100, m: 128, n: 4096, k: 4096, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 64, BLOCK_N: 64, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 64, BLOCK_N: 64, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 15.21,
+        source: 303ee4a8d15d117c,
+        medianUs: 15.03,
         gain: 1,
       }
   - name: gemm-4097-4095-4099-bf16-nt-h100
     match: { operator: gemm, tier: h100, m: 4097, n: 4095, k: 4099, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 2, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 2, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 303.7,
-        gain: 1.028,
+        source: 303ee4a8d15d117c,
+        medianUs: 306.8,
+        gain: 1,
       }
   - name: gemm-4096-4096-4096-f32-nt-h100
     match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 4096, dtype: f32, layout: nt }
@@ -113,35 +139,35 @@ rules:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: 021a0d97c94dcdee,
-        medianUs: 2728,
-        gain: 1.012,
+        source: 85480cac0f612bb0,
+        medianUs: 2725,
+        gain: 1,
       }
   - name: gemm-4096-4096-4096-tf32-nt-h100
     match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 4096, dtype: tf32, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 375.3,
-        gain: 1,
+        source: 303ee4a8d15d117c,
+        medianUs: 374.9,
+        gain: 1.007,
       }
   - name: gemm-4096-4096-4096-e4m3-nt-h100
     match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 4096, dtype: e4m3, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 256, BLOCK_N: 128, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 256, BLOCK_N: 128, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: ed44ed3333f74f44,
-        medianUs: 112.4,
-        gain: 1,
+        source: 303ee4a8d15d117c,
+        medianUs: 109.1,
+        gain: 1.018,
       }
   - name: attention-4-16-16-4096-4096-128-false-bf16-h100
     match:
@@ -164,8 +190,8 @@ rules:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: 7a72e0f4bd417e94,
-        medianUs: 897.4,
+        source: 81b6b873dafe470e,
+        medianUs: 891.3,
         gain: 1,
       }
   - name: attention-4-16-16-4096-4096-128-true-bf16-h100
@@ -189,8 +215,8 @@ rules:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: 7a72e0f4bd417e94,
-        medianUs: 500.1,
+        source: 81b6b873dafe470e,
+        medianUs: 498.6,
         gain: 1,
       }
   - name: attention-1-16-16-16384-16384-128-true-bf16-h100
@@ -214,9 +240,9 @@ rules:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: 7a72e0f4bd417e94,
-        medianUs: 1758,
-        gain: 1.02,
+        source: 81b6b873dafe470e,
+        medianUs: 1705,
+        gain: 1.024,
       }
   - name: attention-16-16-16-1024-1024-128-true-bf16-h100
     match:
@@ -239,8 +265,8 @@ rules:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: 7a72e0f4bd417e94,
-        medianUs: 147.4,
+        source: 81b6b873dafe470e,
+        medianUs: 146.2,
         gain: 1,
       }
   - name: attention-4-32-32-4096-4096-64-false-bf16-h100
@@ -264,8 +290,8 @@ rules:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: 7a72e0f4bd417e94,
-        medianUs: 1132,
+        source: 81b6b873dafe470e,
+        medianUs: 1112,
         gain: 1,
       }
   - name: attention-1-32-8-1-32768-128-false-bf16-h100
@@ -289,8 +315,8 @@ rules:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: f2c99ccf725a4bbb,
-        medianUs: 49.49,
+        source: 041c8a317d6a09a0,
+        medianUs: 47.84,
         gain: 1,
       }
   - name: attention-32-32-8-1-4096-128-false-bf16-h100
@@ -309,12 +335,90 @@ rules:
       }
     exact: true
     variant: decode
-    knobs: { BLOCK_N: 16, STAGES: 2, WARPS: 2 }
+    knobs: { BLOCK_N: 16, STAGES: 3, WARPS: 4 }
     tuned:
       {
         gpu: NVIDIA H100 80GB HBM3,
         compiler: NVRTC 13.0,
-        source: f2c99ccf725a4bbb,
-        medianUs: 180.4,
-        gain: 1.01,
+        source: 041c8a317d6a09a0,
+        medianUs: 172.1,
+        gain: 1,
+      }
+  - name: matvec-q4-1-4096-2560-128-bf16-h100
+    match: { operator: matvec-q4, tier: h100, m: 1, n: 4096, k: 2560, group: 128, dtype: bf16 }
+    exact: true
+    variant: mma
+    knobs: { TILES: 1, WARPS: 16, DEPTH: 2 }
+    tuned:
+      {
+        gpu: NVIDIA H100 80GB HBM3,
+        compiler: NVRTC 13.0,
+        source: 8b02e41abf125ef0,
+        medianUs: 3.677,
+        gain: 1,
+      }
+  - name: matvec-q4-1-14336-4096-128-bf16-h100
+    match: { operator: matvec-q4, tier: h100, m: 1, n: 14336, k: 4096, group: 128, dtype: bf16 }
+    exact: true
+    variant: mma
+    knobs: { TILES: 1, WARPS: 4, DEPTH: 1 }
+    tuned:
+      {
+        gpu: NVIDIA H100 80GB HBM3,
+        compiler: NVRTC 13.0,
+        source: 8b02e41abf125ef0,
+        medianUs: 11.63,
+        gain: 1,
+      }
+  - name: matvec-q4-1-28672-8192-128-bf16-h100
+    match: { operator: matvec-q4, tier: h100, m: 1, n: 28672, k: 8192, group: 128, dtype: bf16 }
+    exact: true
+    variant: mma
+    knobs: { TILES: 1, WARPS: 8, DEPTH: 1 }
+    tuned:
+      {
+        gpu: NVIDIA H100 80GB HBM3,
+        compiler: NVRTC 13.0,
+        source: 8b02e41abf125ef0,
+        medianUs: 39.79,
+        gain: 1,
+      }
+  - name: matvec-q4-8-14336-4096-128-bf16-h100
+    match: { operator: matvec-q4, tier: h100, m: 8, n: 14336, k: 4096, group: 128, dtype: bf16 }
+    exact: true
+    variant: mma
+    knobs: { TILES: 1, WARPS: 4, DEPTH: 1 }
+    tuned:
+      {
+        gpu: NVIDIA H100 80GB HBM3,
+        compiler: NVRTC 13.0,
+        source: 8b02e41abf125ef0,
+        medianUs: 12.05,
+        gain: 1,
+      }
+  - name: matvec-q4-8-28672-8192-128-bf16-h100
+    match: { operator: matvec-q4, tier: h100, m: 8, n: 28672, k: 8192, group: 128, dtype: bf16 }
+    exact: true
+    variant: mma
+    knobs: { TILES: 4, WARPS: 8, DEPTH: 1 }
+    tuned:
+      {
+        gpu: NVIDIA H100 80GB HBM3,
+        compiler: NVRTC 13.0,
+        source: 8b02e41abf125ef0,
+        medianUs: 42.45,
+        gain: 1.022,
+      }
+  - name: reduce-268435456-f32-h100
+    match: { operator: reduce, tier: h100, n: 268435456, dtype: f32 }
+    exact: true
+    variant: tree
+    knobs: { THREADS: 512, LOADS: 4 }
+    tuned:
+      {
+        gpu: NVIDIA H100 80GB HBM3,
+        compiler: NVRTC 13.0,
+        source: 25e6aebe94477797,
+        medianUs: 334.8,
+        gain: 1,
       }

@@ -7,6 +7,7 @@ import { parse as parseYaml } from 'yaml';
 import { fail, messageOf } from '../core/errors.ts';
 import { isFile, listFolder, readText } from '../system/files.ts';
 import { packageFile } from '../system/paths.ts';
+import { RELEVANT_VARIABLES } from '../system/variables.ts';
 
 export interface Change {
   /** From the repository's root. */
@@ -79,13 +80,19 @@ function withJsonEntry(old: string, server: Server): string {
   return inStyleOf(old, `${JSON.stringify(merged, null, /^[ \t]+/m.exec(old)?.[0] ?? 2)}\n`);
 }
 
-/** Appends, so that the file's comments stay. */
+/** Appends, so that the file's comments stay. Codex gives a server only the variables that are listed. */
 function withTomlEntry(old: string, server: Server): string {
   const read = (text: string) => parsed('.codex/config.toml', () => toml.parse(text.trimStart()));
   const servers = read(old).mcp_servers;
   if (isTable(servers) && servers.kernelwright) return old;
   const entry = {
-    mcp_servers: { kernelwright: { ...server, tool_timeout_sec: TOOL_TIMEOUT_SECONDS } },
+    mcp_servers: {
+      kernelwright: {
+        ...server,
+        env_vars: RELEVANT_VARIABLES,
+        tool_timeout_sec: TOOL_TIMEOUT_SECONDS,
+      },
+    },
   };
   const result = appended(old, `${toml.stringify(entry).trimEnd()}\n`);
   read(result);

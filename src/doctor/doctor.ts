@@ -3,10 +3,10 @@ import { fail, toProblem } from '../core/errors.ts';
 import { findTool } from '../devices/cuda/toolkit.ts';
 import { gpuIndexOf } from '../devices/open.ts';
 import { packageVersion } from '../system/paths.ts';
+import { relevantVariables } from '../system/variables.ts';
 import { ask, type Check, failed, found, type Patience } from './checks.ts';
 import { driverCheck, type Gpu, gpuChecks, gpusOf, isBusy } from './gpus.ts';
 import { counterCheck, hostCheck, kernelChecks } from './proofs.ts';
-import { relevantVariables } from './redact.ts';
 import {
   cacheCheck,
   cuptiCheck,

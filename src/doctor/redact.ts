@@ -1,13 +1,6 @@
 /** Takes user and host names out of what is meant to be shared. */
 import { homedir, hostname, userInfo } from 'node:os';
 
-/** The variables that bear on CUDA or on Kernelwright. No other is recorded. */
-const RELEVANT =
-  /^(CUDA_(VISIBLE_DEVICES|DEVICE_ORDER|HOME|PATH|MODULE_LOADING|LAUNCH_BLOCKING)|KW_(DEVICE|SPECS|CUDA_HOME|CACHE_DIR|PYTHON|NVCC|NCU|NSYS|NVDISASM|COMPUTE_SANITIZER)|LD_LIBRARY_PATH|LD_PRELOAD|CXX)$/;
-
-export const relevantVariables = (): Record<string, string | undefined> =>
-  Object.fromEntries(Object.entries(process.env).filter(([name]) => RELEVANT.test(name)));
-
 const literal = (text: string) => text.replace(/[^\w]/g, '\\$&');
 
 function userNames(): string[] {

@@ -158,7 +158,7 @@ export function renderEvidence(evidence: Evidence, format: 'text' | 'markdown' =
     moreLaunches + moreKernels > 0 &&
       `left out: ${known(moreLaunches && counted(moreLaunches, 'launch', 'launches'), moreKernels && counted(moreKernels, 'kernel'))}; \`kw session find --session ${session}\` lists them`,
     shown.length
-      ? `more: \`kw session lines ${session} --launch N\`, \`kw session metrics ${session} PATTERN --launch N\``
+      ? `more: ${shown.some(({ hotLines }) => hotLines.length) ? `\`kw session lines ${session} --launch N\`, ` : ''}\`kw session metrics ${session} PATTERN --launch N\``
       : "next: `kw profile --kernel NAME -- PROGRAM` gives the top kernel's counters",
   ];
   const hot = (launch: LaunchEvidence) => launch.hotLines.slice(0, SHOWN_LINES).map(hotLineRow);
