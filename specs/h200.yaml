@@ -4,83 +4,83 @@ rules:
     match: { operator: gemm, tier: h200, m: 8192, n: 8192, k: 8192, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 224, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 224, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 1618, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 1608, gain: 1 }
   - name: gemm-4096-4096-4096-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 207.3, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 209.2, gain: 1 }
   - name: gemm-4096-4096-4096-f16-nn-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: f16, layout: nn }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 217.2, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 218.3, gain: 1 }
   - name: gemm-4096-14336-4096-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 14336, k: 4096, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 256, BLOCK_N: 160, CLUSTER_M: 1, CLUSTER_N: 2, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 256, BLOCK_N: 160, CLUSTER_M: 1, CLUSTER_N: 2, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 707.9, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 711.1, gain: 1 }
   - name: gemm-4096-4096-14336-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 14336, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 704.4, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 712.5, gain: 1 }
   - name: gemm-4096-4096-4096-bf16-tn-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: bf16, layout: tn }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 208.9, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 209.3, gain: 1 }
   - name: gemm-2048-2048-2048-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 2048, n: 2048, k: 2048, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 27.78, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 27.81, gain: 1 }
   - name: gemm-1024-1024-1024-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 1024, n: 1024, k: 1024, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 64, BLOCK_N: 128, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 64, BLOCK_N: 128, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H200,
         compiler: NVRTC 13.0,
-        source: e02a61210e449842,
-        medianUs: 6.064,
-        gain: 1.037,
+        source: 303ee4a8d15d117c,
+        medianUs: 6.199,
+        gain: 1.023,
       }
   - name: gemm-128-4096-4096-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 128, n: 4096, k: 4096, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 64, BLOCK_N: 64, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 64, BLOCK_N: 64, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: e02a61210e449842, medianUs: 12.9, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 13.05, gain: 1 }
   - name: gemm-4097-4095-4099-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4097, n: 4095, k: 4099, dtype: bf16, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H200,
         compiler: NVRTC 13.0,
-        source: e02a61210e449842,
-        medianUs: 290.2,
-        gain: 1.019,
+        source: 303ee4a8d15d117c,
+        medianUs: 291.3,
+        gain: 1.013,
       }
   - name: gemm-4096-4096-4096-f32-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: f32, layout: nt }
@@ -88,32 +88,32 @@ rules:
     variant: tiled
     knobs: { BLOCK_M: 128, BLOCK_N: 128, BLOCK_K: 8, THREAD_M: 8, THREAD_N: 16 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 85480cac0f612bb0, medianUs: 2732, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 85480cac0f612bb0, medianUs: 2734, gain: 1 }
   - name: gemm-4096-4096-4096-tf32-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: tf32, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H200,
         compiler: NVRTC 13.0,
-        source: e02a61210e449842,
-        medianUs: 405.9,
-        gain: 1.005,
+        source: 303ee4a8d15d117c,
+        medianUs: 399.4,
+        gain: 1.006,
       }
   - name: gemm-4096-4096-4096-e4m3-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: e4m3, layout: nt }
     exact: true
     variant: wgmma
-    knobs: { BLOCK_M: 256, BLOCK_N: 128, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 }
+    knobs: { BLOCK_M: 256, BLOCK_N: 128, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       {
         gpu: NVIDIA H200,
         compiler: NVRTC 13.0,
-        source: e02a61210e449842,
-        medianUs: 117.4,
-        gain: 1.016,
+        source: 303ee4a8d15d117c,
+        medianUs: 116.9,
+        gain: 1.019,
       }
   - name: attention-4-16-16-4096-4096-128-false-bf16-h200
     match:
@@ -133,7 +133,7 @@ rules:
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 128, PING_PONG: 1 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 899.9, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 81b6b873dafe470e, medianUs: 893, gain: 1 }
   - name: attention-4-16-16-4096-4096-128-true-bf16-h200
     match:
       {
@@ -152,7 +152,7 @@ rules:
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 128, PING_PONG: 1 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 491.1, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 81b6b873dafe470e, medianUs: 489.8, gain: 1 }
   - name: attention-1-16-16-16384-16384-128-true-bf16-h200
     match:
       {
@@ -174,8 +174,8 @@ rules:
       {
         gpu: NVIDIA H200,
         compiler: NVRTC 13.0,
-        source: 4d049965186fc5ae,
-        medianUs: 1813,
+        source: 81b6b873dafe470e,
+        medianUs: 1823,
         gain: 1.026,
       }
   - name: attention-16-16-16-1024-1024-128-true-bf16-h200
@@ -196,7 +196,7 @@ rules:
     variant: wgmma
     knobs: { BLOCK_M: 128, BLOCK_N: 128, PING_PONG: 1 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 152.4, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 81b6b873dafe470e, medianUs: 152.5, gain: 1 }
   - name: attention-4-32-32-4096-4096-64-false-bf16-h200
     match:
       {
@@ -215,7 +215,7 @@ rules:
     variant: wgmma
     knobs: { BLOCK_M: 192, BLOCK_N: 128, PING_PONG: 1 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 4d049965186fc5ae, medianUs: 1111, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 81b6b873dafe470e, medianUs: 1112, gain: 1 }
   - name: attention-1-32-8-1-32768-128-false-bf16-h200
     match:
       {
@@ -232,9 +232,15 @@ rules:
       }
     exact: true
     variant: decode
-    knobs: { BLOCK_N: 16, STAGES: 3, WARPS: 4 }
+    knobs: { BLOCK_N: 16, STAGES: 2, WARPS: 8 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 54dbeb4d3cd85075, medianUs: 36.7, gain: 1 }
+      {
+        gpu: NVIDIA H200,
+        compiler: NVRTC 13.0,
+        source: 041c8a317d6a09a0,
+        medianUs: 36.09,
+        gain: 1.005,
+      }
   - name: attention-32-32-8-1-4096-128-false-bf16-h200
     match:
       {
@@ -253,76 +259,46 @@ rules:
     variant: decode
     knobs: { BLOCK_N: 16, STAGES: 3, WARPS: 4 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 54dbeb4d3cd85075, medianUs: 127.4, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 041c8a317d6a09a0, medianUs: 123.2, gain: 1 }
   - name: matvec-q4-1-4096-2560-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 1, n: 4096, k: 2560, group: 128, dtype: bf16 }
     exact: true
     variant: mma
-    knobs: { TILES: 1, WARPS: 8, DEPTH: 1 }
+    knobs: { TILES: 1, WARPS: 16, DEPTH: 2 }
     tuned:
-      {
-        gpu: NVIDIA H200,
-        compiler: NVRTC 13.0,
-        source: "9479829762524802",
-        medianUs: 3.742,
-        gain: 1.011,
-      }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 8b02e41abf125ef0, medianUs: 3.483, gain: 1 }
   - name: matvec-q4-1-14336-4096-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 1, n: 14336, k: 4096, group: 128, dtype: bf16 }
     exact: true
     variant: mma
-    knobs: { TILES: 1, WARPS: 8, DEPTH: 1 }
+    knobs: { TILES: 1, WARPS: 4, DEPTH: 1 }
     tuned:
-      {
-        gpu: NVIDIA H200,
-        compiler: NVRTC 13.0,
-        source: "9479829762524802",
-        medianUs: 10.23,
-        gain: 1,
-      }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 8b02e41abf125ef0, medianUs: 9.91, gain: 1 }
   - name: matvec-q4-1-28672-8192-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 1, n: 28672, k: 8192, group: 128, dtype: bf16 }
     exact: true
     variant: mma
-    knobs: { TILES: 2, WARPS: 8, DEPTH: 1 }
+    knobs: { TILES: 1, WARPS: 8, DEPTH: 1 }
     tuned:
-      {
-        gpu: NVIDIA H200,
-        compiler: NVRTC 13.0,
-        source: "9479829762524802",
-        medianUs: 33.36,
-        gain: 1,
-      }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 8b02e41abf125ef0, medianUs: 31.97, gain: 1 }
   - name: matvec-q4-8-14336-4096-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 8, n: 14336, k: 4096, group: 128, dtype: bf16 }
     exact: true
     variant: mma
     knobs: { TILES: 1, WARPS: 4, DEPTH: 1 }
     tuned:
-      {
-        gpu: NVIDIA H200,
-        compiler: NVRTC 13.0,
-        source: "9479829762524802",
-        medianUs: 10.72,
-        gain: 1,
-      }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 8b02e41abf125ef0, medianUs: 10.89, gain: 1 }
   - name: matvec-q4-8-28672-8192-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 8, n: 28672, k: 8192, group: 128, dtype: bf16 }
     exact: true
     variant: mma
     knobs: { TILES: 2, WARPS: 8, DEPTH: 1 }
     tuned:
-      {
-        gpu: NVIDIA H200,
-        compiler: NVRTC 13.0,
-        source: "9479829762524802",
-        medianUs: 35.01,
-        gain: 1,
-      }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 8b02e41abf125ef0, medianUs: 35.53, gain: 1 }
   - name: reduce-268435456-f32-h200
     match: { operator: reduce, tier: h200, n: 268435456, dtype: f32 }
     exact: true
     variant: tree
     knobs: { THREADS: 512, LOADS: 4 }
     tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 25e6aebe94477797, medianUs: 236.7, gain: 1 }
+      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 25e6aebe94477797, medianUs: 237, gain: 1 }

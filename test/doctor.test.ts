@@ -205,6 +205,9 @@ describe.skipIf(lacks(hasCudaCompiler) || process.platform !== 'linux')(
         1,
         [{ name: 'doctor', status: 'fail' }],
       ]);
+      expect(
+        (await validate({ CUDA_VISIBLE_DEVICES: '7', KW_DEVICE: 'cuda', ...bare })).status,
+      ).toBe(3);
       const busy = await validate({ FAKE_BUSY: '1', CUDA_VISIBLE_DEVICES: '0', ...bare });
       expect([busy.status, busy.json.error.message]).toEqual([
         3,

@@ -161,6 +161,15 @@ test('a crash, or a cut file, leaves the whole launches', async () => {
   });
 });
 
+test('a kernel that does not compile leaves the folder free', async () => {
+  const cwd = scaleProject({}, { 'scale.cu': 'not C++' });
+  expect((await kw('trace scale.kernel.ts --out t --json', { cwd })).json.error.code).toBe(
+    'compile-error',
+  );
+  write(cwd, { 'scale.cu': SCALE_CU });
+  expect((await kw('trace scale.kernel.ts --out t', { cwd })).status).toBe(0);
+});
+
 test('filters choose launches', async () => {
   const { data } = await diff(clean, tracePipeline({ trace: { kernel: 'gemm', skip: 1 } }));
   expect([data.b.launches, data.counts.match]).toEqual([1, 1]);

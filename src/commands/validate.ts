@@ -35,7 +35,7 @@ const commandLine = (name: 'doctor' | 'check' | 'suite', input: Record<string, u
   ['kw', name, ...toArguments(COMMANDS[name].parameters, input)].join(' ');
 
 function chooseDevice({ device, gpus, checks }: DoctorData, named: string | undefined): string {
-  if (named) return named;
+  if (named === 'cpu') return named;
   if (!device) {
     const { message, fix } = checks.find(({ status }) => status !== 'ok')!;
     fail(
@@ -44,7 +44,7 @@ function chooseDevice({ device, gpus, checks }: DoctorData, named: string | unde
       `${fix} --device cpu validates the cpu device.`,
     );
   }
-  if (isBusy(gpus.find(({ logicalIndex }) => `cuda:${logicalIndex}` === device)!))
+  if (!named && isBusy(gpus.find(({ logicalIndex }) => `cuda:${logicalIndex}` === device)!))
     fail(
       'no-device',
       'Other programs are using every visible GPU.',

@@ -20,7 +20,7 @@ import {
 } from '../dispatch/dispatch.ts';
 import { linkSpecs, type SpecOptions } from '../dispatch/specs.ts';
 import { CallRecorder } from '../trace/calls.ts';
-import { Recorder, type TraceOptions } from '../trace/recorder.ts';
+import { checkTraceOptions, Recorder, type TraceOptions } from '../trace/recorder.ts';
 import { Pool } from './pool.ts';
 
 export interface DeviceOptions extends SpecOptions, Strictness {
@@ -84,15 +84,15 @@ export class Runtime implements Disposable {
     readonly options: DeviceOptions,
   ) {
     if (options.specs?.length) this.#rules();
+    const trace = typeof options.trace === 'string' ? { path: options.trace } : options.trace;
+    if (trace) checkTraceOptions(trace);
     ({ backend: this.backend, fallback: this.#noGpu } = openBackend(name));
     this.pool = new Pool(this.backend);
     this.station = stationOn(this.backend);
     if (this.#noGpu) this.#warn(`Using the cpu device: ${this.#noGpu}`);
-    const { trace } = options;
-    if (trace === undefined) return;
+    if (!trace) return;
     const header = { source: 'library', subject: basename(process.argv[1] ?? 'node') } as const;
-    const recorder = new Recorder(typeof trace === 'string' ? { path: trace } : trace, header);
-    this.#calls = new CallRecorder(this.station, recorder);
+    this.#calls = new CallRecorder(this.station, new Recorder(trace, header));
     process.once('exit', this.#endTrace);
   }
 

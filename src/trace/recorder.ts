@@ -1,6 +1,6 @@
 /** Writes a trace. Contents go to disk before the line that names them, so a kill loses no whole launch. */
 import { createHash } from 'node:crypto';
-import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Dtype } from '../core/dtypes.ts';
 import { fail, messageOf } from '../core/errors.ts';
@@ -58,6 +58,7 @@ export class Recorder {
   readonly #places = new Map<string, number>();
   #storedBytes = 0;
   #matched = 0;
+  #begun = false;
   #closed = false;
 
   constructor(
@@ -84,6 +85,7 @@ export class Recorder {
     const { skip = 0, launches = Number.POSITIVE_INFINITY } = this.options;
     const place = this.#filter.test(kernel) ? this.#matched++ - skip : -1;
     const admitted = place >= 0 && place < launches;
+    this.#begun = true;
     if (admitted) this.#line({ starting: kernel });
     else this.unseen('launches that the filters passed over');
     return admitted;
@@ -117,12 +119,15 @@ export class Recorder {
     this.#line({ launch });
   }
 
-  /** A trace that is not `whole` opens as cut off. */
+  /** A trace that is not `whole` opens as cut off. One that failed before any launch leaves its folder free. */
   close(whole: boolean): void {
     if (this.#closed) return;
     this.#closed = true;
     if (whole) this.#line({ end: true });
     closeSync(this.#lines);
     closeSync(this.#contents);
+    if (whole || this.#begun) return;
+    for (const file of [LAUNCHES_FILE, CONTENTS_FILE])
+      rmSync(join(this.options.path, file), { force: true });
   }
 }

@@ -8,9 +8,10 @@ import { hashSources } from '../../devices/compile/sources.ts';
 import { hostCompiler } from '../../devices/cpu/compiler.ts';
 import { driverCudaVersion } from '../../devices/cuda/driver.ts';
 import { findLibrary } from '../../devices/cuda/toolkit.ts';
-import { sha256, tempFolder } from '../../system/files.ts';
+import { isFile, sha256, tempFolder } from '../../system/files.ts';
 import { packageFile } from '../../system/paths.ts';
 import { type Finished, lastLines, runProgram, runProgramAsync } from '../../system/programs.ts';
+import { LAUNCHES_FILE } from '../basics.ts';
 import { Recorder, type TraceOptions } from '../recorder.ts';
 import { receive } from './receiver.ts';
 
@@ -85,12 +86,13 @@ export async function traceProgram(
   const result = await runProgramAsync(program!, args, {
     env,
     signal: front.signal,
-    stdio: ['ignore', 'pipe', 2],
+    stdio: ['inherit', 'pipe', 2],
     echo: front.print,
   });
   await new Promise((resolve) => setImmediate(() => server.close(resolve)));
   await Promise.all(receptions);
   for (const recorder of recorders) recorder.close(result.status === 0 && !errors.length);
   if (errors.length) throw errors[0];
-  return { ...result, traces: recorders.map((recorder) => recorder.options.path) };
+  const traces = recorders.map((recorder) => recorder.options.path);
+  return { ...result, traces: traces.filter((path) => isFile(join(path, LAUNCHES_FILE))) };
 }
