@@ -1,7 +1,7 @@
 import { delimiter } from 'node:path';
 import { operators, tiers } from 'kernelwright';
 import { describe, expect, test } from 'vitest';
-import { hasCudaCompiler, kw, lacks, shapeFlags } from './support/kw.ts';
+import { folder, hasCudaCompiler, kw, lacks, shapeFlags } from './support/kw.ts';
 import { scaleProject } from './support/scale.ts';
 
 /** CI lists one folder for each NVRTC release. Elsewhere, whichever compiler is found. */
@@ -56,6 +56,16 @@ describe.skipIf(lacks(hasCudaCompiler))('inspect', () => {
     const cwd = scaleProject({ knobs: `{ BLOCK: [${block}] }` }, { 'scale.cu': source });
     return (await kw('inspect scale.kernel.ts --tier a100 --json', { cwd })).data.kernels[0];
   };
+
+  test('a declaration may take the Hopper GEMM with only its tiling knobs', async () => {
+    const cwd = folder({
+      'own.kernel.ts': `import { operators } from 'kernelwright';
+        const knobs = { BLOCK_M: [64], BLOCK_N: [64], CLUSTER_M: [1], CLUSTER_N: [1], SPLIT_K: [1] };
+        export default { ...operators.gemm, variants: { own: { ...operators.gemm.variants.wgmma, knobs, suggest: undefined } } };`,
+    });
+    const { data } = await kw('inspect own.kernel.ts --tier h100 --json', { cwd });
+    expect(data.kernels).toMatchObject([{ kernel: 'gemm_wgmma', spillBytes: 0 }]);
+  });
 
   test('names what limits occupancy', async () => {
     const facts = await inspect(`__global__ void scale(const float* x, float* y, float by, int n) {

@@ -40,6 +40,8 @@ export const wgmma: Variant<GemmShape> = {
       ...definesOf(shape),
       A_MN: facts.aMn,
       B_MN: facts.bMn,
+      // For a declaration that takes this variant with knobs of its own.
+      TRANSPOSED: 0,
       STAGED: facts.staged,
       STAGES: scheduleOf(facts, knobs as Tiling, target).stages,
     };
