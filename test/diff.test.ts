@@ -269,6 +269,10 @@ describe('logs as CodePin writes them', () => {
   });
 });
 
+test('two empty runs are not called equal', async () => {
+  expect((await diff([], [])).json.error.code).toBe('not-comparable');
+});
+
 test('names stay text in CSV, DOT and SVG', async () => {
   const kernels = ['=1+1</script><b>&lt;\\N"x'];
   const { cwd } = await diff(

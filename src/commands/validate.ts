@@ -41,7 +41,7 @@ function chooseDevice({ device, gpus, checks }: DoctorData, named: string | unde
     fail(
       'no-device',
       `There is no GPU to validate. ${message}`,
-      `${fix} --device cpu validates the cpu device.`,
+      fix ?? 'Use --device cpu to validate the cpu device.',
     );
   }
   if (!named && isBusy(gpus.find(({ logicalIndex }) => `cuda:${logicalIndex}` === device)!))

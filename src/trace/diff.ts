@@ -103,6 +103,12 @@ function lineageOf(rows: Row[]): string[] {
 }
 
 function requireComparable(a: Trace, b: Trace): void {
+  if (!a.launches.length && !b.launches.length)
+    fail(
+      'not-comparable',
+      'Neither run has a whole launch, so there is nothing to compare.',
+      'Record again, and check the filters.',
+    );
   if ((a.source === 'codepin') !== (b.source === 'codepin')) {
     const message =
       'A CodePin log holds printed samples and a trace whole buffers, so they do not compare.';

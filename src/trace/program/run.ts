@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { fail } from '../../core/errors.ts';
+import { fail, messageOf } from '../../core/errors.ts';
 import { cachedFolder } from '../../devices/compile/build.ts';
 import { hashSources } from '../../devices/compile/sources.ts';
 import { hostCompiler } from '../../devices/cpu/compiler.ts';
@@ -38,8 +38,18 @@ function buildTracer(): string {
 function findCupti(): string {
   if (process.platform !== 'linux')
     fail('unsupported', 'Tracing a program needs Linux.', 'Use WSL, or trace an operator.');
+  let driverMajor: number;
+  try {
+    driverMajor = Number.parseInt(driverCudaVersion(), 10);
+  } catch (error) {
+    return fail(
+      'no-driver',
+      messageOf(error),
+      'Trace the program on a machine with a GPU. `kw doctor` says what this one lacks.',
+    );
+  }
   return (
-    findLibrary('cupti', Number.parseInt(driverCudaVersion(), 10))?.path ??
+    findLibrary('cupti', driverMajor)?.path ??
     fail(
       'no-tool',
       'CUPTI (libcupti.so) was not found.',
