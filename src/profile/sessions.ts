@@ -209,6 +209,8 @@ export function locateSession(name: string, outputDir?: string): { folder: strin
 }
 
 export function openSession(name: string, outputDir?: string): Session {
+  const [latest] = name === 'latest' ? listSessions(outputDir) : [];
+  if (latest) return latest;
   const { folder, id } = locateSession(name, outputDir);
   return new Session(folder, id);
 }

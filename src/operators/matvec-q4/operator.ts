@@ -36,11 +36,11 @@ function knobsForOneRow({ n, k }: MatvecShape, { smCount }: Target) {
 
 /**
  * Many light warps beat few deep ones. A second tile halves the reads of x, once there are blocks to
- * spare. On sm_120, two tiles with eight warps spill.
+ * spare. On sm_120 it spills.
  */
 const knobsForMany = ({ m, n }: MatvecShape, { smCount, capability }: Target) =>
-  n >= 128 * smCount
-    ? { TILES: 2, WARPS: capability >= 120 ? 4 : 8 }
+  n >= 128 * smCount && capability < 120
+    ? { TILES: 2, WARPS: 8 }
     : { TILES: 1, WARPS: n < 32 * smCount ? 16 : m > 4 ? 4 : 8 };
 
 export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
