@@ -12,7 +12,7 @@ import { removeFolder } from '../system/files.ts';
 import type { Outcome } from './command.ts';
 import type { Input } from './definitions.ts';
 
-const DEFAULT_ROWS = 20;
+const [DEFAULT_ROWS, DEFAULT_LAUNCHES] = [20, 50];
 
 /** The first rows as data and as a table, with a count of the rest and the way to get them. */
 function page<T>(
@@ -65,7 +65,8 @@ export async function list(input: Input<'session list'>): Promise<Outcome> {
 }
 
 export async function show(input: Input<'session show'>): Promise<Outcome> {
-  const data = recordOf(openSession(input.session, input.outputDir), input);
+  const { launch, limit = DEFAULT_LAUNCHES } = input;
+  const data = recordOf(openSession(input.session, input.outputDir), { launch, limit });
   return { data, text: () => renderEvidence(data, input.format) };
 }
 
