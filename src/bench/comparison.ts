@@ -1,9 +1,11 @@
 /** Keep or revert: the verdict on two measured times, and what else changed between them. */
+
 import { z } from 'zod';
 import type { Fault } from '../check/faults.ts';
 import { fail } from '../core/errors.ts';
 import type { Knobs, Shape } from '../core/operator.ts';
 import { formatPairs } from '../core/shape.ts';
+import { pairs } from '../formats/pairs.ts';
 import type { BuildFacts } from './measure.ts';
 import { type Interval, roundInterval, unpairedRatio } from './statistics.ts';
 
@@ -93,8 +95,6 @@ export function decide(
 export const overall = (rows: ComparedRow[]): Decision =>
   (['revert', 'keep'] as const).find((verdict) => rows.some((row) => row.verdict === verdict)) ??
   'inconclusive';
-
-const pairs = z.record(z.string(), z.union([z.number(), z.string(), z.boolean()]));
 
 /** The parts of a saved benchmark that a comparison reads. */
 export const savedBenchSchema = z.object({

@@ -23,11 +23,6 @@ export interface ReadyPeer extends Contender {
 const libraries = new WeakMap<Backend, Cublas>();
 const pythons = new Map<string, PythonWorker>();
 
-export function stopPythonPeers(): void {
-  for (const worker of pythons.values()) worker[Symbol.dispose]();
-  pythons.clear();
-}
-
 function upload({ task }: InputSets, stored: StoredOutputs, scope: Scope): Record<string, Placed> {
   return mapValues(stored, ({ dtype, bytes }, name) => {
     const { address } = scope.use(task.station.backend.allocate(bytes.length));

@@ -14,9 +14,6 @@ export function quantile(values: readonly number[], q: number): number {
 
 export const median = (values: readonly number[]): number => quantile(values, 0.5);
 
-export const geometricMean = (values: readonly number[]): number =>
-  Math.exp(values.reduce((total, value) => total + Math.log(value), 0) / values.length);
-
 /** The median, with the order statistics that hold it 95% of the time whatever the distribution. */
 export function medianInterval(values: readonly number[]): Interval {
   const sorted = values.toSorted((a, b) => a - b);

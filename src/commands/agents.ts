@@ -1,7 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { planChanges, type Server } from '../agents/files.ts';
-import { groupBy } from '../core/collections.ts';
 import { fail } from '../core/errors.ts';
 import { lines } from '../render/text.ts';
 import { isFolder, saveFile } from '../system/files.ts';
@@ -35,14 +34,14 @@ export async function init(input: Input<'agents init'>, context: Context): Promi
       'The MCP entry names a path on this machine. To share it, install kernelwright in the repository first.',
     );
   const files = changes.map(({ path, status }) => ({ path, status }));
-  const byStatus = groupBy(files, ({ status }) => status);
   const text = () =>
     lines(
       ...files
         .filter(({ status }) => status !== 'unchanged')
         .map(({ status, path }) => `${status} ${path}`),
       !written.length && 'nothing was changed',
-      byStatus.has('kept') && "Kept files differ from Kernelwright's own. --force restores them.",
+      files.some(({ status }) => status === 'kept') &&
+        "Kept files differ from Kernelwright's own. --force restores them.",
       written.length > 0 &&
         'Restart the agent, and trust the project, so that it loads the MCP server.',
     );

@@ -80,6 +80,14 @@ export const DEVICE = {
 /** For commands that run one operator's kernels. */
 export const RUNNING = { ...OPERATOR, ...SHAPES, ...SELECTION, ...DEVICE } as const;
 
+/** For commands that take an operator, or the program after `--`. */
+export const runningOrProgram = (help: string) =>
+  ({
+    ...RUNNING,
+    operator: { ...OPERATOR.operator, required: false },
+    program: { type: 'list', afterDashes: true, runsPrograms: true, help },
+  }) as const satisfies Parameters;
+
 export const TIMING = {
   cache: {
     type: 'string',

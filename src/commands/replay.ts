@@ -1,12 +1,11 @@
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { whyNot } from '../core/candidate.ts';
 import { fail } from '../core/errors.ts';
-import type { Knobs, Operator, Shape } from '../core/operator.ts';
-import { parsePairs, resolveShape } from '../core/shape.ts';
+import type { Operator, Shape } from '../core/operator.ts';
+import { formatPairs, parsePairs, resolveShape } from '../core/shape.ts';
 import type { Target } from '../core/tiers.ts';
 import { enforce, whyIllegal } from '../dispatch/dispatch.ts';
 import { loadOperator } from '../operators/load.ts';
-import { prepareOutput, stampedName } from '../system/artifacts.ts';
 import { shortPath } from '../system/paths.ts';
 import { type DiffData, diffTraces } from '../trace/diff.ts';
 import type { Trace, TraceCall } from '../trace/model.ts';
@@ -17,6 +16,7 @@ import type { Context, Outcome } from './command.ts';
 import type { Input } from './definitions.ts';
 import { diffOptions, diffOutcome } from './diff.ts';
 import { rulesOf, Selection } from './selection.ts';
+import { traceFolder } from './trace.ts';
 import { onlyOne, openWorkshop } from './workshop.ts';
 
 function callOf({ launches, path }: Trace, index: number): TraceCall {
@@ -44,8 +44,6 @@ function canRepeat(operator: Operator, call: TraceCall, shape: Shape, target: Ta
   );
 }
 
-const knobFlags = (knobs: Knobs) => Object.entries(knobs).map((pair) => pair.join('='));
-
 export async function replay(input: Input<'replay'>, context: Context): Promise<Outcome<DiffData>> {
   const options = diffOptions(input);
   using recorded = await openTrace(input.trace);
@@ -58,7 +56,7 @@ export async function replay(input: Input<'replay'>, context: Context): Promise<
   const repeats =
     (input.variant ?? call.variant) === call.variant && canRepeat(operator, call, shape, target);
   const knobs = { ...(repeats && call.knobs), ...parsePairs((input.knob ?? []).join(','), 'knob') };
-  const asked = { variant: repeats ? call.variant : input.variant, knob: knobFlags(knobs) };
+  const asked = { variant: repeats ? call.variant : input.variant, knob: [formatPairs(knobs)] };
   const choices = new Selection(operator, asked, rulesOf(input, context), 'dispatched').choices(
     shape,
     target,
@@ -77,10 +75,7 @@ export async function replay(input: Input<'replay'>, context: Context): Promise<
       `The recorded ${call.variant} cannot run here as it was, so ${choice.variant} stands in.`,
     );
 
-  const name = `${operator.name}-replay`;
-  const path = resolve(
-    input.out ?? join(prepareOutput(input.outputDir ?? 'artifacts'), 'traces', stampedName(name)),
-  );
+  const path = traceFolder(input, `${operator.name}-replay`);
   checkTraceOptions({ path });
   const run = runOf(operator, shape, choice);
   const only = await worker.call('replay', {

@@ -7,7 +7,7 @@ import { recordOf } from '../profile/record.ts';
 import type { LaunchEvidence } from '../profile/schema.ts';
 import { listSessions, locateSession, openSession, type Session } from '../profile/sessions.ts';
 import { HOT_LINE_HEADER, hotLineRow, renderEvidence } from '../render/evidence.ts';
-import { type Cell, clip, figure, lines as joinLines, table } from '../render/text.ts';
+import { type Cell, clip, figure, lines as joinLines, minuteOf, table } from '../render/text.ts';
 import { removeFolder } from '../system/files.ts';
 import type { Outcome } from './command.ts';
 import type { Input } from './definitions.ts';
@@ -55,7 +55,7 @@ export async function list(input: Input<'session list'>): Promise<Outcome> {
     ['session', 'when', 'launches', 'GPU', 'of'],
     (one) => [
       one.id,
-      one.createdAt.slice(0, 16).replace('T', ' '),
+      minuteOf(one.createdAt),
       one.launches,
       one.gpu ?? '-',
       clip(`${one.subject} ${one.variant ?? ''} ${formatPairs(one.shape ?? {})}`, 80),

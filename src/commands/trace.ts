@@ -17,6 +17,12 @@ import type { Context, Outcome } from './command.ts';
 import type { Input } from './definitions.ts';
 import { openOperator, requireRunnable } from './workshop.ts';
 
+/** The folder that was named, else a new one in the output folder. */
+export const traceFolder = (
+  { out, outputDir = 'artifacts' }: Pick<Input<'trace'>, 'out' | 'outputDir'>,
+  name: string,
+): string => resolve(out ?? join(prepareOutput(outputDir), 'traces', stampedName(name)));
+
 async function recordOperator(
   input: Input<'trace'> & { operator: string },
   options: TraceOptions,
@@ -74,9 +80,7 @@ export async function trace(input: Input<'trace'>, context: Context): Promise<Ou
       'Run `kw trace OP` or `kw trace -- PROGRAM`.',
     );
   const name = (operator ?? program![0]!).split(/[\\/]/).at(-1)!;
-  const path = resolve(
-    input.out ?? join(prepareOutput(input.outputDir ?? 'artifacts'), 'traces', stampedName(name)),
-  );
+  const path = traceFolder(input, name);
   const options = {
     path,
     kernel,

@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { pairs } from '../formats/pairs.ts';
 
 const figure = z.number().nullable();
 const words = z.string().nullable();
 const dims = z.array(z.number()).nullable();
-const pairs = z.record(z.string(), z.union([z.number(), z.string(), z.boolean()]));
 
 const hotLine = z.object({
   file: z.string(),

@@ -24,6 +24,9 @@ export function ratioText(value: number | null, low: number | null, high: number
     : `${text(value)} [${text(low)}, ${text(high)}]`;
 }
 
+/** An ISO time, to the minute. */
+export const minuteOf = (time: string): string => time.slice(0, 16).replace('T', ' ');
+
 export const clip = (text: string, length: number): string =>
   text.length > length ? `${text.slice(0, length - 1)}…` : text;
 

@@ -1,12 +1,13 @@
 /** The parts of each kind of artifact that a report shows. */
+
 import { z } from 'zod';
+import { pairs } from '../formats/pairs.ts';
 import { evidenceSchema } from '../profile/schema.ts';
 import { diffSchema } from '../trace/diff.ts';
 import { summarySchema } from '../trace/summary.ts';
 import { tuneSchema } from '../tune/results.ts';
 
 const [text, figure] = [z.string(), z.number().nullable()];
-const pairs = z.record(text, z.union([z.number(), text, z.boolean()]));
 const device = z.object({ kind: text, name: text });
 const faults = z.array(z.object({ kind: text, message: text }));
 

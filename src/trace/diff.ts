@@ -6,7 +6,7 @@ import { tally } from './basics.ts';
 import { differenceSchema } from './contents.ts';
 import { flowOf, flowSchema, stepOf } from './flow.ts';
 import type { Trace } from './model.ts';
-import { ArgumentComparer } from './ports.ts';
+import { ArgumentComparer, differs } from './ports.ts';
 import { Judge, type Row } from './rows.ts';
 import { summaryOf, summarySchema } from './summary.ts';
 import type { Strictness } from './tolerances.ts';
@@ -65,13 +65,13 @@ function notesOf({ a, b, cause, inputs }: Row, traces: [Trace, Trace]): string[]
     const beyond = other.cut && own.index >= other.launches.length;
     return [beyond ? `${lacks} is cut off before this launch` : `only ${has} has this launch`];
   }
-  const differs = (what: string, of: (step: Step) => unknown) =>
+  const changed = (what: string, of: (step: Step) => unknown) =>
     String(of(a)) !== String(of(b)) && `${what} is ${of(a)} in A and ${of(b)} in B`;
   return [
     a.kernel !== b.kernel && `B ran ${b.kernel} in its place`,
-    differs('the variant', ({ call }) => call?.variant),
-    a.kernel === b.kernel && differs('the grid', ({ grid }) => grid?.join('×')),
-    a.kernel === b.kernel && differs('the block', ({ block }) => block?.join('×')),
+    changed('the variant', ({ call }) => call?.variant),
+    a.kernel === b.kernel && changed('the grid', ({ grid }) => grid?.join('×')),
+    a.kernel === b.kernel && changed('the block', ({ block }) => block?.join('×')),
     cause === 'kernel' &&
       inputs.some(({ state }) => state === 'close') &&
       'its inputs differ too, within the tolerance',
@@ -83,11 +83,8 @@ function notesOf({ a, b, cause, inputs }: Row, traces: [Trace, Trace]): string[]
 }
 
 function lineageOf(rows: Row[]): string[] {
-  let row = rows.findLast(
-    ({ status, outputs }) =>
-      status === 'inherited' && outputs.some(({ state }) => state === 'differs'),
-  );
-  const chain = row ? [row.outputs.find(({ state }) => state === 'differs')!.label] : [];
+  let row = rows.findLast(({ status, outputs }) => status === 'inherited' && outputs.some(differs));
+  const chain = row ? [row.outputs.find(differs)!.label] : [];
   for (; row; row = rows[row.from ?? -1]) {
     if (row.cause === 'input') chain.push(row.culprit!.label);
     if (row.status === 'root') chain.push(`launch ${stepOf(row).index}`);

@@ -1,7 +1,9 @@
 /** The data-flow graph of a comparison, folded to a size that can be read. */
+
 import { z } from 'zod';
 import { groupBy } from '../core/collections.ts';
-import type { Port } from './ports.ts';
+import { range } from '../core/numbers.ts';
+import { differs, type Port } from './ports.ts';
 import type { Row } from './rows.ts';
 
 const port = z.object({ label: z.string(), differs: z.boolean() });
@@ -43,13 +45,12 @@ export type FoldLayer = z.infer<typeof foldLayer>;
 
 /** A run of at most this many launches is drawn whole, but for its repeats. */
 const SHORT_RUN = 12;
-const [MOST_ROOTS, HEIRS_SHOWN, MOST_PORTS, LONGEST_PERIOD, NAMED_KERNELS] = [4, 2, 5, 64, 4];
+const [MOST_ROOTS, HEIRS_SHOWN, MOST_PORTS, NAMED_KERNELS] = [4, 2, 5, 4];
 
 export const stepOf = (row: Row) => (row.a ?? row.b)!;
 
 function layerOf(row: Row): LaunchLayer {
   const { index, kernel, device, stream, timeUs, location } = stepOf(row);
-  const differs = ({ state }: Port) => state === 'differs';
   const shown = (ports: Port[]) =>
     [...ports.filter(differs), ...ports.filter((one) => !differs(one))]
       .slice(0, MOST_PORTS)
@@ -74,10 +75,12 @@ function layerOf(row: Row): LaunchLayer {
 
 function foldOf(rows: Row[]): FoldLayer {
   const names = rows.map((row) => stepOf(row).kernel);
-  let period = 1;
-  const limit = Math.min(LONGEST_PERIOD, names.length / 2);
-  while (period <= limit && names.some((name, i) => name !== names[i % period])) period++;
-  const repeating = period <= limit;
+  const period = range(NAMED_KERNELS)
+    .map((i) => i + 1)
+    .find(
+      (length) =>
+        2 * length <= names.length && names.every((name, i) => name === names[i % length]),
+    );
   const commonest = () =>
     [...groupBy(names, (name) => name)]
       .sort((a, b) => b[1].length - a[1].length)
@@ -90,11 +93,8 @@ function foldOf(rows: Row[]): FoldLayer {
     first: stepOf(numbered[0]!).index,
     last: last.index + last.span - 1,
     launches: rows.length,
-    kernels:
-      repeating && period <= NAMED_KERNELS
-        ? names.slice(0, period)
-        : commonest().slice(0, NAMED_KERNELS),
-    repeats: repeating && period <= NAMED_KERNELS ? Math.floor(names.length / period) : null,
+    kernels: period ? names.slice(0, period) : commonest().slice(0, NAMED_KERNELS),
+    repeats: period ? Math.floor(names.length / period) : null,
     statuses: Object.fromEntries(
       [...groupBy(rows, ({ status }) => status)].map(([status, group]) => [status, group.length]),
     ),

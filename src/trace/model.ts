@@ -1,10 +1,11 @@
 /** What a recorded run is, whichever source it came from. docs/divergence.md has the stored form. */
+
 import { z } from 'zod';
 import { DTYPE_NAMES } from '../core/dtypes.ts';
 import type { LoggedValues } from '../formats/codepin/log.ts';
+import { pairs } from '../formats/pairs.ts';
 
 const count = z.int().nonnegative();
-const values = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]));
 
 /** Of the finite elements. An untyped buffer is taken as bytes. */
 const statistics = z.object({
@@ -49,9 +50,9 @@ const call = z.object({
   operator: z.string(),
   /** The declaration; null for a built-in operator or one that has no file. */
   file: z.string().nullable(),
-  shape: values,
+  shape: pairs,
   variant: z.string(),
-  knobs: values,
+  knobs: pairs,
 });
 
 export const launchSchema = z.object({

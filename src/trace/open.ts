@@ -40,13 +40,14 @@ async function openFolder(path: string): Promise<Trace> {
   let header: TraceHeader | undefined;
   let running: string | null = null;
   let [number, whole] = [0, false];
+  const name = shortPath(file);
   await forEachLine(file, (line, ended) => {
-    const where = `${shortPath(file)}:${++number}`;
+    const where = `${name}:${++number}`;
     const record = parseLine(line);
     if (!line.trim() || (!record && !ended)) return;
     if (!record) fail('bad-file', `${where} is damaged.`, 'Record the trace again.');
     if (!header) {
-      requireKind(record, 'trace', shortPath(file));
+      requireKind(record, 'trace', name);
       header = parseAs(headerSchema, record, where);
     } else if (record.launch) {
       launches.push(parseAs(launchSchema, record.launch, where));
@@ -55,7 +56,7 @@ async function openFolder(path: string): Promise<Trace> {
     else if (record.unseen) tally(unseen, String(record.unseen));
     else if (record.end) whole = true;
   });
-  if (!header) fail('bad-file', `${shortPath(file)} is empty.`, 'Record the trace again.');
+  if (!header) fail('bad-file', `${name} is empty.`, 'Record the trace again.');
 
   for (const { buffers } of launches) {
     for (const { before, after, bytes } of buffers) {

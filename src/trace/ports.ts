@@ -12,6 +12,8 @@ export interface Port extends Pick<Comparison, 'state' | 'difference' | 'pattern
   label: string;
 }
 
+export const differs = ({ state }: Port): boolean => state === 'differs';
+
 /** One buffer of each run. Where only one run has it, the other is undefined. */
 export interface BufferPair {
   a?: TraceBuffer;

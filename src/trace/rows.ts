@@ -2,7 +2,13 @@
 import type { Aligned, Step } from './align.ts';
 import { isWritten } from './basics.ts';
 import type { Comparison } from './contents.ts';
-import { type ArgumentComparer, type BufferPair, type Port, wasOverwritten } from './ports.ts';
+import {
+  type ArgumentComparer,
+  type BufferPair,
+  differs,
+  type Port,
+  wasOverwritten,
+} from './ports.ts';
 import { type Version, Versions } from './versions.ts';
 
 export interface Row extends Aligned {
@@ -30,8 +36,6 @@ interface Suspect {
 const RANK = { read: 0, scalar: 1, maybeRead: 2, opaque: 3 };
 /** Finding a pattern takes a pass over the buffer, so only the first roots get one. */
 const DESCRIBED_ROOTS = 20;
-
-const differs = ({ state }: Port) => state === 'differs';
 
 export class Judge {
   readonly rows: Row[] = [];

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { pairs } from '../formats/pairs.ts';
 
-const pairs = z.record(z.string(), z.union([z.number(), z.string(), z.boolean()]));
 const candidate = { variant: z.string(), knobs: pairs };
 
 export const trialSchema = z.object({

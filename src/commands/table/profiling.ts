@@ -1,6 +1,6 @@
 /** The commands that capture and question profiles. */
 import type { Command } from '../command.ts';
-import { LIMIT, OPERATOR, OUTPUT, RUNNING, TIMING } from '../parameters.ts';
+import { LIMIT, OUTPUT, runningOrProgram, TIMING } from '../parameters.ts';
 
 const FORMAT = {
   type: 'string',
@@ -24,14 +24,7 @@ export const PROFILING_COMMANDS = {
   profile: {
     summary: 'Find the bottleneck, its source lines, and the next change',
     parameters: {
-      ...RUNNING,
-      operator: { ...OPERATOR.operator, required: false },
-      program: {
-        type: 'list',
-        afterDashes: true,
-        runsPrograms: true,
-        help: 'A program to profile, with its arguments',
-      },
+      ...runningOrProgram('A program to profile, with its arguments'),
       import: {
         type: 'list',
         variadic: true,

@@ -1,19 +1,12 @@
 /** The commands that find where two runs part. */
 import type { Command } from '../command.ts';
-import { DEVICE, LIMIT, OPERATOR, RUNNING, SELECTION, TOLERANCES } from '../parameters.ts';
+import { DEVICE, LIMIT, runningOrProgram, SELECTION, TOLERANCES } from '../parameters.ts';
 
 export const TRACING_COMMANDS = {
   trace: {
     summary: "Record each launch's arguments and buffers, for `kw diff`",
     parameters: {
-      ...RUNNING,
-      operator: { ...OPERATOR.operator, required: false },
-      program: {
-        type: 'list',
-        afterDashes: true,
-        runsPrograms: true,
-        help: 'A CUDA program to record, with its arguments',
-      },
+      ...runningOrProgram('A CUDA program to record, with its arguments'),
       out: {
         type: 'string',
         value: 'dir',

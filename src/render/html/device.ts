@@ -7,7 +7,7 @@ import type { DeviceResults, Timing } from '../../report/collect.ts';
 import { idOf } from '../../tune/space.ts';
 import { WORKLOAD_HEADER, workloadRow } from '../doctor.ts';
 import { factsOf, heading, KERNEL_HEADER, kernelRow } from '../evidence.ts';
-import { clip, figure, microseconds, percent } from '../text.ts';
+import { clip, figure, microseconds, minuteOf, percent } from '../text.ts';
 import { ratioChart, rooflineChart } from './charts.ts';
 import { type Content, html, htmlTable } from './markup.ts';
 
@@ -124,7 +124,7 @@ export const workloadTable = (rows: StoredWorkload[]) =>
 
 function verdicts(artifacts: Artifact[]): Content {
   const rows = artifacts.flatMap(({ kind, data, createdAt }) => {
-    const when = createdAt.slice(0, 16).replace('T', ' ');
+    const when = minuteOf(createdAt);
     if (kind === 'compare')
       return data.results.map(({ shape, verdict, reason }) => [
         when,

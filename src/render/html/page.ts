@@ -1,4 +1,5 @@
 /** The report: one HTML file with no script, which loads nothing. */
+
 import type { Artifact } from '../../report/artifacts.ts';
 import type { ReportData } from '../../report/collect.ts';
 import { readText } from '../../system/files.ts';
@@ -6,6 +7,7 @@ import { packageFile } from '../../system/paths.ts';
 import { findingLines, summaryText, verdictText } from '../diff.ts';
 import { flowSvg } from '../flow.ts';
 import { LEDGER_HEADER, ledgerRows } from '../ledger.ts';
+import { minuteOf } from '../text.ts';
 import { deviceSection, ofKind, workloadTable } from './device.ts';
 import { type Content, html, htmlTable, Markup } from './markup.ts';
 
@@ -56,7 +58,7 @@ export async function reportPage(
   const sources = artifacts.map(({ kind, path, createdAt, commit }) => [
     kind,
     path,
-    createdAt.slice(0, 16).replace('T', ' '),
+    minuteOf(createdAt),
     commit?.slice(0, 8) ?? '-',
   ]);
   const all: [string, Content[]][] = [
