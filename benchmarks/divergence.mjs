@@ -35,7 +35,7 @@ const REPORT_MEMORY =
 for (const launches of [1000, 10_000]) {
   const graph = process.argv[2] ? ['--graph', resolve(process.argv[2])] : [];
   const command = [
-    join(ROOT, 'dist/cli/main.js'),
+    join(ROOT, 'dist/app/cli/main.js'),
     'diff',
     record(launches, false),
     record(launches, true),

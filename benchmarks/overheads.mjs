@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { gemm, openDevice } from 'kernelwright';
 
-const kw = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+const kw = fileURLToPath(new URL('../dist/app/cli/main.js', import.meta.url));
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 
 function medianMs(times, work, between = () => {}) {

@@ -20,7 +20,7 @@ export function kw(...args) {
   const start = performance.now();
   const { stdout } = spawnSync(
     process.execPath,
-    [join(ROOT, 'dist/cli/main.js'), ...args, '--json'],
+    [join(ROOT, 'dist/app/cli/main.js'), ...args, '--json'],
     { cwd: work, encoding: 'utf8', maxBuffer: 1 << 29 },
   );
   const { data, error } = JSON.parse(stdout);

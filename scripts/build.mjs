@@ -1,6 +1,6 @@
 // Installs dependencies if they are missing, then compiles src/ into a fresh dist/.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -17,4 +17,12 @@ if (!existsSync(tsc)) {
 }
 rmSync('dist', { recursive: true, force: true });
 node(tsc);
-chmodSync('dist/cli/main.js', 0o755);
+chmodSync('dist/app/cli/main.js', 0o755);
+
+// Only the grammar is shipped: the rest of its package is 48 MB of C.
+copyFileSync('node_modules/tree-sitter-cuda/tree-sitter-cuda.wasm', 'dist/formats/cuda.wasm');
+copyFileSync('node_modules/tree-sitter-cuda/LICENSE', 'dist/formats/cuda.wasm.LICENSE');
+
+// Agents' settings and job scripts written by version 0.1 name this path.
+mkdirSync('dist/cli');
+writeFileSync('dist/cli/main.js', "import '../app/cli/main.js';\n");

@@ -2,8 +2,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { specSchema } from '../dist/dispatch/spec-schema.js';
-import { evidenceSchema } from '../dist/profile/schema.js';
+import { evidenceSchema } from '../dist/features/profile/schema.js';
+import { specSchema } from '../dist/runtime/dispatch/spec-schema.js';
 
 export const publishedSchemas = () => ({
   'schemas/spec.schema.json': z.toJSONSchema(specSchema, { io: 'input' }),

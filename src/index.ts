@@ -40,6 +40,6 @@ export { Tensor, type Values } from './library/tensor.ts';
 export type { AttentionShape } from './operators/attention/problem.ts';
 export { operators } from './operators/built-in.ts';
 export type { GemmShape } from './operators/gemm/problem.ts';
-export { loadOperator } from './operators/load.ts';
 export { dequantizeQ4, packQ4, type Quantized, quantizeQ4 } from './operators/matvec-q4/packing.ts';
-export type { TraceOptions } from './trace/recorder.ts';
+export { loadOperator } from './runtime/load.ts';
+export type { TraceOptions } from './runtime/recording/recorder.ts';

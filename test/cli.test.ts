@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { COMMANDS } from '../dist/commands/definitions.js';
+import { COMMANDS } from '../dist/app/commands.js';
 import { fakeDriver, folder, hasCudaCompiler, kw, lacks } from './support/kw.ts';
 
 const SMALL = '--shape m=32,n=32,k=32';

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { diffTraces } from '../dist/trace/diff.js';
-import { openTrace } from '../dist/trace/open.js';
+import { diffTraces } from '../dist/features/trace/divergence.js';
+import { openTrace } from '../dist/features/trace/open.js';
 import { codePinLog, counting, pointer, scalar, struct } from './support/codepin.ts';
 import { fixture, folder, kw, PUBLIC_SAMPLES, write } from './support/kw.ts';
 

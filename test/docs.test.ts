@@ -1,8 +1,8 @@
 import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { COMMANDS } from '../dist/commands/definitions.js';
-import { flagOf } from '../dist/commands/parameters.js';
+import { COMMANDS } from '../dist/app/commands.js';
+import { flagOf } from '../dist/runtime/parameters.js';
 import { fixture, git, hasCudaCompiler, kw, lacks, ROOT, write } from './support/kw.ts';
 import { scaleDeclaration, scaleProject } from './support/scale.ts';
 
@@ -10,7 +10,7 @@ const pagesIn = (folder) =>
   readdirSync(join(ROOT, folder), { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => join(folder, name));
-const PAGES = ['README.md', ...pagesIn('docs'), ...pagesIn('src/agents/texts')];
+const PAGES = ['README.md', ...pagesIn('docs'), ...pagesIn('src/features/agents/texts')];
 const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
 
 const shellLines = (page) =>

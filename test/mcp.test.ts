@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { COMMANDS } from '../dist/commands/definitions.js';
+import { COMMANDS } from '../dist/app/commands.js';
 import { folder, git, MAIN, write } from './support/kw.ts';
 import { SCALE_CU, scaleDeclaration, scaleProject } from './support/scale.ts';
 

@@ -4,8 +4,8 @@ import { gzipSync } from 'node:zlib';
 import { KernelwrightError } from 'kernelwright';
 import { describe, expect, test } from 'vitest';
 import { seededRandom } from '../dist/core/numbers.js';
+import { evidenceSchema } from '../dist/features/profile/schema.js';
 import { readProfile } from '../dist/formats/profiles.js';
-import { evidenceSchema } from '../dist/profile/schema.js';
 import { fixture, folder, kw, PUBLIC_SAMPLES, write } from './support/kw.ts';
 import { scaleProject } from './support/scale.ts';
 

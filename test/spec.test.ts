@@ -4,8 +4,8 @@ import fc from 'fast-check';
 import { openDevice, operators, tiers } from 'kernelwright';
 import { expect, test } from 'vitest';
 import { resolveShape } from '../dist/core/shape.js';
-import { mismatchOf, parseSpec } from '../dist/dispatch/specs.js';
-import { verifySpec } from '../dist/dispatch/verify.js';
+import { verifySpec } from '../dist/features/spec/verify.js';
+import { mismatchOf, parseSpec } from '../dist/runtime/dispatch/specs.js';
 import { publishedSchemas } from '../scripts/schemas.mjs';
 import { fixture, folder, kw, ROOT, write } from './support/kw.ts';
 

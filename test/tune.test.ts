@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { gemm, openDevice } from 'kernelwright';
 import { expect, test } from 'vitest';
 import { combinations } from '../dist/core/collections.js';
-import { Search } from '../dist/tune/search.js';
+import { Search } from '../dist/features/tune/search.js';
 import { fixture, folder, kw, lacks, MAIN, write } from './support/kw.ts';
 import { hasSlurm, startSlurm } from './support/slurm.ts';
 

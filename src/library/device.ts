@@ -6,9 +6,9 @@ import type { Operator, OperatorDefinition, Shape, TensorSpecs } from '../core/o
 import { resolveShape } from '../core/shape.ts';
 import type { Target } from '../core/tiers.ts';
 import type { DeviceInfo } from '../devices/backend.ts';
-import type { Choice } from '../dispatch/dispatch.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
 import { adopt } from '../operators/declaration.ts';
+import type { Choice } from '../runtime/dispatch/dispatch.ts';
 import { invoke } from './call.ts';
 import { captureGraph, type Graph } from './graph.ts';
 import { type CallOptions, type DeviceOptions, Runtime } from './runtime.ts';
@@ -58,7 +58,7 @@ export class Device implements Disposable {
   random(shape: readonly number[], dtype: Dtype = 'f32', seed = mixSeed(this.#draws++)): Tensor {
     const tensor = this.empty(shape, dtype);
     const address = addressIn(tensor, this.#runtime);
-    this.#runtime.station.harness.fill(
+    this.#runtime.executor.harness.fill(
       { address, dtype, shape },
       { kind: 'normal', a: 0, b: 1 },
       seed,

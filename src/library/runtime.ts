@@ -1,7 +1,6 @@
 /** What stands behind a Device: memory, prepared calls and graph capture. None of it is public. */
 import { appendFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { type Station, stationOn } from '../check/station.ts';
 import { recipeOf } from '../core/candidate.ts';
 import { lazy, remember } from '../core/collections.ts';
 import { fail } from '../core/errors.ts';
@@ -17,10 +16,11 @@ import {
   enforce,
   failBlocked,
   type Strictness,
-} from '../dispatch/dispatch.ts';
-import { linkSpecs, type SpecOptions } from '../dispatch/specs.ts';
-import { CallRecorder } from '../trace/calls.ts';
-import { checkTraceOptions, Recorder, type TraceOptions } from '../trace/recorder.ts';
+} from '../runtime/dispatch/dispatch.ts';
+import { linkSpecs, type SpecOptions } from '../runtime/dispatch/specs.ts';
+import { type Executor, executorOn } from '../runtime/executor.ts';
+import { CallRecorder } from '../runtime/recording/calls.ts';
+import { checkTraceOptions, Recorder, type TraceOptions } from '../runtime/recording/recorder.ts';
 import { Pool } from './pool.ts';
 
 export interface DeviceOptions extends SpecOptions, Strictness {
@@ -68,7 +68,7 @@ const MOST_PREPARED = 4096;
 export class Runtime implements Disposable {
   readonly backend: Backend;
   readonly pool: Pool;
-  readonly station: Station;
+  readonly executor: Executor;
   closed = false;
   capture: Capture | undefined;
   readonly #noGpu: string | null;
@@ -88,11 +88,11 @@ export class Runtime implements Disposable {
     if (trace) checkTraceOptions(trace);
     ({ backend: this.backend, fallback: this.#noGpu } = openBackend(name));
     this.pool = new Pool(this.backend);
-    this.station = stationOn(this.backend);
+    this.executor = executorOn(this.backend);
     if (this.#noGpu) this.#warn(`Using the cpu device: ${this.#noGpu}`);
     if (!trace) return;
     const header = { source: 'library', subject: basename(process.argv[1] ?? 'node') } as const;
-    this.#calls = new CallRecorder(this.station, new Recorder(trace, header));
+    this.#calls = new CallRecorder(this.executor, new Recorder(trace, header));
     process.once('exit', this.#endTrace);
   }
 

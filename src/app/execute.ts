@@ -1,0 +1,76 @@
+import { resolve } from 'node:path';
+import { exitStatus, type Problem, toProblem } from '../core/errors.ts';
+import type { Context, Outcome } from '../runtime/command.ts';
+import { type Provenance, saveArtifact } from '../system/artifacts.ts';
+import { COMMANDS, type CommandName } from './commands.ts';
+
+/** What `--json` prints. A failed verdict has both `data` and `error`. */
+export interface Envelope {
+  schema: string;
+  ok: boolean;
+  data?: unknown;
+  warnings: string[];
+  error?: Problem;
+  /** Where this document was saved. */
+  artifact?: string;
+  provenance?: Provenance;
+}
+
+export interface Execution {
+  envelope: Envelope;
+  status: number;
+  text(): string;
+}
+
+export const schemaOf = (name: string): string => `kernelwright/${name.replace(' ', '-')}@1`;
+
+export function failure(name: string, error: Problem, warnings: string[] = []): Execution {
+  return {
+    envelope: { schema: schemaOf(name), ok: false, warnings, error },
+    status: exitStatus(error.code),
+    text: () => '',
+  };
+}
+
+/** Runs a command and saves its artifact. It never throws. `argv` is recorded as the command line. */
+export async function execute(
+  name: CommandName,
+  input: Record<string, unknown>,
+  front: Context,
+  argv: string[],
+): Promise<Execution> {
+  const warnings: string[] = [];
+  const warn = (text: string) => {
+    if (warnings.includes(text)) return;
+    warnings.push(text);
+    front.warn(text);
+  };
+  let outcome: Outcome;
+  try {
+    outcome = await (await COMMANDS[name].load())(input as never, { ...front, warn });
+  } catch (error) {
+    if (process.env.KW_DEBUG) console.error(error);
+    return failure(name, toProblem(error), warnings);
+  }
+  const { data, verdict, artifact, text } = outcome;
+  let envelope: Envelope = {
+    schema: schemaOf(name),
+    ok: !verdict,
+    data,
+    warnings,
+    ...(verdict && { error: verdict }),
+  };
+  try {
+    const folder = resolve((input.outputDir as string | undefined) ?? 'artifacts');
+    if (artifact)
+      envelope = saveArtifact(folder, envelope, argv, {
+        ...artifact,
+        name: `${name}-${artifact.name}`,
+      });
+  } catch (error) {
+    // The result is worth more than its copy.
+    warn(`The artifact was not saved: ${toProblem(error).message}. Choose another --output-dir.`);
+  }
+  outcome.saved?.(envelope.artifact ?? null);
+  return { envelope, status: verdict ? exitStatus(verdict.code) : 0, text };
+}

@@ -1,0 +1,12 @@
+import type { Command } from '../../runtime/command.ts';
+
+export const MCP_COMMAND = {
+  summary: 'Serve these commands to a coding agent, as an MCP server on stdio',
+  parameters: {
+    allowPrograms: {
+      type: 'flag',
+      help: 'Let the agent run any program through profile, trace and sbatch',
+    },
+  },
+  examples: ['kw mcp'],
+} as const satisfies Command;

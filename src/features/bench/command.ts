@@ -1,0 +1,19 @@
+import { type Command, entries, type InputOf } from '../../runtime/command.ts';
+import { PEERS, RUNNING, TIMING } from '../../runtime/parameters.ts';
+
+const COMMANDS = {
+  bench: {
+    summary: 'Check, then time beside the peers',
+    parameters: { ...RUNNING, ...PEERS, ...TIMING },
+    examples: [
+      'kw bench gemm --shape m=4096,n=4096,k=4096,dtype=bf16',
+      'kw bench gemm --variant all',
+    ],
+  },
+} as const satisfies Record<string, Command>;
+
+export type Input<N extends keyof typeof COMMANDS> = InputOf<(typeof COMMANDS)[N]['parameters']>;
+
+export default entries(COMMANDS, {
+  bench: async () => (await import('./bench.ts')).bench,
+});

@@ -1,0 +1,105 @@
+import { mapValues, Scope } from '../../core/collections.ts';
+import { clamp, mixSeed, range, roundUp, sum } from '../../core/numbers.ts';
+import { isInput, sizeOf } from '../../core/tensors.ts';
+import type { Recording } from '../../devices/backend.ts';
+import { CudaBackend } from '../../devices/cuda/backend.ts';
+import { type Addresses, allocateScratch } from '../../devices/program.ts';
+import type { Executable } from '../../runtime/executable.ts';
+import { only, type Task } from '../../runtime/reference.ts';
+import { fillInput } from '../../runtime/tensors/inputs.ts';
+import type { Timeable } from './timer.ts';
+
+export type CacheMode = 'cold' | 'hot';
+
+const MAX_SETS = { cuda: 512, cpu: 4 };
+const ALIGNMENT = 1024;
+
+/** Copies of a task's tensors, with different contents, that launches take in turn. */
+export class InputSets implements Disposable {
+  readonly count: number;
+  /** `warm` is a problem so small that even the most sets fit in L2. */
+  readonly cache: CacheMode | 'warm';
+  readonly #scope: Scope;
+  readonly #sets: Addresses[];
+
+  constructor(
+    readonly task: Task,
+    mode: CacheMode,
+    readonly seed: number,
+  ) {
+    const { backend } = task.executor;
+    const inputBytes = sum(Object.values(only(task.tensors, isInput)).map(sizeOf));
+    const setBytes = sum(
+      Object.values(task.tensors).map((spec) => roundUp(sizeOf(spec), ALIGNMENT)),
+    );
+    // Where outputs dwarf inputs, writing them is what evicts.
+    const evicting = Math.max(inputBytes, setBytes / 4);
+    const needed = Math.floor((2 * backend.target.l2Bytes) / evicting) + 1;
+    this.count = mode === 'hot' ? 1 : clamp(needed, 1, MAX_SETS[backend.info.kind]);
+    this.cache = mode === 'cold' && this.count < needed ? 'warm' : mode;
+
+    using scope = new Scope();
+    let next = scope.use(backend.allocate(this.count * setBytes)).address;
+    this.#sets = range(this.count).map(() =>
+      mapValues(task.tensors, (spec) => {
+        next += roundUp(sizeOf(spec), ALIGNMENT);
+        return next - roundUp(sizeOf(spec), ALIGNMENT);
+      }),
+    );
+    this.fill(isInput);
+    if (backend instanceof CudaBackend) backend.unpinCache();
+    this.#scope = scope.move();
+  }
+
+  seedOf(set: number): number {
+    return mixSeed(this.seed, 0x5e7, set);
+  }
+
+  addressesOf(set: number): Addresses {
+    return this.#sets[set % this.count]!;
+  }
+
+  fill(wanted: typeof isInput): void {
+    const { executor, operator, tensors } = this.task;
+    for (const [set, addresses] of this.#sets.entries()) {
+      for (const [name, spec] of Object.entries(only(tensors, wanted))) {
+        fillInput(executor, operator, name, spec, addresses[name]!, this.seedOf(set));
+      }
+    }
+  }
+
+  /** Each set's inputs, read back one set at a time. */
+  *contents(): Iterable<Record<string, Uint8Array>> {
+    const { executor, tensors } = this.task;
+    for (const addresses of this.#sets) {
+      yield mapValues(only(tensors, isInput), (spec, name) =>
+        executor.backend.read(addresses[name]!, sizeOf(spec)),
+      );
+    }
+  }
+
+  /** An executable, ready to race over these sets for as long as `scope` lasts. */
+  timeable(executable: Executable, scope: Scope): Timeable {
+    const { executor } = this.task;
+    const scratch = allocateScratch(executor.backend, executable.scratch, scope);
+    const sets = this.#sets.map((addresses) => ({ ...addresses, ...scratch }));
+    let recording: Recording;
+    let launches = 0;
+    return {
+      prepare: (count) => {
+        // In/out tensors go back to their first contents, which repeated launches carry far away.
+        this.fill(({ role }) => role === 'inout');
+        launches = count;
+        const enqueue = () => {
+          for (let i = 0; i < count; i++) executable.run(sets[i % sets.length]!);
+        };
+        recording = scope.use(executor.backend.record(enqueue));
+      },
+      time: () => executor.watch(() => recording.time(), Math.min(launches, this.count) + 1),
+    };
+  }
+
+  [Symbol.dispose](): void {
+    this.#scope[Symbol.dispose]();
+  }
+}

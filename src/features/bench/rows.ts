@@ -1,0 +1,158 @@
+/** Turns measurements into the rows that `bench` reports and stores. */
+
+import type { Problem } from '../../core/errors.ts';
+import type { Knobs, Shape } from '../../core/operator.ts';
+import type { DeviceInfo } from '../../devices/backend.ts';
+import type { Choice } from '../../runtime/dispatch/dispatch.ts';
+import type { BuildFacts } from '../../runtime/executable.ts';
+import type { ReferenceKind } from '../../runtime/reference.ts';
+import { shortPath } from '../../system/paths.ts';
+import type { Fault } from '../check/faults.ts';
+import { type Roofline, rooflineOf, whyImpossible } from './ceilings.ts';
+import type { Measurement, PeerResult } from './measure.ts';
+import { median, pairedRatio, quantile, round, roundInterval } from './statistics.ts';
+import type { Timings } from './timer.ts';
+
+/** Names the timing method. Runs made by different methods are not compared. */
+export const METHOD = 'graph-events-interleaved@1';
+
+export interface PeerRow {
+  name: string;
+  version: string | null;
+  medianUs: number | null;
+  tflops: number | null;
+  /** The peer's time over ours: above 1 we win. */
+  ratio: number | null;
+  ratioLow: number | null;
+  ratioHigh: number | null;
+  relativeError: number | null;
+  difference: number | null;
+  unavailable: Problem | null;
+  samplesUs: number[];
+}
+
+export interface BenchRow {
+  variant: string;
+  knobs: Knobs;
+  shape: Shape;
+  status: 'ok' | 'fail' | 'skip' | 'invalid';
+  /** Why it was skipped, or is invalid. */
+  note: string | null;
+  dispatch: Pick<Choice, 'kind' | 'source' | 'reason'>;
+  faults: Fault[];
+  medianUs: number | null;
+  p95Us: number | null;
+  tflops: number | null;
+  gbPerS: number | null;
+  tokensPerS: number | null;
+  flops: number | null;
+  bytes: number | null;
+  roofline: Roofline | null;
+  peers: PeerRow[];
+  reference: ReferenceKind | null;
+  relativeError: number | null;
+  timing: (NonNullable<Measurement['timing']> & { launchesPerRound: number }) | null;
+  build: BuildFacts | null;
+  samplesUs: number[];
+}
+
+export interface BenchData {
+  operator: string;
+  device: DeviceInfo;
+  method: string;
+  cache: 'cold' | 'hot';
+  seed: number;
+  results: BenchRow[];
+}
+
+const roundSamples = (timings: Timings | null) =>
+  timings?.samplesUs.map((us) => round(us, 5)) ?? [];
+
+export function emptyRow(
+  choice: Choice,
+  shape: Shape,
+  status: BenchRow['status'],
+  note: string | null = null,
+): BenchRow {
+  const { variant, knobs, kind, source, reason } = choice;
+  return {
+    variant,
+    knobs,
+    shape,
+    status,
+    note,
+    dispatch: { kind, source, reason },
+    faults: [],
+    medianUs: null,
+    p95Us: null,
+    tflops: null,
+    gbPerS: null,
+    tokensPerS: null,
+    flops: null,
+    bytes: null,
+    roofline: null,
+    peers: [],
+    reference: null,
+    relativeError: null,
+    timing: null,
+    build: null,
+    samplesUs: [],
+  };
+}
+
+function peerRow({ timings, ...peer }: PeerResult, ours: Timings, flops: number | null): PeerRow {
+  const us = timings && median(timings.samplesUs);
+  const ratio = timings && roundInterval(pairedRatio(timings.samplesUs, ours.samplesUs));
+  return {
+    ...peer,
+    medianUs: us && round(us, 5),
+    tflops: us && flops && round(flops / us / 1e6),
+    ratio: ratio?.value ?? null,
+    ratioLow: ratio?.low ?? null,
+    ratioHigh: ratio?.high ?? null,
+    samplesUs: roundSamples(timings),
+  };
+}
+
+export function benchRow(
+  choice: Choice,
+  shape: Shape,
+  device: DeviceInfo,
+  measurement: Measurement,
+  each = 0,
+): BenchRow {
+  const { work, timing, ceilings, reference } = measurement;
+  const { faults, relativeError, timings, ...build } = measurement.candidates[each]!;
+  const sources = Object.fromEntries(
+    Object.entries(build.sources).map(([path, hash]) => [shortPath(path), hash]),
+  );
+  const checked = {
+    ...emptyRow(choice, shape, 'fail'),
+    faults,
+    relativeError,
+    reference,
+    build: { ...build, sources },
+    flops: work.flops,
+    bytes: work.bytes,
+  };
+  if (!timings || !timing)
+    return faults.length
+      ? checked
+      : { ...checked, status: 'skip', note: 'its rival failed the check' };
+  const us = median(timings.samplesUs);
+  const impossible = whyImpossible(device, work, us, timing.cache === 'cold');
+  return {
+    ...checked,
+    status: impossible ? 'invalid' : 'ok',
+    note: impossible,
+    medianUs: round(us, 5),
+    p95Us: round(quantile(timings.samplesUs, 0.95), 5),
+    tflops: work.flops && round(work.flops / us / 1e6),
+    gbPerS: round(work.bytes / us / 1e3),
+    tokensPerS: work.tokens && round((1e6 * work.tokens) / us),
+    roofline: ceilings && rooflineOf(work, us, ceilings),
+    peers: measurement.peers.map((peer) => peerRow(peer, timings, work.flops)),
+    timing: { ...timing, launchesPerRound: timings.launchesPerRound },
+    samplesUs: roundSamples(timings),
+  };
+}

@@ -1,0 +1,130 @@
+/** An operator as it was at a git revision, and how its idea of "right" differs from today's. */
+import { copyFileSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import { mapValues } from '../../core/collections.ts';
+import { fail } from '../../core/errors.ts';
+import type { Operator, Shape } from '../../core/operator.ts';
+import { isOutput, tensorSpecs } from '../../core/tensors.ts';
+import { cachedFolder } from '../../devices/compile/build.ts';
+import { sourceHash } from '../../runtime/dispatch/staleness.ts';
+import { loadOperator } from '../../runtime/load.ts';
+import { limitsOf } from '../../runtime/tensors/tolerance.ts';
+import { isFile, isFolder, readText, saveFile, sha256 } from '../../system/files.ts';
+import { git } from '../../system/git.ts';
+import { runProgram } from '../../system/programs.ts';
+
+const SOURCE_FILE = /\.([cm]?[jt]s|json|cu|cuh|h|hh|hpp|hxx|inl|inc|c|cc|cpp|py|npy|safetensors)$/;
+
+/** Writes a commit's source files into the cache. It touches neither the index nor the working tree. */
+function checkOut(root: string, commit: string): string {
+  const folder = cachedFolder('revisions', sha256(root + commit).slice(0, 20), 'index', (work) => {
+    const env = { ...process.env, GIT_INDEX_FILE: join(work, 'index') };
+    const run = (args: string[], input?: string) => {
+      const { status, stdout, stderr } = runProgram('git', ['-C', root, ...args], { env, input });
+      return status === 0
+        ? stdout
+        : fail('not-found', `git cannot read ${commit}: ${stderr.trim()}`, 'Check the repository.');
+    };
+    run(['read-tree', commit]);
+    const files = run(['ls-files', '-z'])
+      .split('\0')
+      .filter((path) => SOURCE_FILE.test(path));
+    mkdirSync(join(work, 'tree'));
+    run(
+      ['checkout-index', '-z', '--stdin', `--prefix=${join(work, 'tree')}/`],
+      files.map((path) => `${path}\0`).join(''),
+    );
+    if (isFolder(join(root, 'node_modules')))
+      symlinkSync(join(root, 'node_modules'), join(work, 'node_modules'), 'junction');
+  });
+  return join(folder, 'tree');
+}
+
+/** A built-in has no declaration, so one is written beside its old definition, with its old headers. */
+const builtInDeclaration = (name: string) => `import * as module from './operator.ts';
+const old = Object.values(module).find((value) => value?.name === ${JSON.stringify(name)} && value.variants);
+const variants = Object.entries(old.variants).map(([key, variant]) => [key, { ...variant, includeDirs: ['../include'] }]);
+export default { ...old, variants: Object.fromEntries(variants) };
+`;
+
+export async function operatorAt(
+  operator: Operator,
+  revision: string,
+): Promise<{ operator: Operator; commit: string }> {
+  const root = git(operator.directory, 'rev-parse', '--show-toplevel');
+  const commit =
+    root &&
+    git(root, 'rev-parse', '--verify', '--quiet', '--end-of-options', `${revision}^{commit}`);
+  if (!root || !commit) {
+    const why = root ? 'nor a git revision' : `and ${operator.name} is not in a git repository`;
+    fail(
+      'not-found',
+      `"${revision}" is not a variant of ${operator.name}, ${why}.`,
+      `Name a commit, or one of: ${Object.keys(operator.variants).join(', ')}.`,
+    );
+  }
+  const then = (path: string) => join(checkOut(root, commit), relative(root, realpathSync(path)));
+  const file = operator.file
+    ? then(operator.file)
+    : join(then(operator.directory), 'revision.kernel.ts');
+  if (!isFolder(dirname(file)))
+    fail(
+      'not-found',
+      `${operator.name} does not exist at ${revision}.`,
+      'Commit it first, or name a later revision.',
+    );
+  if (!operator.file) saveFile(file, builtInDeclaration(operator.name));
+  // A declaration that is newer than the revision still describes the old kernel.
+  else if (
+    git(root, 'cat-file', '-e', `${commit}:${relative(root, realpathSync(operator.file))}`) === null
+  )
+    copyFileSync(operator.file, file);
+  return { operator: await loadOperator(file), commit };
+}
+
+function referenceText({ reference, directory }: Operator, shape: Shape): string {
+  if (typeof reference === 'function') return String(reference).replace(/\s+/g, '');
+  if ('source' in reference)
+    return sourceHash(reference) + String(reference.plan).replace(/\s+/g, '');
+  const named =
+    'python' in reference
+      ? reference.python.replace(/:\w+$/, '')
+      : typeof reference.files === 'function'
+        ? reference.files(shape)
+        : reference.files;
+  const files = (typeof named === 'string' ? [named] : Object.values(named)).map((entry) =>
+    resolve(directory, typeof entry === 'string' ? entry : entry.file),
+  );
+  return files.map((path) => (isFile(path) ? sha256(readFileSync(path)) : '')).join();
+}
+
+/** What a change did to the standard that kernels are held to. It refuses different tensors. */
+export function changedStandards(now: Operator, then: Operator, shape: Shape): string[] {
+  const [a, b] = [now, then].map((operator) => {
+    const tensors = Object.entries(tensorSpecs(operator, shape)).filter(
+      ([, { role }]) => role !== 'scratch',
+    );
+    const each = (describe: (spec: (typeof tensors)[number][1]) => unknown) =>
+      JSON.stringify(mapValues(Object.fromEntries(tensors), describe));
+    return {
+      tensors: each(({ role, dtype, shape: dims }) => [role, dtype, dims]),
+      'the tolerance': each((spec) => isOutput(spec) && limitsOf(operator, shape, spec)),
+      'how inputs are drawn': each(({ init }) =>
+        typeof init === 'function' ? String(init) : init,
+      ),
+      // A built-in's old reference is transpiled differently, so its text says nothing.
+      'the reference': now.file
+        ? referenceText(operator, shape)
+        : operator.deviceReference && sha256(readText(operator.deviceReference.source)),
+    };
+  });
+  if (a!.tensors !== b!.tensors)
+    fail(
+      'not-comparable',
+      'The tensors differ between the two revisions.',
+      'Benchmark each by itself.',
+    );
+  return Object.entries(a!).flatMap(([what, text]) =>
+    text === b![what as 'tensors'] ? [] : `${what} has changed`,
+  );
+}

@@ -1,0 +1,44 @@
+import { formatPairs } from '../../core/shape.ts';
+import { indent, lines, ratioText, table } from '../../formats/text.ts';
+import { faultLines } from '../check/text.ts';
+import type { CompareData, ComparedRow } from './comparison.ts';
+
+function renderRow({ shape, verdict, reason, speedup, candidate, baseline }: ComparedRow): string {
+  const sides = [baseline, candidate];
+  const resources = sides.some(({ registers }) => registers !== null);
+  return lines(
+    `${formatPairs(shape)}: ${verdict}, ${reason}`,
+    indent(
+      lines(
+        table(
+          ['', 'variant', 'median µs', ...(resources ? ['registers', 'shared B', 'spill B'] : [])],
+          sides.map((side) => [
+            side.label,
+            `${side.variant} ${formatPairs(side.knobs)}`.trim(),
+            side.medianUs,
+            ...(resources ? [side.registers, side.sharedBytes, side.spillBytes] : []),
+          ]),
+        ),
+        speedup && `speed-up ${ratioText(speedup.value, speedup.low, speedup.high)}`,
+        ...sides.flatMap(({ label, faults }) =>
+          faultLines(faults).map((line) => `${label}: ${line}`),
+        ),
+      ),
+    ),
+  );
+}
+
+export function renderComparison({
+  operator,
+  device,
+  verdict,
+  flags,
+  results,
+}: CompareData): string {
+  return lines(
+    `${operator} on ${device}`,
+    ...results.map(renderRow),
+    ...flags.map((flag) => `flag: ${flag}`),
+    `verdict: ${verdict}`,
+  );
+}

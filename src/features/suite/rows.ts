@@ -1,0 +1,51 @@
+import type { Shape } from '../../core/operator.ts';
+import type { DeviceInfo } from '../../devices/backend.ts';
+import type { Choice } from '../../runtime/dispatch/dispatch.ts';
+import type { BenchRow } from '../bench/rows.ts';
+
+export interface SuiteRow {
+  operator: string;
+  shape: Shape;
+  gpu: string;
+  arch: string;
+  computeCapability: string | null;
+  logicalIndex: number | null;
+  physicalIndex: number | null;
+  medianUs: number | null;
+  p95Us: number | null;
+  tokensPerS: number | null;
+  tflops: number | null;
+  gbPerS: number | null;
+  /** What one call holds: its tensors and scratch space. Counted, not measured. */
+  peakBytes: number | null;
+  /** null where nothing ran. */
+  variant: string | null;
+  dispatch: Choice['kind'];
+  status: BenchRow['status'] | 'blocked' | 'out-of-memory';
+  notes: string;
+}
+
+/** A row for a workload that has not run. */
+export function blockedRow(operator: string, shape: Shape, info: DeviceInfo): SuiteRow {
+  const { name: gpu, arch, logicalIndex, physicalIndex } = info;
+  const computeCapability = info.kind === 'cuda' ? arch.replace(/sm_(\d+)(\d)/, '$1.$2') : null;
+  return {
+    operator,
+    shape,
+    gpu,
+    arch,
+    computeCapability,
+    logicalIndex,
+    physicalIndex,
+    medianUs: null,
+    p95Us: null,
+    tokensPerS: null,
+    tflops: null,
+    gbPerS: null,
+    peakBytes: null,
+    variant: null,
+    dispatch: 'blocked',
+    status: 'blocked',
+    notes: '',
+  };
+}

@@ -1,0 +1,95 @@
+/** A model's sizes and a grid of batches, lengths, vocabularies and dtypes, as operators' shapes. */
+import { combinations } from '../../core/collections.ts';
+import { fail } from '../../core/errors.ts';
+import type { Shape } from '../../core/operator.ts';
+import { formatPairs, parseValue } from '../../core/shape.ts';
+
+export interface Workload {
+  operator: string;
+  shape: Shape;
+}
+
+const model = (
+  hidden: number,
+  inner: number,
+  heads: number,
+  kvHeads: number,
+  vocab: number,
+  length = 2048,
+) => ({ hidden, inner, heads, kvHeads, vocab, length });
+
+export const PRESETS = {
+  smoke: model(128, 256, 2, 1, 1000, 32),
+  'llama3-8b': model(4096, 14336, 32, 8, 128256),
+  'llama3-70b': model(8192, 28672, 64, 8, 128256),
+  'qwen2.5-7b': model(3584, 18944, 28, 4, 152064),
+};
+
+type Point = ReturnType<typeof model> & { batch: number; dtype: string };
+
+const attention = ({ batch, heads, kvHeads, hidden, length, dtype }: Point, seq: number) => ({
+  batch,
+  heads,
+  kvHeads,
+  seq,
+  kvSeq: length,
+  dim: hidden / heads,
+  causal: seq > 1,
+  dtype,
+});
+
+/** Prefill and training take batch·length tokens. Decoding takes one for each sequence. */
+const SHAPES: Record<string, (point: Point) => Shape[]> = {
+  gemm: ({ batch, length, inner, hidden, dtype }) => [
+    { m: batch * length, n: inner, k: hidden, dtype },
+  ],
+  attention: (point) => [attention(point, point.length), attention(point, 1)],
+  'matvec-q4': ({ batch, inner, hidden, dtype }) => [{ m: batch, n: inner, k: hidden, dtype }],
+  logp: ({ batch, length, vocab, dtype }) => [{ tokens: batch * length, vocab, dtype }],
+  'linear-logp': ({ batch, length, hidden, vocab, dtype }) => [
+    { tokens: batch * length, hidden, vocab, dtype },
+  ],
+  sample: ({ batch, vocab, dtype }) => [{ batch, vocab, dtype }],
+  reduce: ({ batch, length, hidden, dtype }) => [{ n: batch * length * hidden, dtype }],
+};
+
+const DTYPES = ['bf16', 'f16', 'f32', 'tf32', 'e4m3'];
+
+function listOf(flag: string, text: string) {
+  const values = text.split(',').map((part) => parseValue(part.trim()));
+  const bad = values.find((value) =>
+    flag === 'dtype'
+      ? !DTYPES.includes(value as string)
+      : !Number.isInteger(value) || Number(value) < 1,
+  );
+  if (bad === undefined) return values;
+  return fail(
+    'usage',
+    `Cannot use "${bad}" in --${flag}.`,
+    `Give ${flag === 'dtype' ? `some of ${DTYPES.join(', ')}` : 'whole numbers from 1 up'}, with commas between them.`,
+  );
+}
+
+export function gridOf(
+  operators: string[],
+  preset: keyof typeof PRESETS,
+  lists: Record<'batch' | 'length' | 'vocab' | 'dtype', string | undefined>,
+): Workload[] {
+  const given = Object.entries(lists).flatMap(([flag, text]) =>
+    text === undefined ? [] : [[flag, listOf(flag, text)]],
+  );
+  const points = combinations(Object.fromEntries(given)).map((point) => ({
+    ...PRESETS[preset],
+    batch: 1,
+    dtype: 'bf16',
+    ...point,
+  }));
+  const all = operators.flatMap((operator) =>
+    points.flatMap(SHAPES[operator]!).map((shape) => ({ operator, shape })),
+  );
+  return [
+    ...new Map(
+      all.map((workload) => [workload.operator + formatPairs(workload.shape), workload]),
+    ).values(),
+  ];
+}

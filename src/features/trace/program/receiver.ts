@@ -1,0 +1,123 @@
+/** The other end of tracer.cpp, which describes the messages. */
+import type { Socket } from 'node:net';
+import { fail } from '../../../core/errors.ts';
+import { chunksOf } from '../../../runtime/recording/basics.ts';
+import type { Content, TraceLaunch } from '../../../runtime/recording/model.ts';
+import type { Recorder } from '../../../runtime/recording/recorder.ts';
+import { describeArguments, type RawArguments, signatureOf } from './arguments.ts';
+
+type Entry = RawArguments &
+  Pick<TraceLaunch, 'device' | 'grid' | 'block' | 'sharedBytes' | 'usedBytes'> & { stream: number };
+
+/** Thrown where the program ends in the middle of a message. */
+class Ended extends Error {}
+
+class Inbox {
+  readonly #chunks: AsyncIterator<Buffer>;
+  #rest: Buffer = Buffer.alloc(0);
+
+  constructor(socket: Socket) {
+    this.#chunks = socket[Symbol.asyncIterator]();
+  }
+
+  /** `endIn` gives where the wanted bytes end in a piece, or -1 if they go on. */
+  async #take(endIn: (piece: Buffer, taken: number) => number): Promise<Buffer> {
+    const pieces: Buffer[] = [];
+    for (let taken = 0; ; ) {
+      const end = endIn(this.#rest, taken);
+      if (end >= 0) {
+        pieces.push(this.#rest.subarray(0, end));
+        this.#rest = this.#rest.subarray(end);
+        return Buffer.concat(pieces);
+      }
+      pieces.push(this.#rest);
+      taken += this.#rest.length;
+      const next = await this.#chunks.next().catch(() => undefined);
+      if (!next || next.done) throw new Ended();
+      this.#rest = next.value;
+    }
+  }
+
+  bytes(count: number): Promise<Buffer> {
+    return this.#take((piece, taken) => (taken + piece.length >= count ? count - taken : -1));
+  }
+
+  async message<T>(): Promise<T> {
+    return JSON.parse(String(await this.#take((piece) => piece.indexOf('\n') + 1 || -1)));
+  }
+}
+
+/** Returns false where the kernel crashed, after which the program's context is dead. */
+async function receiveLaunch(
+  inbox: Inbox,
+  recorder: Recorder,
+  demangled: string,
+  streams: number[],
+): Promise<boolean> {
+  const entry = await inbox.message<Entry>();
+  const { scalars, buffers, unseen } = describeArguments(demangled, entry);
+  const snapshot = async () => {
+    const contents: (Content | null)[] = [];
+    for (const { bytes, dtype } of buffers) {
+      const content = recorder.content(bytes, dtype);
+      for (const [, length] of chunksOf(bytes)) content.add(await inbox.bytes(length));
+      const [readable] = await inbox.bytes(1);
+      if (!readable) unseen.push('allocations that could not be read');
+      contents.push(readable ? content.finish() : null);
+    }
+    return contents;
+  };
+  const before = await snapshot();
+  const exit = await inbox.message<{ refusal: number; status: number; timeNs: number }>();
+  if (exit.status !== 0) return false;
+  const after = await snapshot();
+  if (exit.refusal) scalars.push({ name: 'launch error', value: String(exit.refusal) });
+  if (!streams.includes(entry.stream)) streams.push(entry.stream);
+  for (const what of new Set(unseen)) recorder.unseen(what);
+  const { device, grid, block, sharedBytes, usedBytes } = entry;
+  recorder.launch({
+    kernel: signatureOf(demangled).kernel,
+    location: null,
+    device,
+    stream: String(streams.indexOf(entry.stream)),
+    grid,
+    block,
+    sharedBytes,
+    timeUs: exit.timeNs / 1000 || null,
+    usedBytes: usedBytes || null,
+    scalars,
+    buffers: buffers.map((buffer, i) => ({ ...buffer, before: before[i]!, after: after[i]! })),
+  });
+  return true;
+}
+
+/** Records one process until it ends, or one of its kernels crashes. */
+export async function receive(socket: Socket, recorder: Recorder): Promise<void> {
+  const inbox = new Inbox(socket);
+  // Streams are numbered as they appear, the default one first: their handles are addresses.
+  const streams = [0];
+  try {
+    for (;;) {
+      const { kernel, cuptiStatus } = await inbox.message<{
+        kernel?: string;
+        cuptiStatus?: number;
+      }>();
+      if (cuptiStatus) {
+        const fix =
+          'Stop any other profiler, and use a CUPTI no newer than the driver (KW_CUDA_HOME).';
+        fail('no-tool', `CUPTI did not start in the program (status ${cuptiStatus}).`, fix);
+      }
+      if (kernel === undefined) {
+        recorder.unseen('graph launches');
+        continue;
+      }
+      const wanted = recorder.begin(signatureOf(kernel).kernel);
+      socket.write(Uint8Array.of(Number(wanted)));
+      if (wanted && !(await receiveLaunch(inbox, recorder, kernel, streams))) return;
+    }
+  } catch (error) {
+    if (!(error instanceof Ended)) throw error;
+  } finally {
+    socket.destroy();
+  }
+}

@@ -1,0 +1,103 @@
+import { join, resolve } from 'node:path';
+import { fail, type Problem } from '../../core/errors.ts';
+import { parseBytes } from '../../core/numbers.ts';
+import { standardShapes } from '../../core/shape.ts';
+import { lines } from '../../formats/text.ts';
+import type { Context } from '../../runtime/command.ts';
+import { checkTraceOptions, type TraceOptions } from '../../runtime/recording/recorder.ts';
+import { openOperator, requireRunnable } from '../../runtime/runner.ts';
+import { jobsBeside, runOf } from '../../runtime/worker/protocol.ts';
+import { prepareOutput, stampedName } from '../../system/artifacts.ts';
+import { shortPath } from '../../system/paths.ts';
+import { requireProgram } from '../../system/programs.ts';
+import { faultOf } from '../check/faults.ts';
+import type { Input } from './command.ts';
+import { openTrace } from './open.ts';
+import { traceProgram } from './program/run.ts';
+import { summaryOf } from './summary.ts';
+import { summaryText } from './text.ts';
+
+export const TRACE_JOBS = jobsBeside<typeof import('./jobs.ts')>(import.meta.url);
+
+/** The folder that was named, else a new one in the output folder. */
+export const traceFolder = (
+  { out, outputDir = 'artifacts' }: Pick<Input<'trace'>, 'out' | 'outputDir'>,
+  name: string,
+): string => resolve(out ?? join(prepareOutput(outputDir), 'traces', stampedName(name)));
+
+async function recordOperator(
+  input: Input<'trace'> & { operator: string },
+  options: TraceOptions,
+  context: Context,
+): Promise<Problem | null> {
+  using runner = await openOperator(input, context, 'dispatched', (operator, target) =>
+    standardShapes(operator, target).slice(0, 1),
+  );
+  const { operator, planned, target, seed, worker, selection } = runner;
+  if (selection.isAll)
+    fail(
+      'usage',
+      'trace takes one variant.',
+      'Record each, and set them side by side with `kw diff`.',
+    );
+  for (const item of planned) requireRunnable(operator, target, [item]);
+  const runs = planned.map(({ shape, choice }) => runOf(operator, shape, choice));
+  try {
+    await worker.call(TRACE_JOBS.trace, { runs, options, seed });
+    return null;
+  } catch (error) {
+    const { kind, message } = faultOf(error);
+    const fix = 'The trace holds the launches before it.';
+    return { code: kind === 'crash' ? 'kernel-fault' : 'kernel-timeout', message, fix };
+  }
+}
+
+async function recordProgram(
+  program: string[],
+  options: TraceOptions,
+  context: Context,
+): Promise<null> {
+  requireProgram(program[0]!);
+  const { status, signal, traces } = await traceProgram(program, options, context);
+  const ending = `ended with ${signal ?? `status ${status}`}`;
+  if (!traces.length) {
+    const fix =
+      'Check that it runs on a GPU by itself, and that CUDA_INJECTION64_PATH reaches the process that does.';
+    fail('not-found', `The program launched no kernel, and ${ending}.`, fix);
+  }
+  if (status !== 0) context.warn(`The program ${ending}. The trace holds its whole launches.`);
+  if (traces.length > 1)
+    context.warn(
+      `More processes launched kernels. Their traces are ${traces.slice(1).map(shortPath).join(', ')}.`,
+    );
+  return null;
+}
+
+export async function trace(input: Input<'trace'>, context: Context) {
+  const { operator, program, kernel, skip, launches, budget } = input;
+  if (!operator === !program)
+    fail(
+      'usage',
+      'trace needs an operator or a program.',
+      'Run `kw trace OP` or `kw trace -- PROGRAM`.',
+    );
+  const name = (operator ?? program![0]!).split(/[\\/]/).at(-1)!;
+  const path = traceFolder(input, name);
+  const options = {
+    path,
+    kernel,
+    skip,
+    launches,
+    budgetBytes: budget ? parseBytes(budget) : undefined,
+  };
+  checkTraceOptions(options);
+  const verdict = await (operator
+    ? recordOperator({ ...input, operator }, options, context)
+    : recordProgram(program!, options, context));
+  using recorded = await openTrace(path);
+  const unseen = [...recorded.unseen].map(([what, count]) => ({ what, count }));
+  for (const { what, count } of unseen) context.warn(`Not recorded in full: ${what} (${count}).`);
+  const data = { ...summaryOf(recorded), unseen };
+  const text = () => lines(summaryText(data), `next: kw diff ${data.trace} OTHER`);
+  return { data, text, verdict, artifact: { name, folder: process.cwd() } };
+}

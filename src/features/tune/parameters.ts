@@ -1,0 +1,49 @@
+import type { Parameter } from '../../runtime/command.ts';
+import { RUNNING, TIMING } from '../../runtime/parameters.ts';
+
+/** Apart from the command's entry, since a Slurm job repeats them. */
+export const TUNING = {
+  ...RUNNING,
+  results: {
+    type: 'list',
+    positional: true,
+    value: 'shard.json',
+    help: 'With --merge: the results of the shards',
+  },
+  device: {
+    ...RUNNING.device,
+    value: 'name,...',
+    help: 'cuda[:N] or cpu; a list, or cuda:all, gives each GPU a worker',
+  },
+  timeout: { ...RUNNING.timeout, help: 'Limit for one kernel run (default: 3; 60 on cpu)' },
+  out: {
+    type: 'string',
+    value: 'spec',
+    help: 'The spec to write or merge into; with --shard, the result file',
+  },
+  shapesFrom: {
+    type: 'string',
+    value: 'file',
+    help: 'Shapes, one a line, as KW_RECORD_SHAPES records them',
+  },
+  budget: {
+    type: 'string',
+    value: 'n|n%|time',
+    help: 'For each shape: 40 candidates, 25% of them, or 90s (default: all)',
+  },
+  cache: TIMING.cache,
+  shard: {
+    type: 'string',
+    value: 'I/N',
+    help: 'Try only the I-th of N parts of the space, from 1',
+  },
+  merge: { type: 'flag', help: "Join shards' results; needs no GPU" },
+  slurm: { type: 'flag', help: 'Run the shards as a Slurm job array, and merge them' },
+  shards: { type: 'integer', min: 1, value: 'n', help: 'With --slurm: how many (default: 4)' },
+  sbatch: {
+    type: 'list',
+    value: 'flag',
+    runsPrograms: true,
+    help: 'With --slurm: passed on to sbatch (repeatable)',
+  },
+} as const satisfies Record<string, Parameter>;

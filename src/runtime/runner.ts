@@ -1,0 +1,143 @@
+/** What every command that runs kernels starts with: a worker on an open device. */
+
+import { Scope } from '../core/collections.ts';
+import { fail } from '../core/errors.ts';
+import type { Operator, Shape } from '../core/operator.ts';
+import { resolveShape, standardShapes } from '../core/shape.ts';
+import { type Target, tierNamed } from '../core/tiers.ts';
+import type { DeviceInfo } from '../devices/backend.ts';
+import type { Context, InputOf } from './command.ts';
+import { type Choice, enforce, failBlocked } from './dispatch/dispatch.ts';
+import { loadOperator } from './load.ts';
+import type { DEVICE, RUNNING } from './parameters.ts';
+import { givenShapes, rulesOf, Selection } from './selection.ts';
+import { Builders } from './worker/builders.ts';
+import { Worker } from './worker/client.ts';
+import { RUNTIME_JOBS, runOf } from './worker/protocol.ts';
+
+export interface Runner extends Disposable {
+  worker: Worker;
+  info: DeviceInfo;
+  target: Target;
+  /** Why the cpu device stands in for a GPU, if it does. */
+  noGpu: string | null;
+  seed: number;
+  builders: Builders;
+}
+
+/** Opens the device while `prepare` reads the user's input, whose errors come first. */
+export async function openRunner<T>(
+  input: InputOf<typeof DEVICE>,
+  context: Context,
+  prepare: () => Promise<T>,
+): Promise<Runner & T> {
+  using scope = new Scope();
+  const { signal } = context;
+  const worker = scope.use(new Worker({ device: input.device, signal }));
+  const opening = worker.call(RUNTIME_JOBS.open, undefined);
+  opening.catch(() => {});
+  const prepared = await prepare();
+  if (input.tier) tierNamed(input.tier);
+  const { info, target, fallback } = await opening;
+  if (input.tier && input.tier.toLowerCase() !== info.tier) {
+    fail(
+      'no-device',
+      `--tier asks for ${input.tier}, but the device is ${info.name}.`,
+      'Run it on that GPU. `kw inspect` and `kw spec explain` take any tier without one.',
+    );
+  }
+  if (fallback)
+    context.warn(`Using the cpu device, whose times say nothing about a GPU: ${fallback}`);
+  worker.timeoutSeconds = input.timeout ?? (info.kind === 'cpu' ? 60 : 10);
+  const driverMajor = info.cudaVersion ? Number.parseInt(info.cudaVersion, 10) : undefined;
+  const builders = scope.use(new Builders(target, { driverMajor, signal }));
+  const held = scope.move();
+  return {
+    ...prepared,
+    worker,
+    info,
+    target,
+    noGpu: fallback,
+    seed: input.seed ?? 1,
+    builders,
+    [Symbol.dispose]: () => held[Symbol.dispose](),
+  };
+}
+
+export interface Planned {
+  shape: Shape;
+  choice: Choice;
+}
+
+/** Loads the operator, opens the device, and dispatches each shape. */
+export async function openOperator(
+  input: InputOf<typeof RUNNING>,
+  context: Context,
+  byDefault: 'all' | 'dispatched',
+  defaultShapes: (operator: Operator, target: Target) => Partial<Shape>[] = standardShapes,
+) {
+  const runner = await openRunner(input, context, async () => {
+    const operator = await loadOperator(input.operator);
+    const selection = new Selection(operator, input, rulesOf(input, context), byDefault);
+    return { operator, selection, given: givenShapes(operator, input.shape) };
+  });
+  try {
+    const { operator, selection, given, target, info, noGpu } = runner;
+    const shapes =
+      given ?? defaultShapes(operator, target).map((shape) => resolveShape(operator, shape));
+    const planned: Planned[] = shapes.flatMap((shape) => {
+      const choices = selection.choices(shape, target, context, info.name);
+      // Among all variants, strictness concerns the one that dispatch would run.
+      const strict = input.requireTuned || input.require;
+      const judged =
+        selection.isAll && strict
+          ? new Selection(operator, {}, selection.rules, 'dispatched').choices(
+              shape,
+              target,
+              context,
+            )
+          : choices;
+      enforce(operator, shape, judged[0]!, input, noGpu);
+      return choices.map((choice) => ({ shape, choice }));
+    });
+    return { ...runner, shapes, planned };
+  } catch (error) {
+    runner[Symbol.dispose]();
+    throw error;
+  }
+}
+
+/** Fails unless something can run. */
+export function requireRunnable(operator: Operator, target: Target, planned: Planned[]): void {
+  if (planned.every(({ choice }) => choice.kind === 'blocked'))
+    failBlocked(operator, planned[0]!.shape, target, planned[0]!.choice);
+}
+
+/** For commands that take one shape and one variant, which must be able to run. */
+export function onlyOne(
+  command: string,
+  operator: Operator,
+  target: Target,
+  planned: Planned[],
+): Planned {
+  if (planned.length > 1)
+    fail('usage', `${command} takes one shape and one variant.`, 'Run it once for each.');
+  requireRunnable(operator, target, planned);
+  return planned[0]!;
+}
+
+const FEWEST_TO_PREBUILD = 4;
+
+/** Starts compiling on all cores. Each promise settles when its run is in the cache, or has failed. */
+export function prebuild(
+  { builders }: Runner,
+  operator: Operator,
+  planned: Planned[],
+): (Promise<unknown> | undefined)[] {
+  const runnable = planned.filter(({ choice }) => choice.kind !== 'blocked');
+  return planned.map((item) =>
+    runnable.length >= FEWEST_TO_PREBUILD && runnable.includes(item)
+      ? builders.build(runOf(operator, item.shape, item.choice)).catch(() => {})
+      : undefined,
+  );
+}
