@@ -212,12 +212,12 @@ class Tuner {
     const demote = (trial: Trial, to: Trial) => Object.assign(trial, to);
     let candidates: Awaited<ReturnType<typeof this.race>>;
     try {
-      candidates = await this.timeInTurns(runs);
+      candidates = await this.race(runs);
     } catch (error) {
       // One of them fails only now and then. Each runs alone, to find which.
       faultOf(error);
       for (const [i, trial] of finalists.entries())
-        await this.timeInTurns([runs[i]!]).catch((own) => demote(trial, failedTrial(trial, own)));
+        await this.race([runs[i]!]).catch((own) => demote(trial, failedTrial(trial, own)));
       if (finalists.every(({ status }) => status === 'ok')) throw error;
       return this.final();
     }
