@@ -7,6 +7,7 @@ export {
   extendOperator,
   type Init,
   type Knobs,
+  type LauncherVariant,
   type Operator,
   type OperatorDefinition,
   type Peer,

@@ -10,7 +10,7 @@ import { formatPairs, parsePairs, resolveShape } from '../dist/core/shape.js';
 import { encodeTensorMap } from '../dist/devices/cuda/tensor-map.js';
 import { medianInterval } from '../dist/features/bench/statistics.js';
 import { describePattern } from '../dist/features/check/pattern.js';
-import { findKernels, findStruct } from '../dist/formats/cuda-source.js';
+import { findKernels, findStruct } from '../dist/formats/cuda/functions.js';
 import { dispatch } from '../dist/runtime/dispatch/dispatch.js';
 import { folder, write } from './support/kw.ts';
 import { npy, safetensors } from './support/scale.ts';

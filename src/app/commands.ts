@@ -11,6 +11,7 @@ import inspectCommands from '../features/inspect/command.ts';
 import listCommands from '../features/list/command.ts';
 import profileCommands from '../features/profile/command.ts';
 import reportCommands from '../features/report/command.ts';
+import runCommands from '../features/run/command.ts';
 import specCommands from '../features/spec/command.ts';
 import suiteCommands from '../features/suite/command.ts';
 import traceCommands from '../features/trace/command.ts';
@@ -18,6 +19,7 @@ import tuneCommands from '../features/tune/command.ts';
 import validateCommands from '../features/validate/command.ts';
 
 export const COMMANDS = {
+  ...runCommands,
   ...listCommands,
   ...initCommands,
   ...checkCommands,

@@ -1,7 +1,6 @@
-import { resolve } from 'node:path';
 import { exitStatus, type Problem, toProblem } from '../core/errors.ts';
 import type { Context, Outcome } from '../runtime/command.ts';
-import { type Provenance, saveArtifact } from '../system/artifacts.ts';
+import { outputFolder, type Provenance, saveArtifact } from '../system/artifacts.ts';
 import { COMMANDS, type CommandName } from './commands.ts';
 
 /** What `--json` prints. A failed verdict has both `data` and `error`. */
@@ -61,7 +60,7 @@ export async function execute(
     ...(verdict && { error: verdict }),
   };
   try {
-    const folder = resolve((input.outputDir as string | undefined) ?? 'artifacts');
+    const folder = outputFolder(input);
     if (artifact)
       envelope = saveArtifact(folder, envelope, argv, {
         ...artifact,

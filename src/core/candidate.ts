@@ -18,6 +18,9 @@ export interface Recipe {
   defines: Knobs;
   includeDirs: readonly string[];
   flags: readonly string[];
+  undefine?: readonly string[];
+  /** Whether the plan is one call of a host launcher. */
+  host?: boolean;
   tensors: TensorSpecs;
   plan: Plan;
 }
@@ -67,7 +70,7 @@ export function completeKnobs(
 }
 
 /** The hardware limit that a plan breaks, if any. */
-function beyondLimits(plan: Plan, target: Target): string | null {
+export function beyondLimits(plan: Plan, target: Target): string | null {
   for (const { kernel, grid, block, cluster, sharedBytes = 0 } of plan.launches) {
     const [x, y, z] = xyz(grid);
     if (product(block) > 1024 || xyz(block)[2] > 64) {
@@ -85,6 +88,8 @@ function beyondLimits(plan: Plan, target: Target): string | null {
   return null;
 }
 
+export const CPP_NAME = /^[\w:][\w:<>,\s*&()+.-]*$/;
+
 const LAUNCH_FIELDS = [
   'kernel',
   'grid',
@@ -99,7 +104,7 @@ const LAUNCH_FIELDS = [
 
 function checkLaunch(operator: Operator, field: string, launch: Launch, tensors: string[]): void {
   const refuse = (part: string, problem: string) => badDeclaration(operator, field + part, problem);
-  if (typeof launch?.kernel !== 'string' || !/^[\w:][\w:<>,\s*&()+.-]*$/.test(launch.kernel)) {
+  if (typeof launch?.kernel !== 'string' || !CPP_NAME.test(launch.kernel)) {
     refuse('.kernel', 'must be the name of a kernel');
   }
   const unknown = Object.keys(launch).find((key) => !LAUNCH_FIELDS.includes(key));
@@ -167,7 +172,8 @@ export function recipeOf(
   const variant = variantNamed(operator, candidate.variant);
   const field = `variants.${candidate.variant}`;
   const declared = tensorSpecs(operator, shape);
-  const result = callDeclared(operator, `${field}.plan`, () =>
+  const planner = `${field}.${variant.launcher ? 'args' : 'plan'}`;
+  const result = callDeclared(operator, planner, () =>
     variant.plan(shape, candidate.knobs, target),
   );
   const defines = callDeclared(operator, `${field}.defines`, () =>
@@ -175,10 +181,12 @@ export function recipeOf(
   );
   return {
     source: variant.source,
-    defines: { ...defines, ...candidate.knobs },
+    defines: { ...defines, ...operator.overrides?.defines, ...candidate.knobs },
     includeDirs: variant.includeDirs ?? [],
     flags: variant.flags ?? [],
-    ...separateScratch(declared, checkPlan(operator, `${field}.plan`, result, declared)),
+    ...(variant.undefine && { undefine: variant.undefine }),
+    ...(variant.launcher && { host: true }),
+    ...separateScratch(declared, checkPlan(operator, planner, result, declared)),
   };
 }
 
@@ -190,7 +198,14 @@ export function separateScratch(
   const scratch = { ...plan.scratch };
   for (const [name, spec] of Object.entries(declared)) {
     if (spec.role !== 'scratch') tensors[name] = spec;
-    else scratch[name] = { dtype: spec.dtype, shape: spec.shape, zeroed: spec.init === 'zeros' };
+    else {
+      const { dtype, shape, init } = spec;
+      scratch[name] = {
+        dtype,
+        shape,
+        ...(init && init !== 'zeros' ? { init } : { zeroed: init === 'zeros' }),
+      };
+    }
   }
   return { tensors, plan: { launches: plan.launches, scratch } };
 }

@@ -1,7 +1,10 @@
+import type { Fault } from './faults.ts';
+
 /** Every error code, with the exit status it gives: 1 a verdict, 2 bad input, 3 this machine. */
 const EXIT_STATUS = {
   'check-failed': 1,
   'kernel-fault': 1,
+  'program-failed': 1,
   'kernel-timeout': 1,
   'invalid-timing': 1,
   regression: 1,
@@ -38,6 +41,8 @@ export interface Problem {
   code: ErrorCode;
   message: string;
   fix: string;
+  /** What a kernel did wrong, where the device can say. */
+  faults?: Fault[];
 }
 
 /** The one error type that the library throws on purpose. */
@@ -48,6 +53,7 @@ export class KernelwrightError extends Error implements Problem {
     readonly code: ErrorCode,
     message: string,
     readonly fix: string,
+    readonly faults?: Fault[],
   ) {
     super(message);
   }
@@ -55,8 +61,8 @@ export class KernelwrightError extends Error implements Problem {
 
 export const exitStatus = (code: ErrorCode): 1 | 2 | 3 => EXIT_STATUS[code];
 
-export function fail(code: ErrorCode, message: string, fix: string): never {
-  throw new KernelwrightError(code, message, fix);
+export function fail(code: ErrorCode, message: string, fix: string, faults?: Fault[]): never {
+  throw new KernelwrightError(code, message, fix, faults);
 }
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is KernelwrightError {
@@ -68,7 +74,13 @@ export const messageOf = (error: unknown): string =>
 
 export function toProblem(error: unknown): Problem {
   const message = messageOf(error);
-  if (error instanceof KernelwrightError) return { code: error.code, message, fix: error.fix };
+  if (error instanceof KernelwrightError)
+    return {
+      code: error.code,
+      message,
+      fix: error.fix,
+      ...(error.faults && { faults: error.faults }),
+    };
   if (error instanceof Error && 'syscall' in error) {
     const fix = 'Check that the path exists, that you may use it, and that the disk has room.';
     return { code: 'io-error', message, fix };

@@ -1,5 +1,5 @@
 import type { Dtype } from './dtypes.ts';
-import type { PlanResult } from './plan.ts';
+import type { Argument, PlanResult } from './plan.ts';
 import type { MathUnit, Target } from './tiers.ts';
 
 export type Value = number | string | boolean;
@@ -125,6 +125,8 @@ export interface Cost {
 export type KnobValues = Record<string, any>;
 
 export interface Variant<S = Shape> {
+  /** Set where the variant was declared as a launcher, whose `plan` is then one call of it. */
+  launcher?: string;
   /** The `.cu` file, relative to the declaration. */
   source: string;
   summary?: string;
@@ -147,11 +149,34 @@ export interface Variant<S = Shape> {
   deterministic?: boolean;
   /** Further include folders, relative to the declaration. */
   includeDirs?: readonly string[];
-  /** Further compiler flags, such as `--use_fast_math`. The cpu device ignores them. */
+  /** Further compiler flags, such as `--use_fast_math`. The cpu device follows only `-D`, `-I` and `-std`. */
   flags?: readonly string[];
+  /** Macros whose `#define` in the source is to be ignored. */
+  undefine?: readonly string[];
 }
 
-export interface OperatorDefinition<S extends Shape = Shape, T extends TensorSpecs = TensorSpecs> {
+/** A variant whose own host function does the launching. */
+export interface LauncherVariant<S = Shape> extends Omit<Variant<S>, 'plan' | 'source'> {
+  source: string;
+  /** The function as C++ names it, with namespaces and template arguments. */
+  launcher: string;
+  /** Its arguments, without any `cudaStream_t`. A number for a pointer is passed by its address on the host. */
+  args(shape: S, knobs: KnobValues, target: Target): readonly Argument[];
+}
+
+export type AnyVariant<S = Shape> = Variant<S> | LauncherVariant<S>;
+
+/** What `-I` and `-D` add to every variant. */
+export interface Overrides {
+  includeDirs: string[];
+  defines: Knobs;
+}
+
+export interface OperatorDefinition<
+  S extends Shape = Shape,
+  T extends TensorSpecs = TensorSpecs,
+  V = Variant<S>,
+> {
   name: string;
   summary?: string;
   /** The standard shapes. The first gives every key its default. */
@@ -173,7 +198,7 @@ export interface OperatorDefinition<S extends Shape = Shape, T extends TensorSpe
   tolerance?: Tolerance | ((shape: S) => Tolerance);
   cost?(shape: S): Cost;
   /** In order of preference: dispatch takes the first that can run, baselines last. */
-  variants: Readonly<Record<string, Variant<S>>>;
+  variants: Readonly<Record<string, V>>;
   peers?: Readonly<Record<string, Peer<S>>>;
 }
 
@@ -183,12 +208,17 @@ export interface Operator extends OperatorDefinition {
   directory: string;
   /** The declaration's file; null for built-ins. */
   file: string | null;
+  overrides?: Overrides;
 }
 
 /** Declares an operator. It returns its argument, typed; loading validates it. */
 export function defineOperator<S extends Shape, const T extends TensorSpecs>(
   definition: OperatorDefinition<S, T>,
-): OperatorDefinition<S, T> {
+): OperatorDefinition<S, T>;
+export function defineOperator<S extends Shape, const T extends TensorSpecs>(
+  definition: OperatorDefinition<S, T, AnyVariant<S>>,
+): OperatorDefinition<S, T, AnyVariant<S>>;
+export function defineOperator(definition: unknown): unknown {
   return definition;
 }
 
@@ -196,7 +226,15 @@ export function defineOperator<S extends Shape, const T extends TensorSpecs>(
 export function extendOperator<S extends Shape, T extends TensorSpecs>(
   base: OperatorDefinition<S, T>,
   changes: Partial<OperatorDefinition<S, T>> & Pick<OperatorDefinition<S, T>, 'variants'>,
-): OperatorDefinition<S, T> {
+): OperatorDefinition<S, T>;
+export function extendOperator<S extends Shape, T extends TensorSpecs>(
+  base: OperatorDefinition<S, T, AnyVariant<S>>,
+  changes: Partial<typeof base> & Pick<typeof base, 'variants'>,
+): typeof base;
+export function extendOperator<S extends Shape, T extends TensorSpecs>(
+  base: OperatorDefinition<S, T, AnyVariant<S>>,
+  changes: Partial<typeof base> & Pick<typeof base, 'variants'>,
+): typeof base {
   return {
     ...base,
     ...changes,

@@ -1,4 +1,5 @@
 import type { Dtype } from './dtypes.ts';
+import type { Init } from './operator.ts';
 
 /** A tiled TMA descriptor. Dimensions run innermost first. */
 export interface TensorMapSpec {
@@ -58,6 +59,8 @@ export interface ScratchSpec {
   shape: readonly number[];
   /** Zero when allocated; the kernels must leave it zero. For counters and flags. */
   zeroed?: boolean;
+  /** What it holds before each run. Otherwise that is garbage. */
+  init?: Init;
 }
 
 export interface Plan {

@@ -1,3 +1,4 @@
+import { capabilitiesOf } from './capabilities.ts';
 import { fail } from './errors.ts';
 import type { OperatorDefinition, Shape, Value } from './operator.ts';
 import type { Target } from './tiers.ts';
@@ -73,7 +74,7 @@ export function resolveShape(operator: ShapeRules, partial: Partial<Shape>): Sha
 
 /** The shapes to run when none are asked for. */
 export function standardShapes(operator: OperatorDefinition, target: Target): Partial<Shape>[] {
-  return [...((target.arch === 'cpu' && operator.cpuShapes) || operator.shapes)];
+  return [...((!capabilitiesOf(target).gpuTimes && operator.cpuShapes) || operator.shapes)];
 }
 
 /** For `validate`: names the first of these keys that is not a whole number from `least` up. */

@@ -4,7 +4,7 @@ import { pick } from './errors.ts';
 export interface Target {
   /** `sm_90`, `sm_80`, ... or `cpu`. */
   arch: string;
-  /** Compute capability times ten. The cpu device emulates 80. */
+  /** Compute capability times ten. The cpu device emulates 80, unless it is given a tier. */
   capability: number;
   smCount: number;
   maxThreadsPerSm: number;
@@ -92,6 +92,12 @@ export const CPU_TARGET: Target = {
 };
 
 export const tierNamed = (name: string): Tier => pick(TIERS, name.toLowerCase(), 'tier');
+
+/** The cpu device with a tier's limits and architecture. */
+export function cpuTarget(tier?: string): Target {
+  const { arch, smCount, l2Bytes } = CPU_TARGET;
+  return tier ? { ...tierNamed(tier).target, arch, smCount, l2Bytes, tier: null } : CPU_TARGET;
+}
 
 /** The SM count tells cut-down cards (PCIe, laptop, MIG slices) from the tier of the same name. */
 export function tierOfGpu(name: string, smCount: number): string | null {

@@ -12,6 +12,9 @@ export interface PackedArguments {
   offsets: number[];
   pointers: { at: number; tensor: string; byteOffset: number; readOnly: boolean }[];
   maps: { at: number; map: TensorMapSpec }[];
+  /** For a launcher: where its stream goes, and pointers to values that lie in `bytes` themselves. */
+  streams: number[];
+  values: { at: number; valueAt: number }[];
 }
 
 const TENSOR_MAP_BYTES = 128;
@@ -75,28 +78,42 @@ function firstGap(members: Slot[], whole: Slot): number | null {
 
 /**
  * Packs by the kernel's real parameter types, and refuses what does not fit them.
- * `names` gives the parameters' names for messages, and is called only on failure.
+ * `allNames` gives the parameters' names for messages, and is called only on failure.
  */
 export function packArguments(
   launch: Launch,
   signature: Signature,
   tensors: Readonly<Record<string, TensorType>>,
-  names: () => string[],
+  allNames: () => string[],
+  host = false,
 ): PackedArguments {
-  const { parameters } = signature;
-  const fix = `Correct \`args\` in the plan, or the signature of ${launch.kernel}.`;
+  const isGiven = (_: unknown, i: number) => signature.parameters[i]?.kind !== 'stream';
+  const parameters = signature.parameters.filter(isGiven);
+  const names = () => allNames().filter(isGiven);
+  const fix = `Correct \`args\`${host ? '' : ' in the plan'}, or the signature of ${launch.kernel}.`;
   if (launch.args.length !== parameters.length) {
     const list = parameters.map((slot, i) => names()[i] || describe(slot)).join(', ');
     const message = `${launch.kernel} takes ${parameters.length} arguments (${list}), but the plan gives ${launch.args.length}.`;
     fail('bad-argument', message, fix);
   }
   let size = 0;
-  const offsets = parameters.map(({ bytes, alignment }) => {
+  const allOffsets = signature.parameters.map(({ bytes, alignment }) => {
     size =
       roundUp(size, Math.max(alignment, bytes >= TENSOR_MAP_BYTES ? TENSOR_MAP_BYTES : 1)) + bytes;
     return size - bytes;
   });
-  const packed: PackedArguments = { bytes: new Uint8Array(size), offsets, pointers: [], maps: [] };
+  const offsets = allOffsets.filter(isGiven);
+  const valuesAt = roundUp(size, 8);
+  const packed: PackedArguments = {
+    bytes: new Uint8Array(
+      host ? valuesAt + 8 * launch.args.flatMap((argument) => leavesOf(argument)).length : size,
+    ),
+    offsets: allOffsets,
+    pointers: [],
+    maps: [],
+    streams: allOffsets.filter((at, i) => !isGiven(at, i)),
+    values: [],
+  };
 
   /** Returns why the leaf does not fit the slot, if it does not. */
   const place = (leaf: Leaf, slot: Slot, at: number): string | undefined => {
@@ -105,6 +122,11 @@ export function packArguments(
     if (leaf.kind === 'tensorMap') {
       packed.maps.push({ at, map: leaf.map });
       return slot.bytes === TENSOR_MAP_BYTES ? undefined : 'the plan gives a tensor map';
+    }
+    if (leaf.kind === 'scalar' && host && isPointer(slot) && slot.dtype) {
+      const valueAt = valuesAt + 8 * packed.values.length;
+      packed.values.push({ at, valueAt });
+      return place(leaf, { ...slot, kind: 'scalar', bytes: bytesOf(slot.dtype) }, valueAt);
     }
     if (leaf.kind === 'scalar') {
       const bytes = packScalar(leaf.value, slot);

@@ -5,9 +5,9 @@ import { bytesOf } from '../core/dtypes.ts';
 import type { Launch, Plan } from '../core/plan.ts';
 import { sizeOf, type TensorType } from '../core/tensors.ts';
 import { entryOf, type PackedArguments, packArguments } from './arguments.ts';
-import type { Address, Backend, Module } from './backend.ts';
+import type { Address, Backend, HostEntries, Module } from './backend.ts';
 import type { Build, BuildRequest, BuiltKernel } from './compile/build.ts';
-import { kernelsIn } from './compile/diagnostics.ts';
+import { functionNamed } from './compile/diagnostics.ts';
 import { addressOf, alignedBuffer } from './native.ts';
 
 /** Where each tensor and each piece of scratch space lies. */
@@ -29,13 +29,9 @@ export const typesOf = (recipe: Recipe): Record<string, TensorType> => ({
   ...recipe.plan.scratch,
 });
 
-/** A kernel's name without namespaces and template arguments. */
-export const bareName = (name: string): string => name.split('<')[0]!.split('::').at(-1)!.trim();
-
 /** The names of a kernel's parameters, where its source can be read for them. */
 export function parameterNames(request: BuildRequest, kernel: string): string[] {
-  const found = kernelsIn(request).find(({ name }) => bareName(name) === bareName(kernel));
-  return found?.parameters.map(({ name }) => name) ?? [];
+  return functionNamed(request, kernel)?.parameters.map(({ name }) => name) ?? [];
 }
 
 /** Builds each of a recipe's source files once, for the kernels that the plan launches. */
@@ -43,7 +39,7 @@ export function compileRecipe<M extends { build: Build }>(
   recipe: Recipe,
   load: (request: BuildRequest) => M,
 ): CompiledLaunch<M>[] {
-  const { defines, includeDirs, flags, plan } = recipe;
+  const { defines, includeDirs, flags, undefine, host, plan } = recipe;
   const compiled = new Map<Launch, CompiledLaunch<M>>();
   const sourceOf = ({ source }: Launch) => resolve(dirname(recipe.source), source ?? recipe.source);
   for (const [source, launches] of groupBy(plan.launches, sourceOf)) {
@@ -54,6 +50,8 @@ export function compileRecipe<M extends { build: Build }>(
       defines,
       includeDirs,
       flags,
+      undefine,
+      host,
       entries: distinct.map((key) => JSON.parse(key)),
     };
     const module = load(request);
@@ -61,7 +59,7 @@ export function compileRecipe<M extends { build: Build }>(
       const index = distinct.indexOf(keys[i]!);
       const kernel = module.build.kernels[index]!;
       const names = () => parameterNames(request, launch.kernel);
-      const packed = packArguments(launch, kernel.signature, typesOf(recipe), names);
+      const packed = packArguments(launch, kernel.signature, typesOf(recipe), names, host);
       compiled.set(launch, { launch, request, module, index, kernel, packed });
     }
   }
@@ -85,6 +83,8 @@ export function bindLaunch(
   };
   block.set(packed.bytes);
   for (const [i, offset] of packed.offsets.entries()) store(tableAt + 8 * i, base + offset);
+  for (const at of packed.streams) block.writeBigUInt64LE(module.host!.stream, at);
+  for (const { at, valueAt } of packed.values) store(at, base + valueAt);
 
   const patches = [
     ...packed.pointers.map(({ at, tensor, byteOffset }) => ({
@@ -118,19 +118,30 @@ export function bindLaunch(
   };
 }
 
+export interface ProgramOptions {
+  /** Whether the first launch may overlap whatever ran before the plan, if it declares that it can. */
+  chained?: boolean;
+  /** Builds it for `Backend.analyse`. */
+  analysed?: boolean;
+}
+
 /** A recipe loaded on a device, ready to run on any memory of the right sizes. */
 export class Program {
   readonly launches: CompiledLaunch[];
+  /** Set where the recipe is one call of a host launcher. */
+  readonly host: HostEntries | undefined;
   /** Enqueues one launch each. */
   readonly steps: ((addresses: Addresses) => void)[];
 
   constructor(
     readonly backend: Backend,
     readonly recipe: Recipe,
-    /** Whether the first launch may overlap whatever ran before the plan, if it declares that it can. */
-    chained = false,
+    { chained = false, analysed = false }: ProgramOptions = {},
   ) {
-    const launches = compileRecipe(recipe, (request) => backend.load(request));
+    const launches = compileRecipe(recipe, (request) =>
+      backend.load(analysed ? { ...request, analysed } : request),
+    );
+    this.host = launches[0]!.module.host;
     this.launches = launches;
     this.steps = launches.map((compiled, i) =>
       bindLaunch(backend, compiled, typesOf(recipe), i === 0 && !chained),

@@ -1,4 +1,5 @@
 /** What stands behind a Device: memory, prepared calls and graph capture. None of it is public. */
+
 import { appendFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { recipeOf } from '../core/candidate.ts';
@@ -18,6 +19,7 @@ import {
   type Strictness,
 } from '../runtime/dispatch/dispatch.ts';
 import { linkSpecs, type SpecOptions } from '../runtime/dispatch/specs.ts';
+import { fillScratch } from '../runtime/executable.ts';
 import { type Executor, executorOn } from '../runtime/executor.ts';
 import { CallRecorder } from '../runtime/recording/calls.ts';
 import { checkTraceOptions, Recorder, type TraceOptions } from '../runtime/recording/recorder.ts';
@@ -193,7 +195,7 @@ export class Runtime implements Disposable {
       operator,
       shape,
       choice,
-      program: new Program(this.backend, recipe, true),
+      program: new Program(this.backend, recipe, { chained: true }),
       tensors: Object.entries(recipe.tensors).map(([name, spec]) => ({
         ...spec,
         name,
@@ -233,6 +235,12 @@ export class Runtime implements Disposable {
           zeroed ? this.#zeroedBlock(name, bytes) : borrowed.at(-1)!.memory
         ).address;
       }
+      if (scratch.length)
+        fillScratch(
+          { executor: this.executor, operator: prepared.operator },
+          program.recipe.plan.scratch,
+          addresses,
+        );
       if (this.#calls && !this.capture) this.#calls.run(prepared);
       else program.run(addresses);
     } finally {

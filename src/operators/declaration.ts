@@ -1,7 +1,15 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
+import { CPP_NAME } from '../core/candidate.ts';
 import { mapValues } from '../core/collections.ts';
-import type { Operator, OperatorDefinition, Shape, TensorSpecs } from '../core/operator.ts';
+import type {
+  LauncherVariant,
+  Operator,
+  OperatorDefinition,
+  Shape,
+  TensorSpecs,
+  Variant,
+} from '../core/operator.ts';
 import { badDeclaration } from '../core/tensors.ts';
 import { isFile } from '../system/files.ts';
 import { shortPath } from '../system/paths.ts';
@@ -24,24 +32,36 @@ const kernelReference = z.strictObject({
   precision: z.literal('f64').optional(),
 });
 
-const variant = z.strictObject(
-  {
-    source: text,
-    summary: text.optional(),
-    knobs: z.record(identifier, list(value).min(1, 'must list at least one value')).optional(),
-    supports: callback.optional(),
-    constraint: callback.optional(),
-    suggest: callback.optional(),
-    estimate: callback.optional(),
-    defines: callback.optional(),
-    plan: callback,
-    baseline: flag,
-    deterministic: flag,
-    includeDirs: list(text).optional(),
-    flags: list(text).optional(),
-  },
-  'must be an object with a source and a plan',
-);
+const variant = z
+  .strictObject(
+    {
+      source: text,
+      summary: text.optional(),
+      knobs: z.record(identifier, list(value).min(1, 'must list at least one value')).optional(),
+      supports: callback.optional(),
+      constraint: callback.optional(),
+      suggest: callback.optional(),
+      estimate: callback.optional(),
+      defines: callback.optional(),
+      plan: callback.optional(),
+      launcher: text.regex(CPP_NAME, 'must be the name of a host function').optional(),
+      args: callback.optional(),
+      undefine: list(identifier).optional(),
+      baseline: flag,
+      deterministic: flag,
+      includeDirs: list(text).optional(),
+      flags: list(text).optional(),
+    },
+    'must be an object with a source and a plan',
+  )
+  .refine(({ plan, launcher }) => plan || launcher, {
+    path: ['plan'],
+    error: 'must be a function, unless there is a launcher',
+  })
+  .refine(({ launcher, args, plan }) => (launcher ? args || plan : !args), {
+    path: ['args'],
+    error: 'goes with launcher, and launcher with it',
+  });
 
 const REFERENCES = {
   source: kernelReference,
@@ -89,10 +109,16 @@ function schemaFor(reference: unknown) {
         ),
       )
       .optional(),
+    overrides: z.unknown().optional(),
     directory: text.optional(),
     file: text.nullable().optional(),
   });
 }
+
+/** A launcher is a plan of one call, so that whatever runs plans runs it too. */
+const asPlan = ({ launcher, args }: LauncherVariant): Pick<Variant, 'plan'> => ({
+  plan: (...problem) => [{ kernel: launcher, grid: [1], block: [1], args: args(...problem) }],
+});
 
 /** Makes a definition's paths absolute. It is trusted to be well-formed. */
 export function locate<S extends Shape, T extends TensorSpecs>(
@@ -114,6 +140,7 @@ export function locate<S extends Shape, T extends TensorSpecs>(
     deviceReference: definition.deviceReference && placed(definition.deviceReference),
     variants: mapValues(definition.variants, (own) => ({
       ...placed(own),
+      ...('args' in own && asPlan(own as unknown as LauncherVariant)),
       includeDirs: own.includeDirs?.map(absolute),
     })),
     peers: mapValues(definition.peers ?? {}, placed),

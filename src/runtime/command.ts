@@ -8,6 +8,8 @@ export interface Parameter {
   help: string;
   /** The value's name in help. */
   value?: string;
+  /** A one-letter form, such as `I` for `-I`. */
+  short?: string;
   positional?: boolean;
   /** A list that is the words after `--`. */
   afterDashes?: boolean;
@@ -38,6 +40,10 @@ export interface Context {
   warn(text: string): void;
   /** Text that the user asked for beside the result. It goes to stdout, unless that must be one JSON document. */
   print(text: string): void;
+  /** What a user's program wrote to its standard error. */
+  printError?(text: string): void;
+  /** Whether a user's program may read standard input. */
+  interactive?: boolean;
   signal?: AbortSignal;
 }
 

@@ -10,6 +10,8 @@ export interface Executor {
 }
 
 export interface Watchdog {
+  /** The limit for one run. */
+  seconds?: number;
   arm(runs: number, what: string): void;
   disarm(): void;
 }
@@ -21,9 +23,14 @@ export function executorOn(backend: Backend, watchdog?: Watchdog): Executor {
     watch(work, runs = 1, what = 'The kernel') {
       watchdog?.arm(runs, what);
       try {
-        const result = work();
+        let result: ReturnType<typeof work> | undefined;
+        const run = () => {
+          result = work();
+        };
+        if (backend.within && watchdog?.seconds) backend.within(watchdog.seconds * runs, run);
+        else run();
         backend.synchronize();
-        return result;
+        return result!;
       } finally {
         watchdog?.disarm();
       }

@@ -1,10 +1,13 @@
 import { dirname, resolve } from 'node:path';
+import { mapValues } from '../core/collections.ts';
 import { fail, KernelwrightError, messageOf } from '../core/errors.ts';
-import type { Operator } from '../core/operator.ts';
+import type { Operator, Overrides } from '../core/operator.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
 import { adopt } from '../operators/declaration.ts';
-import { isFile, requireFile } from '../system/files.ts';
+import { isFile, isFolder, requireFile } from '../system/files.ts';
 import { cacheDir, packageFile, shortPath } from '../system/paths.ts';
+import type { InputOf } from './command.ts';
+import type { BUILDING } from './parameters.ts';
 
 async function importDeclaration(file: string): Promise<unknown> {
   const { createJiti } = await import('jiti');
@@ -27,6 +30,38 @@ async function importDeclaration(file: string): Promise<unknown> {
       'Correct the declaration. It must `export default defineOperator({...})`.',
     );
   }
+}
+
+/** Loads an operator, with what `-I` and `-D` add to it. */
+export async function loadWith(
+  nameOrPath: string,
+  overrides: Overrides | undefined,
+): Promise<Operator> {
+  const operator = await loadOperator(nameOrPath);
+  if (!overrides || !(overrides.includeDirs.length || Object.keys(overrides.defines).length))
+    return operator;
+  const variants = mapValues(operator.variants, (own) => ({
+    ...own,
+    includeDirs: [...(own.includeDirs ?? []), ...overrides.includeDirs],
+  }));
+  return { ...operator, variants, overrides };
+}
+
+/** Checks `-I` and `-D`. */
+export function overridesOf({ include = [], define = [] }: InputOf<typeof BUILDING>): Overrides {
+  const absent = include.find((folder) => !isFolder(folder));
+  if (absent !== undefined)
+    fail('not-found', `There is no folder ${absent}.`, 'Check the path after -I.');
+  const defines = define.map((text) => {
+    const [, name, value = '1'] =
+      /^([A-Za-z_]\w*)(?:=(.*))?$/.exec(text) ??
+      fail('usage', `"${text}" is no macro definition.`, 'Write -D NAME or -D NAME=VALUE.');
+    return [name, value];
+  });
+  return {
+    includeDirs: include.map((folder) => resolve(folder)),
+    defines: Object.fromEntries(defines),
+  };
 }
 
 /** Loads a built-in operator by name, or a declaration by path. It sees the file as it is now. */

@@ -13,6 +13,11 @@ export const OPERATOR = {
   },
 } as const satisfies Parameters;
 
+export const BUILDING = {
+  include: { type: 'list', short: 'I', value: 'dir', help: 'A folder of headers (repeatable)' },
+  define: { type: 'list', short: 'D', value: 'NAME=VALUE', help: 'A macro (repeatable)' },
+} as const satisfies Parameters;
+
 export const SHAPES = {
   shape: {
     type: 'list',
@@ -63,7 +68,11 @@ export const DEVICE = {
     value: 'cuda[:N]|cpu',
     help: 'Where to run (default: KW_DEVICE, else the first GPU, else cpu)',
   },
-  tier: { type: 'string', value: 'name', help: 'Refuse to run unless the GPU is of this tier' },
+  tier: {
+    type: 'string',
+    value: 'name',
+    help: 'Refuse to run unless the GPU is of this tier; for check and profile, the cpu device acts as it',
+  },
   seed: { type: 'integer', min: 0, value: 'n', help: 'Seed of the random inputs (default: 1)' },
   timeout: {
     type: 'number',
@@ -78,7 +87,7 @@ export const DEVICE = {
 } as const satisfies Parameters;
 
 /** For commands that run one operator's kernels. */
-export const RUNNING = { ...OPERATOR, ...SHAPES, ...SELECTION, ...DEVICE } as const;
+export const RUNNING = { ...OPERATOR, ...SHAPES, ...SELECTION, ...BUILDING, ...DEVICE } as const;
 
 /** For commands that take an operator, or the program after `--`. */
 export const runningOrProgram = (help: string) =>
@@ -141,6 +150,7 @@ export const PLANNING = {
   ...OPERATOR,
   ...SHAPES,
   ...SELECTION,
+  ...BUILDING,
   ...TIER,
   device: {
     type: 'string',

@@ -1,11 +1,12 @@
 /** What commands that plan and compile, but run nothing, start with. */
+
 import { hasCode } from '../core/errors.ts';
 import { resolveShape, standardShapes } from '../core/shape.ts';
 import { CPU_TARGET, type Target, tierNamed } from '../core/tiers.ts';
 import { describeGpu } from '../devices/cuda/describe.ts';
-import { gpuIndexOf } from '../devices/open.ts';
+import { gpuIndexOf, namedDevice } from '../devices/open.ts';
 import type { Context, InputOf } from './command.ts';
-import { loadOperator } from './load.ts';
+import { loadWith, overridesOf } from './load.ts';
 import type { PLANNING } from './parameters.ts';
 import { givenShapes, rulesOf, Selection } from './selection.ts';
 
@@ -18,7 +19,7 @@ function targetOf(
   const named = (name: string) => ({
     target: name === 'cpu' ? CPU_TARGET : tierNamed(name).target,
   });
-  const device = input.device ?? (process.env.KW_DEVICE || undefined);
+  const device = namedDevice(input.device);
   if (input.tier) return named(input.tier);
   if (device === 'cpu' && otherwise === 'cpu') return named('cpu');
   try {
@@ -40,7 +41,7 @@ export async function planOperator(
   context: Context,
   otherwise: 'cpu' | 'h100',
 ) {
-  const operator = await loadOperator(input.operator);
+  const operator = await loadWith(input.operator, overridesOf(input));
   const selection = new Selection(operator, input, rulesOf(input, context), 'dispatched');
   const given = givenShapes(operator, input.shape);
   const { target, gpu } = targetOf(input, input.tier === 'cpu' ? 'cpu' : otherwise, context);

@@ -1,14 +1,16 @@
 /** What every command that runs kernels starts with: a worker on an open device. */
 
+import { capabilitiesOf } from '../core/capabilities.ts';
 import { Scope } from '../core/collections.ts';
 import { fail } from '../core/errors.ts';
 import type { Operator, Shape } from '../core/operator.ts';
 import { resolveShape, standardShapes } from '../core/shape.ts';
 import { type Target, tierNamed } from '../core/tiers.ts';
 import type { DeviceInfo } from '../devices/backend.ts';
+import { majorOf } from '../devices/cuda/driver.ts';
 import type { Context, InputOf } from './command.ts';
 import { type Choice, enforce, failBlocked } from './dispatch/dispatch.ts';
-import { loadOperator } from './load.ts';
+import { loadWith, overridesOf } from './load.ts';
 import type { DEVICE, RUNNING } from './parameters.ts';
 import { givenShapes, rulesOf, Selection } from './selection.ts';
 import { Builders } from './worker/builders.ts';
@@ -25,31 +27,45 @@ export interface Runner extends Disposable {
   builders: Builders;
 }
 
+/** Set by commands whose answer holds for a tier even where the cpu device only acts as it. */
+interface Emulating {
+  mayEmulate?: boolean;
+}
+
+export function requireTier(tier: string | undefined, info: DeviceInfo, mayEmulate = false): void {
+  if (
+    !tier ||
+    tierNamed(tier).target.tier === info.tier ||
+    (mayEmulate && capabilitiesOf(info).emulatesTiers)
+  )
+    return;
+  fail(
+    'no-device',
+    `--tier asks for ${tier}, but the device is ${info.name}.`,
+    'Run it on that GPU. `kw inspect` and `kw spec explain` take any tier without one, and so do `kw check` and `kw run` on the cpu device.',
+  );
+}
+
 /** Opens the device while `prepare` reads the user's input, whose errors come first. */
 export async function openRunner<T>(
-  input: InputOf<typeof DEVICE>,
+  input: InputOf<typeof DEVICE> & Emulating,
   context: Context,
   prepare: () => Promise<T>,
 ): Promise<Runner & T> {
   using scope = new Scope();
   const { signal } = context;
-  const worker = scope.use(new Worker({ device: input.device, signal }));
+  const { device, tier, timeout: timeoutSeconds } = input;
+  const worker = scope.use(new Worker({ device, tier, timeoutSeconds, signal }));
   const opening = worker.call(RUNTIME_JOBS.open, undefined);
   opening.catch(() => {});
   const prepared = await prepare();
-  if (input.tier) tierNamed(input.tier);
+  if (tier) tierNamed(tier);
   const { info, target, fallback } = await opening;
-  if (input.tier && input.tier.toLowerCase() !== info.tier) {
-    fail(
-      'no-device',
-      `--tier asks for ${input.tier}, but the device is ${info.name}.`,
-      'Run it on that GPU. `kw inspect` and `kw spec explain` take any tier without one.',
-    );
-  }
+  requireTier(input.tier, info, input.mayEmulate);
   if (fallback)
     context.warn(`Using the cpu device, whose times say nothing about a GPU: ${fallback}`);
-  worker.timeoutSeconds = input.timeout ?? (info.kind === 'cpu' ? 60 : 10);
-  const driverMajor = info.cudaVersion ? Number.parseInt(info.cudaVersion, 10) : undefined;
+  worker.timeoutSeconds = input.timeout ?? capabilitiesOf(info).timeoutSeconds;
+  const driverMajor = majorOf(info.cudaVersion);
   const builders = scope.use(new Builders(target, { driverMajor, signal }));
   const held = scope.move();
   return {
@@ -71,13 +87,13 @@ export interface Planned {
 
 /** Loads the operator, opens the device, and dispatches each shape. */
 export async function openOperator(
-  input: InputOf<typeof RUNNING>,
+  input: InputOf<typeof RUNNING> & Emulating,
   context: Context,
   byDefault: 'all' | 'dispatched',
   defaultShapes: (operator: Operator, target: Target) => Partial<Shape>[] = standardShapes,
 ) {
   const runner = await openRunner(input, context, async () => {
-    const operator = await loadOperator(input.operator);
+    const operator = await loadWith(input.operator, overridesOf(input));
     const selection = new Selection(operator, input, rulesOf(input, context), byDefault);
     return { operator, selection, given: givenShapes(operator, input.shape) };
   });

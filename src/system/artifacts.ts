@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { isFolder, saveFile, saveJson, toJson } from './files.ts';
 import { type Commit, commitOf } from './git.ts';
 import { packageVersion, shortPath } from './paths.ts';
@@ -13,6 +13,10 @@ export interface Provenance {
   node: string;
   platform: string;
 }
+
+/** Where results go: `--output-dir`, or its default. */
+export const outputFolder = ({ outputDir = 'artifacts' }: { outputDir?: string }): string =>
+  resolve(outputDir);
 
 /** Makes the output folder ignore itself in git. A folder that was already there is left as it is. */
 export function prepareOutput(folder: string): string {

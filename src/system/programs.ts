@@ -47,7 +47,7 @@ const KEPT_CHARACTERS = 1 << 20;
 export function runProgramAsync(
   program: string,
   args: readonly string[],
-  options: SpawnOptions & { echo?: (text: string) => void } = {},
+  options: SpawnOptions & { echo?: (text: string, stream: 'stdout' | 'stderr') => void } = {},
 ): Promise<Finished> {
   return new Promise((resolve) => {
     const child = spawn(program, args, {
@@ -59,7 +59,7 @@ export function runProgramAsync(
     for (const name of ['stdout', 'stderr'] as const) {
       child[name]?.setEncoding('utf8').on('data', (text: string) => {
         output[name] = (output[name] + text).slice(-KEPT_CHARACTERS);
-        options.echo?.(text);
+        options.echo?.(text, name);
       });
     }
     child.on('error', (error) =>

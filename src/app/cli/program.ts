@@ -48,7 +48,10 @@ function addCommand(
       value = choices?.join('|') ?? key,
     } = parameter;
     if (parameter.afterDashes) {
-      command.usage(`[options] [op] [-- ${key}...]`);
+      const [first] = command.registeredArguments;
+      command.usage(
+        `[options] ${first!.required ? `<${first!.name()}...>` : `[${first!.name()}]`} [-- ${key}...]`,
+      );
       return [key, () => (rest.length ? rest : undefined)];
     }
     if (positional) {
@@ -62,7 +65,9 @@ function addCommand(
       ];
     }
     const option = new Option(
-      type === 'flag' ? flagOf(key) : `${flagOf(key)} <${value}${parameter.variadic ? '...' : ''}>`,
+      type === 'flag'
+        ? flagOf(key)
+        : `${parameter.short ? `-${parameter.short}, ` : ''}${flagOf(key)} <${value}${parameter.variadic ? '...' : ''}>`,
       help,
     ).makeOptionMandatory(required ?? false);
     if (type !== 'flag') option.argParser((text, earlier) => parse(parameter, text, earlier));

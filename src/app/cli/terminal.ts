@@ -22,8 +22,15 @@ export async function runInTerminal(
   json: boolean,
 ): Promise<Execution | null> {
   let lastProgress = performance.now();
+  let showsProgress = false;
+  const relay = (stream: NodeJS.WriteStream, text: string) => {
+    if (showsProgress) stderr.write(CLEAR_LINE);
+    showsProgress = false;
+    stream.write(text);
+  };
   const context: Context = {
     progress(text) {
+      showsProgress = stderr.isTTY;
       if (stderr.isTTY)
         stderr.write(CLEAR_LINE + printable(text).slice(0, (stderr.columns || 80) - 1));
       else if (performance.now() - lastProgress > LOG_PROGRESS_MS) {
@@ -32,10 +39,12 @@ export async function runInTerminal(
       }
     },
     warn: (text) => say(`note: ${text}`),
-    print: (text) => (json ? stderr : stdout).write(text),
+    print: (text) => relay(json ? stderr : stdout, text),
+    printError: (text) => relay(stderr, text),
+    interactive: true,
   };
   const execution = await execute(name, input, context, ['kw', ...argv]);
-  if (stderr.isTTY) stderr.write(CLEAR_LINE);
+  if (showsProgress) stderr.write(CLEAR_LINE);
   return execution;
 }
 

@@ -25,15 +25,17 @@ const send = (message: CallMessage) =>
   new Promise((resolve) => process.send!(JSON.parse(toJson(message, 0)), resolve));
 
 let printed = '';
+const print = (more: string) => {
+  printed = (printed + more).slice(-KEPT_CHARACTERS);
+};
 const { envelope, text } = await execute(
   name,
   input,
   {
     progress: (progress) => void send({ progress }),
     warn() {},
-    print(more) {
-      printed = (printed + more).slice(-KEPT_CHARACTERS);
-    },
+    print,
+    printError: print,
     signal: cancellation.signal,
   },
   ['kw', ...name.split(' '), ...toArguments(COMMANDS[name].parameters, input)],

@@ -1,9 +1,10 @@
-import { readFileSync, renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
+import { lazy } from '../../core/collections.ts';
 import type { Knobs } from '../../core/operator.ts';
-import { isFile, saveJson, sha256, tempFolder } from '../../system/files.ts';
-import { cacheDir, INCLUDE_DIR } from '../../system/paths.ts';
-import { type Entry, PROBE_HEADER, type Signature } from './probe.ts';
+import { listFolder, readText } from '../../system/files.ts';
+import { INCLUDE_DIR, isInside, packageFile } from '../../system/paths.ts';
+import { type Compilation, cached } from './cache.ts';
+import type { Entry, Signature } from './probe.ts';
 import { hashSources } from './sources.ts';
 
 export interface BuildRequest {
@@ -12,7 +13,23 @@ export interface BuildRequest {
   includeDirs: readonly string[];
   flags: readonly string[];
   entries: readonly Entry[];
+  /** Macros whose `#define` in the source is left out. */
+  undefine?: readonly string[];
+  /** Whether the entries are host functions that launch kernels. */
+  host?: boolean;
+  /** Whether the device must see every access. */
+  analysed?: boolean;
 }
+
+/** A whole program. Its macros are among its flags. */
+export interface ProgramRequest {
+  sources: string[];
+  includeDirs: string[];
+  flags: string[];
+}
+
+export const unitsOf = ({ sources, includeDirs, flags }: ProgramRequest): BuildRequest[] =>
+  sources.map((source) => ({ source, includeDirs, flags, defines: {}, entries: [] }));
 
 /** What ptxas reports for one kernel. */
 export interface Resources {
@@ -46,53 +63,62 @@ export interface Build extends BuildOutput {
   sources: Record<string, string>;
 }
 
+const OWN_FOLDER = packageFile('src/devices/compile');
+
 /** Raise this when BuildOutput or the compilers' fixed flags change. */
-const CACHE_VERSION = 1;
+const CACHE_VERSION = 2;
 
 export const includePath = (request: BuildRequest): string[] => [
   ...request.includeDirs,
+  ...request.flags
+    .flatMap((flag) => /^(?:-I|--include-path=)(.+)/.exec(flag)?.slice(1) ?? [])
+    .map((path) => resolve(path)),
   INCLUDE_DIR,
 ];
 
 export const includeFlags = (request: BuildRequest): string[] =>
   includePath(request).map((folder) => `-I${folder}`);
 
-/** Fills a cache folder once. Entries appear by rename, so processes may race or be killed. */
-export function cachedFolder(
-  kind: string,
-  key: string,
-  file: string,
-  fill: (folder: string) => void,
-): string {
-  const folder = cacheDir(kind, key);
-  if (isFile(join(folder, file))) return folder;
-  using work = tempFolder(cacheDir(kind));
-  fill(work.path);
-  try {
-    renameSync(work.path, folder);
-  } catch (error) {
-    if (!isFile(join(folder, file))) throw error;
-  }
-  return folder;
-}
+/** What goes into every build beside the user's files. */
+const ownHeaders = lazy(() =>
+  listFolder(OWN_FOLDER)
+    .filter((name) => name.endsWith('.h'))
+    .map((name) => readText(join(OWN_FOLDER, name))),
+);
 
 /** `toolchain` is everything beside the request that decides the binary: versions, architecture. */
 export function cachedBuild(
   request: BuildRequest,
   toolchain: unknown,
   binaryName: string,
-  compile: (binary: string, folder: string) => BuildOutput,
+  compile: (binary: string, scratch: string) => Compilation<BuildOutput>,
 ): Build {
   const sources = hashSources(request.source, includePath(request));
-  const probe = hashSources(PROBE_HEADER, []);
-  const key = sha256(JSON.stringify([CACHE_VERSION, request, toolchain, sources, probe])).slice(
-    0,
-    32,
+  const identity = [CACHE_VERSION, request, toolchain, sources, ownHeaders()];
+  const { output, read, key, folder } = cached(identity, (work, scratch) =>
+    compile(join(work, binaryName), scratch),
   );
-  const folder = cachedFolder('builds', key, 'build.json', (work) => {
-    using scratch = tempFolder(work);
-    saveJson(join(work, 'build.json'), compile(join(work, binaryName), scratch.path));
-  });
-  const output: BuildOutput = JSON.parse(readFileSync(join(folder, 'build.json'), 'utf8'));
-  return { ...output, key, sources, binary: join(folder, binaryName) };
+  const users = Object.entries(read).filter(
+    ([path]) => !isInside(packageFile('src/devices'), path),
+  );
+  return {
+    ...output,
+    key,
+    sources: { ...sources, ...Object.fromEntries(users) },
+    binary: join(folder, binaryName),
+  };
+}
+
+/** `compile` gives the files that it read. The result is the executable's path. */
+export function cachedProgram(
+  request: ProgramRequest,
+  toolchain: unknown,
+  compile: (binary: string, scratch: string) => string[],
+): string {
+  const sources = request.sources.map((source) => hashSources(source, request.includeDirs));
+  const { folder } = cached([CACHE_VERSION, request, toolchain, sources], (work, scratch) => ({
+    output: null,
+    read: compile(join(work, 'program'), scratch),
+  }));
+  return join(folder, 'program');
 }

@@ -1,10 +1,11 @@
 import { unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
-import { findKernels } from '../../formats/cuda-source.ts';
+import { bareName, findFunctions } from '../../formats/cuda/functions.ts';
 import { isFile, readText } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { lastLines } from '../../system/programs.ts';
 import { type BuildRequest, includePath } from './build.ts';
+import { failMissingHeader, missingHeaderIn } from './missing-headers.ts';
 import { LINES_PER_ENTRY, PROBE_FILE, PROBE_HEADER } from './probe.ts';
 import { readSources } from './sources.ts';
 
@@ -28,9 +29,40 @@ export function parseDiagnostics(log: string): Diagnostic[] {
   }));
 }
 
-/** The kernels that a source and its headers declare, as far as reading the text can tell. */
-export const kernelsIn = (request: BuildRequest) =>
-  [...readSources(request.source, includePath(request)).values()].flatMap(findKernels);
+/** The functions of a source and its headers, as far as reading the text can tell. */
+export const functionsIn = (request: BuildRequest) =>
+  [...readSources(request.source, includePath(request))].flatMap(([file, text]) =>
+    findFunctions(text).map((found) => ({ ...found, file })),
+  );
+
+/** The kernel or launcher of this name. */
+export const functionNamed = (request: BuildRequest, name: string) =>
+  functionsIn(request).find((found) => bareName(found.name) === bareName(name));
+
+export const isGenerated = ({ file }: Diagnostic): boolean =>
+  file === PROBE_FILE || file === PROBE_HEADER;
+
+/** For an entry that is of the wrong kind, or is of the right kind and has only a `prototype`. */
+export function failNotKernel(request: BuildRequest, name: string, prototype: boolean): never {
+  const file = shortPath(request.source);
+  if (prototype)
+    fail(
+      'bad-declaration',
+      `${file} declares ${name}, and does not define it.`,
+      'Name the file that has its body as `source`.',
+    );
+  return request.host
+    ? fail(
+        'bad-declaration',
+        `${name} in ${file} is a kernel, not a launcher.`,
+        'Name the host function that launches it, or write a `plan`.',
+      )
+    : fail(
+        'bad-declaration',
+        `${name} in ${file} is not a kernel: it is compiled without __global__.`,
+        'Name a kernel, or declare a host function with `launcher` and `args`.',
+      );
+}
 
 /** An error in the generated lines means that the plan names something the source lacks. */
 function failInProbe(request: BuildRequest, { line, message }: Diagnostic): never {
@@ -43,24 +75,36 @@ function failInProbe(request: BuildRequest, { line, message }: Diagnostic): neve
       "Give a struct as an object with the struct's own field names.",
     );
   }
-  const known = kernelsIn(request).map(({ name, templateParameters }) =>
-    templateParameters.length
-      ? `${name}<${templateParameters.map((p) => p.name).join(', ')}>`
-      : name,
-  );
+  if (functionNamed(request, entry.kernel)?.isKernel === false && !request.host)
+    failNotKernel(request, entry.kernel, false);
+  const what = request.host ? 'launcher' : 'kernel';
+  const known = functionsIn(request)
+    .filter(({ isKernel }) => isKernel !== Boolean(request.host))
+    .map(({ name, templateParameters }) =>
+      templateParameters.length
+        ? `${name}<${templateParameters.map((p) => p.name).join(', ')}>`
+        : name,
+    );
   return fail(
     'bad-declaration',
-    `The plan's kernel "${entry.kernel}" is not one kernel of ${shortPath(request.source)} (${message}).`,
-    `Give the full name, with namespace and template arguments. The file has: ${unique(known).join(', ') || 'no kernels'}.`,
+    `The ${what} "${entry.kernel}" is not one ${what} of ${shortPath(request.source)} (${message}).`,
+    `Give the full name, with namespace and template arguments. The file has: ${unique(known).join(', ') || 'none'}.`,
   );
 }
 
 const SHOWN_ERRORS = 5;
 
-export function failCompile(request: BuildRequest, compiler: string, log: string): never {
+/** `missing` is a header that this attempt went without, which may be the cause. */
+export function failCompile(
+  request: BuildRequest,
+  compiler: string,
+  log: string,
+  missing?: string,
+): never {
+  const header = missingHeaderIn(log);
+  if (header) failMissingHeader(header, request.source);
   const errors = parseDiagnostics(log).filter(({ severity }) => severity === 'error');
-  const generated = ({ file }: Diagnostic) => file === PROBE_FILE || file === PROBE_HEADER;
-  const own = errors.filter((error) => !generated(error));
+  const own = errors.filter((error) => !isGenerated(error));
   if (errors.length && !own.length) {
     failInProbe(request, errors.find(({ file }) => file === PROBE_FILE) ?? errors[0]!);
   }
@@ -71,12 +115,21 @@ export function failCompile(request: BuildRequest, compiler: string, log: string
     }),
   );
   const more = shown.length > SHOWN_ERRORS ? `\n... and ${shown.length - SHOWN_ERRORS} more` : '';
-  const fatal = log.split('\n').filter((line) => /error|fatal/i.test(line));
+  const fatal = log.split('\n').filter((line) => /error|fatal|undefined reference/i.test(line));
   const details =
     shown.slice(0, SHOWN_ERRORS).join('\n') || fatal.slice(0, SHOWN_ERRORS).join('\n');
+  if (missing) failMissingHeader(missing, request.source, details);
+  const knob = Object.keys(request.defines).find((name) =>
+    new RegExp(`\\w\\s+${name}\\s*[={;]`).test(shown[0] ?? ''),
+  );
+  const linking = /undefined reference to .main/.test(log)
+    ? 'It has no main function. Name the file that has one too, or check its kernels with `kw init`.'
+    : /undefined reference/.test(log) && 'Name every source file that the code needs.';
   return fail(
     'compile-error',
     `${shortPath(request.source)} does not compile with ${compiler}:\n${details || lastLines(log, 8)}${more}`,
-    'Correct the source and run the command again.',
+    knob
+      ? `The knob ${knob} is a macro, and the source declares that name too. Rename one.`
+      : linking || 'Correct the source and run the command again.',
   );
 }

@@ -7,6 +7,12 @@ struct __half2;
 struct __nv_bfloat16;
 struct __nv_bfloat162;
 struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
+struct CUstream_st;
+namespace c10 {
+struct Half;
+struct BFloat16;
+}  // namespace c10
 namespace kw {
 struct f16;
 struct bf16;
@@ -14,15 +20,16 @@ struct e4m3;
 struct tf32;
 }  // namespace kw
 
-#ifdef KW_CPU
+// The description is read from a shared library where there is one, and else from the PTX.
+#if defined(KW_CPU) || defined(KW_LAUNCHER)
 #define KW_KEEP __attribute__((used, visibility("default")))
 #else
-#define KW_KEEP __attribute__((used))
+#define KW_KEEP __device__ __attribute__((used))
 #endif
 
 namespace kw_probe {
 
-enum Kind : unsigned { OPAQUE, SCALAR, BOOLEAN, POINTER, CONST_POINTER };
+enum Kind : unsigned { OPAQUE, SCALAR, BOOLEAN, POINTER, CONST_POINTER, STREAM };
 
 // `dtype` is the scalar's or the pointee's code in core/dtypes.ts, or 0 for any other type.
 struct Slot {
@@ -35,7 +42,7 @@ template <class T> struct Code<T, true> : Code<__underlying_type(T)> {};
   template <> struct Code<TYPE, false> { static constexpr unsigned dtype = DTYPE; };
 KW_CODE(double, 1) KW_CODE(float, 2) KW_CODE(kw::tf32, 2)
 KW_CODE(__half, 3) KW_CODE(kw::f16, 3) KW_CODE(__nv_bfloat16, 4) KW_CODE(kw::bf16, 4)
-KW_CODE(__nv_fp8_e4m3, 5) KW_CODE(kw::e4m3, 5)
+KW_CODE(c10::Half, 3) KW_CODE(c10::BFloat16, 4) KW_CODE(__nv_fp8_e4m3, 5) KW_CODE(kw::e4m3, 5)
 KW_CODE(char, 6) KW_CODE(signed char, 6) KW_CODE(unsigned char, 7)
 KW_CODE(short, 8) KW_CODE(unsigned short, 9) KW_CODE(int, 10) KW_CODE(unsigned, 11)
 KW_CODE(long, sizeof(long) == 8 ? 12 : 10) KW_CODE(unsigned long, sizeof(long) == 8 ? 13 : 11)
@@ -56,6 +63,7 @@ template <unsigned KIND, unsigned DTYPE, class T> struct Described {
 template <class T> struct Of : Described<Code<T>::dtype ? SCALAR : OPAQUE, Code<T>::dtype, T> {};
 template <> struct Of<bool> : Described<BOOLEAN, 0, bool> {};
 template <class T> struct Of<T*> : Described<POINTER, Pointee<T>::dtype, T*> {};
+template <> struct Of<CUstream_st*> : Described<STREAM, 0, void*> {};
 template <class T> struct Of<const T*> : Described<CONST_POINTER, Pointee<T>::dtype, T*> {};
 template <class T> struct Of<T* __restrict__> : Of<T*> {};
 template <class T> struct Of<const T> : Of<T> {};
@@ -71,9 +79,12 @@ template <class T> struct Of<T&> : Of<T> {};
 #define KW_OFFSET(TYPE, MEMBER) __builtin_offsetof(TYPE, MEMBER)
 #endif
 
+// The parameter that argument I is for. A launcher's stream has no argument.
 template <int I, class... A> struct Nth { using Type = void; };
 template <class T, class... A> struct Nth<0, T, A...> { using Type = T; };
-template <int I, class T, class... A> struct Nth<I, T, A...> : Nth<I - 1, A...> {};
+template <class T, class... A> struct Nth<0, T&, A...> { using Type = T; };
+template <class... A> struct Nth<0, CUstream_st*, A...> : Nth<0, A...> {};
+template <int I, class T, class... A> struct Nth<I, T, A...> : Nth<I - (Of<T>::kind != STREAM), A...> {};
 
 template <int COUNT> struct Table {
   unsigned count;
@@ -81,10 +92,10 @@ template <int COUNT> struct Table {
 };
 
 template <class F> struct Kernel;
-template <class... A> struct Kernel<void (*)(A...)> {
+template <class R, class... A> struct Kernel<R (*)(A...)> {
   template <int I> using Parameter = typename Nth<I, A...>::Type;
   using Parameters = Table<sizeof...(A)>;
-  __device__ static constexpr Parameters parameters() { return {sizeof...(A), {KW_SLOT(0, A)...}}; }
+  __host__ __device__ static constexpr Parameters parameters() { return {sizeof...(A), {KW_SLOT(0, A)...}}; }
 };
 template <class... A> struct Kernel<void (*)(A...) noexcept> : Kernel<void (*)(A...)> {};
 

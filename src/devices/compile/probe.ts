@@ -2,6 +2,7 @@ import { type Dtype, dtypeOfCode } from '../../core/dtypes.ts';
 import { range } from '../../core/numbers.ts';
 import type { Knobs } from '../../core/operator.ts';
 import { packageFile } from '../../system/paths.ts';
+import { includeLine, type Prepared } from './prepare.ts';
 
 export const PROBE_HEADER = packageFile('src/devices/compile/probe.h');
 
@@ -14,7 +15,7 @@ export interface Entry {
   fields: readonly { parameter: number; path: string }[];
 }
 
-const KINDS = ['opaque', 'scalar', 'boolean', 'pointer', 'const-pointer'] as const;
+const KINDS = ['opaque', 'scalar', 'boolean', 'pointer', 'const-pointer', 'stream'] as const;
 
 /** The C++ type of a parameter or of a member of one. */
 export interface Slot {
@@ -49,13 +50,12 @@ export const defineLines = (defines: Knobs): string[] =>
  * compiler needs to emit or call the kernel. Each field has a line to itself, for error messages.
  */
 export function probeUnit(
-  { source, entries, defines }: { source: string; entries: readonly Entry[]; defines: Knobs },
+  { source, defines, lateDefines }: Prepared,
+  entries: readonly Entry[],
   extra: (kernel: string, index: number) => string = () => '',
 ): string {
-  const include = (path: string) => `#include "${path.replaceAll('\\', '/')}"`;
   const described = entries.flatMap(({ kernel, fields }, i) => {
-    const data = (type: string, name: string) =>
-      `extern "C" { __device__ KW_KEEP ${type} ${name}_${i}`;
+    const data = (type: string, name: string) => `extern "C" { KW_KEEP ${type} ${name}_${i}`;
     const slots = fields.map(({ parameter, path }) => {
       const type = `kw_kernel_${i}::Parameter<${parameter}>`;
       const member = path.replace(/^\./, '');
@@ -70,9 +70,14 @@ export function probeUnit(
       '}}; }',
     ];
   });
-  return [include(PROBE_HEADER), ...defineLines(defines), include(source), ...described, ''].join(
-    '\n',
-  );
+  return [
+    includeLine(PROBE_HEADER),
+    ...defineLines(defines),
+    includeLine(source),
+    ...defineLines(lateDefines),
+    ...described,
+    '',
+  ].join('\n');
 }
 
 /** `read` gives the first bytes of a constant in the compiled unit. */

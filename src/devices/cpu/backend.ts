@@ -1,34 +1,65 @@
-import { cpus, totalmem } from 'node:os';
+import { cpus } from 'node:os';
 import { lazy, remember } from '../../core/collections.ts';
+import { bytesOf } from '../../core/dtypes.ts';
 import { fail } from '../../core/errors.ts';
-import { formatBytes, roundUp } from '../../core/numbers.ts';
+import { faultLines } from '../../core/faults.ts';
+import { formatBytes, product } from '../../core/numbers.ts';
 import { type Launch, xyz } from '../../core/plan.ts';
-import { CPU_TARGET } from '../../core/tiers.ts';
-import type { Address, Backend, DeviceInfo, Memory, Module, Recording } from '../backend.ts';
+import { cpuTarget, type Target } from '../../core/tiers.ts';
+import type {
+  Address,
+  Analysis,
+  AnalysisOptions,
+  Backend,
+  DeviceInfo,
+  HostEntries,
+  Memory,
+  Module,
+  Recording,
+  WatchedTensor,
+} from '../backend.ts';
 import type { Build, BuildRequest } from '../compile/build.ts';
-import { addressOf, bindFunctions, libc, loadLibrary, receiveString } from '../native.ts';
+import { observing } from '../launchers.ts';
+import {
+  addressOf,
+  bindFunctions,
+  libc,
+  loadLibrary,
+  receiveString,
+  receiveWord,
+} from '../native.ts';
 import { buildForHost } from './compiler.ts';
+import { readReports } from './reports.ts';
+import { hostMemoryBytes, type RunOptions, settingsOf } from './settings.ts';
+import { runtimeLibrary } from './toolchain.ts';
 
-/** Unmapped space on both sides of each allocation, so that a wild access crashes. */
-const MOAT_BYTES = 1 << 20;
-const [PROT_NONE, PROT_READ_WRITE] = [0, 3];
-const MAP_PRIVATE_ANONYMOUS = process.platform === 'darwin' ? 0x1002 : 0x22;
+const system = lazy(() => bindFunctions(libc(), { memmove: 'www', memset: 'wiw' }));
+const library = lazy(() => loadLibrary(runtimeLibrary()));
+const runtime = lazy(() =>
+  bindFunctions(library(), {
+    kw_settle: 'p',
+    kw_enter: 'ppp',
+    kw_take_reports: 'p',
+    kw_allocate: 'wp',
+    kw_free: 'w',
+    kw_describe: 'wswpii',
+    kw_mark_written: 'ww',
+  }),
+);
 
-const system = lazy(() => ({
-  ...bindFunctions(libc(), { mprotect: 'wwi', munmap: 'ww', memmove: 'www', memset: 'wiw' }),
-  mmap: libc().func('mmap', 'int64_t', ['uint64_t', 'size_t', 'int', 'int', 'int', 'int64_t']),
-}));
+const takeReports = () => readReports(receiveString((out) => runtime().kw_take_reports(out)) ?? '');
 
-/** Runs CUDA source on the host, one thread at a time. Work is done by the time a call returns. */
+/** Runs CUDA source on the host. Work is done by the time a call returns. */
 export class CpuBackend implements Backend {
-  readonly target = CPU_TARGET;
+  readonly target: Target;
+  readonly torchName = 'cpu';
   readonly info: DeviceInfo = {
     kind: 'cpu',
     name: cpus()[0]?.model.trim() ?? 'CPU',
     arch: 'cpu',
     tier: null,
     smCount: null,
-    memoryBytes: Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),
+    memoryBytes: hostMemoryBytes(),
     logicalIndex: null,
     physicalIndex: null,
     uuid: null,
@@ -38,13 +69,14 @@ export class CpuBackend implements Backend {
     peakGbPerS: null,
     maxSmMhz: null,
   };
-  /** Whether blocks and threads run from last to first. */
-  reversed = false;
+  #options: RunOptions = {};
   readonly #modules = new Map<string, Module>();
   #allocated = 0;
   #captured: (() => void)[] | undefined;
 
-  constructor() {
+  /** `tier` is the one whose limits and `__CUDA_ARCH__` it takes on. */
+  constructor(tier?: string) {
+    this.target = cpuTarget(tier);
     if (process.platform === 'win32') {
       fail(
         'unsupported',
@@ -59,23 +91,36 @@ export class CpuBackend implements Backend {
     else work();
   }
 
-  allocate(bytes: number): Memory {
-    const { mmap, mprotect, munmap } = system();
-    const span = roundUp(bytes, 1 << 16) + 2 * MOAT_BYTES;
-    const start =
-      bytes > this.freeBytes()
-        ? -1
-        : Number(mmap(0, span, PROT_NONE, MAP_PRIVATE_ANONYMOUS, -1, 0));
-    if (start === -1 || mprotect(start + MOAT_BYTES, bytes, PROT_READ_WRITE) !== 0) {
+  #with(changes: RunOptions, work: () => void): void {
+    const earlier = this.#options;
+    this.#options = { ...earlier, ...changes };
+    try {
+      work();
+    } finally {
+      this.#options = earlier;
+    }
+  }
+
+  strideLoop(): Pick<Launch, 'grid' | 'block'> {
+    return { grid: [1], block: [1] };
+  }
+
+  allocate(bytes: number, sparse = false): Memory {
+    const counted = sparse ? 0 : bytes;
+    const address =
+      counted > this.freeBytes()
+        ? 0
+        : Number(receiveWord((out) => runtime().kw_allocate(bytes, out)));
+    if (!address) {
       const message = `The cpu device has ${formatBytes(this.freeBytes())} free, and a buffer of ${formatBytes(bytes)} is needed.`;
       fail('out-of-memory', message, 'Use a smaller shape.');
     }
-    this.#allocated += bytes;
+    this.#allocated += counted;
     const free = () => {
-      munmap(start, span);
-      this.#allocated -= bytes;
+      runtime().kw_free(address);
+      this.#allocated -= counted;
     };
-    return { address: start + MOAT_BYTES, bytes, [Symbol.dispose]: free };
+    return { address, bytes, [Symbol.dispose]: free };
   }
 
   write(to: Address, bytes: Uint8Array): void {
@@ -94,6 +139,7 @@ export class CpuBackend implements Backend {
 
   fill(to: Address, pattern: number, bytes: number): void {
     this.#enqueue(() => {
+      runtime().kw_mark_written(to, bytes);
       const { memset, memmove } = system();
       memset(to, pattern & 255, Math.min(bytes, 1));
       if (bytes > 1) memset(to + 1, pattern >> 8, 1);
@@ -103,28 +149,42 @@ export class CpuBackend implements Backend {
   }
 
   load(request: BuildRequest): Module {
-    const build = buildForHost(request);
-    return remember(this.#modules, build.key, () => this.#loadBuild(build));
+    const build = buildForHost(request, this.target.capability);
+    return remember(this.#modules, build.key, () => this.#loadBuild(build, Boolean(request.host)));
   }
 
-  #loadBuild(build: Build): Module {
-    const library = loadLibrary(build.binary);
-    const { kw_launch } = bindFunctions(library, { kw_launch: 'pppp' });
+  #enter(name: string, entry: unknown, geometry: Uint32Array | null, table: Uint8Array): void {
+    runtime().kw_settle(BigInt64Array.from(settingsOf(this.target, this.#options), BigInt));
+    const status = runtime().kw_enter(entry, geometry, table);
+    if (status === 0) return;
+    const { faults } = takeReports();
+    const last = faults.at(-1) ?? {
+      kind: 'launch',
+      message: `${name} left CUDA's error ${status} behind.`,
+    };
+    const code = last.kind === 'timeout' ? 'kernel-timeout' : 'kernel-fault';
+    fail(
+      code,
+      faultLines([last])[0]!,
+      'Correct the kernel or its launch.',
+      faults.length ? faults : [last],
+    );
+  }
+
+  #loadBuild(build: Build, isHost: boolean): Module {
+    const own = loadLibrary(build.binary);
     const launcher = (index: number, launch: Launch, table: Uint8Array, block: Uint8Array) => {
-      const entry = library.symbol(build.kernels[index]!.symbol);
-      const geometry = Uint32Array.of(
-        ...xyz(launch.grid),
-        ...xyz(launch.block),
-        launch.sharedBytes ?? 0,
-        0,
-      );
-      const run = () => {
-        geometry[7] = Number(this.reversed);
-        const problem = receiveString((out) => kw_launch(entry, geometry, table, out));
-        if (!problem) return;
-        const code = problem.startsWith('deadlock') ? 'kernel-timeout' : 'kernel-fault';
-        fail(code, `${launch.kernel} stopped: ${problem}.`, 'Correct the kernel or its plan.');
-      };
+      if (product(launch.cluster ?? []) > 1)
+        fail(
+          'unsupported',
+          'The cpu device has no clusters.',
+          'Run this variant on a GPU of sm_90 or later.',
+        );
+      const entry = own.symbol(build.kernels[index]!.symbol);
+      const geometry = isHost
+        ? null
+        : Uint32Array.of(...xyz(launch.grid), ...xyz(launch.block), launch.sharedBytes ?? 0);
+      const run = () => this.#enter(launch.kernel, entry, geometry, table);
       return () => {
         if (!this.#captured) return run();
         // As in a graph, the arguments are those at the time of capture.
@@ -137,7 +197,13 @@ export class CpuBackend implements Backend {
         });
       };
     };
-    return { build, launcher };
+    const host: HostEntries = {
+      stream: 0n,
+      habits: () => [],
+      resourcesOf: () => null,
+      observe: (listener, work) => observing(library(), listener, work),
+    };
+    return { build, launcher, ...(isHost && { host }) };
   }
 
   tensorMapper(): never {
@@ -161,11 +227,40 @@ export class CpuBackend implements Backend {
     };
     const time = () => {
       const start = performance.now();
-      replay();
+      this.#with({ parallel: true }, replay);
       return 1000 * (performance.now() - start);
     };
     return { overlaps: false, replay, time, [Symbol.dispose]() {} };
   }
+
+  analyse(tensors: WatchedTensor[], options: AnalysisOptions, work: () => void): Analysis {
+    for (const { address, name, dtype, shape, written } of tensors) {
+      runtime().kw_describe(
+        address,
+        name,
+        bytesOf(dtype),
+        BigUint64Array.from([...shape, 1], BigInt),
+        shape.length,
+        Number(written),
+      );
+    }
+    this.#with({ ...options, analyses: true }, work);
+    return takeReports();
+  }
+
+  within(timeoutSeconds: number, work: () => void): void {
+    this.#with({ timeoutSeconds }, work);
+  }
+
+  inReverse(work: () => void): void {
+    this.#with({ reversed: true }, work);
+  }
+
+  profiled(work: () => void): void {
+    work();
+  }
+
+  unpinCache(): void {}
 
   synchronize(): void {}
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { remember } from '../../core/collections.ts';
 import type { Dtype } from '../../core/dtypes.ts';
 import { fail } from '../../core/errors.ts';
-import { formatBytes, product, range } from '../../core/numbers.ts';
+import { ceilDiv, clamp, formatBytes, product, range } from '../../core/numbers.ts';
 import { type Launch, type TensorMapSpec, xyz } from '../../core/plan.ts';
 import type { Target } from '../../core/tiers.ts';
 import type {
@@ -18,7 +18,9 @@ import type { Build, BuildRequest } from '../compile/build.ts';
 import { addressOf, alignedBuffer, receive, receiveWord } from '../native.ts';
 import { buildCubin } from './compiler.ts';
 import { describeGpu } from './describe.ts';
-import { driver, driverError, rawDriver } from './driver.ts';
+import { driver, driverError, majorOf, rawDriver } from './driver.ts';
+import { buildLauncher } from './host-code.ts';
+import { loadLauncher } from './launcher.ts';
 import { physicalGpus } from './nvml.ts';
 import { encodeTensorMap } from './tensor-map.ts';
 
@@ -69,7 +71,10 @@ export class CudaBackend implements Backend {
   readonly info: DeviceInfo;
   readonly target: Target;
   readonly stream: bigint;
+  /** Whether work is being captured into a graph. */
+  capturing = false;
   readonly #context: bigint;
+  readonly #launchers = new Map<string, Module>();
   readonly #modules = new Map<string, Module & { handle: bigint }>();
 
   constructor(logicalIndex: number) {
@@ -97,7 +102,15 @@ export class CudaBackend implements Backend {
   }
 
   get driverMajor(): number {
-    return Number.parseInt(this.info.cudaVersion!, 10);
+    return majorOf(this.info.cudaVersion)!;
+  }
+
+  get torchName(): string {
+    return `cuda:${this.info.logicalIndex}`;
+  }
+
+  strideLoop(items: number): Pick<Launch, 'grid' | 'block'> {
+    return { grid: [clamp(ceilDiv(items, 256), 1, 8 * this.target.smCount)], block: [256] };
   }
 
   allocate(bytes: number): Memory {
@@ -132,6 +145,10 @@ export class CudaBackend implements Backend {
   }
 
   load(request: BuildRequest): Module {
+    if (request.host) {
+      const library = buildLauncher(request, this.target.capability);
+      return remember(this.#launchers, library.key, () => loadLauncher(this, library));
+    }
     const build = buildCubin(request, this.target.capability, this.driverMajor);
     return remember(this.#modules, build.key, () => this.#loadBuild(build));
   }
@@ -181,11 +198,10 @@ export class CudaBackend implements Backend {
       const asked = `${product(launch.block)} threads of ${resources?.registers} registers and ${launch.sharedBytes ?? 0} bytes of dynamic shared memory`;
       const fix =
         'Keep the block within __launch_bounds__ and 65536 registers, and the grid a multiple of the cluster.';
-      fail(
-        'bad-argument',
-        `The driver refuses to launch ${launch.kernel} with ${asked}. ${error.message}`,
-        fix,
-      );
+      const message = `The driver refuses to launch ${launch.kernel} with ${asked}. ${error.message}`;
+      fail('kernel-fault', message, fix, [
+        { kind: 'launch', kernel: launch.kernel, message: `${message} ${fix}` },
+      ]);
     };
   }
 
@@ -212,15 +228,18 @@ export class CudaBackend implements Backend {
       );
   }
 
-  record(enqueue: () => void): Recording {
+  #capture(enqueue: () => void): Omit<Recording, 'time'> {
     const { stream } = this;
     const captured = alignedBuffer(8);
     this.cu.cuStreamBeginCapture_v2(stream, RELAXED_CAPTURE);
+    this.capturing = true;
     try {
       enqueue();
     } catch (error) {
       rawDriver().cuStreamEndCapture(stream, captured);
       throw error;
+    } finally {
+      this.capturing = false;
     }
     this.cu.cuStreamEndCapture(stream, captured);
     const graph = receiveWord((out) =>
@@ -229,20 +248,30 @@ export class CudaBackend implements Backend {
     const overlaps = hasProgrammaticEdges(captured.readBigUInt64LE());
     this.cu.cuGraphDestroy(captured.readBigUInt64LE());
     this.cu.cuGraphUpload(graph, stream);
-    const [start, stop] = [0, 1].map(() => receiveWord((out) => this.cu.cuEventCreate(out, 0)));
     return {
       overlaps,
       replay: () => this.cu.cuGraphLaunch(graph, stream),
+      [Symbol.dispose]: () => this.#release('cuGraphExecDestroy', graph),
+    };
+  }
+
+  record(enqueue: () => void, direct = false): Recording {
+    const work = direct
+      ? { overlaps: false, replay: enqueue, [Symbol.dispose]() {} }
+      : this.#capture(enqueue);
+    const [start, stop] = [0, 1].map(() => receiveWord((out) => this.cu.cuEventCreate(out, 0)));
+    return {
+      ...work,
       time: () => {
-        const { cu } = this;
+        const { cu, stream } = this;
         cu.cuEventRecord(start, stream);
-        cu.cuGraphLaunch(graph, stream);
+        work.replay();
         cu.cuEventRecord(stop, stream);
         this.synchronize();
         return 1000 * receive((out) => cu.cuEventElapsedTime(out, start, stop)).readFloatLE();
       },
       [Symbol.dispose]: () => {
-        this.#release('cuGraphExecDestroy', graph);
+        work[Symbol.dispose]();
         for (const event of [start, stop]) this.#release('cuEventDestroy_v2', event!);
       },
     };
@@ -266,7 +295,16 @@ export class CudaBackend implements Backend {
     );
   }
 
-  /** Drops L2 lines that a program pinned, which would otherwise survive rotating inputs. */
+  inReverse(work: () => void): void {
+    work();
+  }
+
+  profiled(work: () => void): void {
+    this.cu.cuProfilerStart();
+    work();
+    this.cu.cuProfilerStop();
+  }
+
   unpinCache(): void {
     void this.cu;
     rawDriver().cuCtxResetPersistingL2Cache();

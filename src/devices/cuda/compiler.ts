@@ -1,28 +1,39 @@
-import { realpathSync, statSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fail } from '../../core/errors.ts';
+import { splitDemangled } from '../../formats/cuda/functions.ts';
+import { isInside, packageFile } from '../../system/paths.ts';
+import { runProgram } from '../../system/programs.ts';
 import {
   type Build,
   type BuildRequest,
   cachedBuild,
   includeFlags,
+  includePath,
   type Resources,
 } from '../compile/build.ts';
-import { failCompile } from '../compile/diagnostics.ts';
+import { readDependencies } from '../compile/cache.ts';
+import { failCompile, failNotKernel, functionNamed } from '../compile/diagnostics.ts';
+import { missingHeaderIn } from '../compile/missing-headers.ts';
+import {
+  type Extent,
+  includeLine,
+  isTorchHeader,
+  type Prepared,
+  prepare,
+} from '../compile/prepare.ts';
 import { probeUnit, readSignature } from '../compile/probe.ts';
-import { compileWithNvcc, nameKernel, nvccVersion } from './nvcc.ts';
+import { foreignIncludes, hasComputedInclude, readSources } from '../compile/sources.ts';
+import {
+  compileArch,
+  compileWithNvcc,
+  fingerprint,
+  nameKernel,
+  nvccFlags,
+  nvccVersion,
+} from './nvcc.ts';
 import { type Compiled, compileWithNvrtc, nvrtcVersion } from './nvrtc.ts';
-import { findLibrary, findTool, headersFor } from './toolkit.ts';
-
-/** wgmma and setmaxnreg exist only in Hopper's architecture-specific target. */
-export const compileArch = (capability: number): string =>
-  capability === 90 ? '90a' : `${capability}`;
-
-/** Identifies a compiler without loading or running it, so that a cache hit costs neither. */
-function fingerprint(path: string | undefined) {
-  if (!path) return null;
-  const { size, mtimeMs } = statSync(path);
-  return [realpathSync(path), size, mtimeMs];
-}
+import { type FoundLibrary, findLibrary, findTool, headersFor, toolkitRoots } from './toolkit.ts';
 
 /** Reads one kernel's lines of `ptxas -v`. */
 export function parseResources(log: string, symbol: string): Resources | null {
@@ -39,6 +50,15 @@ export function parseResources(log: string, symbol: string): Resources | null {
   };
 }
 
+/** The kernels in a log of `ptxas -v`, named as C++ does where c++filt is there to say. */
+export function kernelsCompiledIn(log: string): { symbol: string; name: string }[] {
+  const symbols = [...log.matchAll(/Compiling entry function '(.+?)'/g)].map(
+    ([, symbol]) => symbol!,
+  );
+  const names = runProgram('c++filt', [], { input: symbols.join('\n') }).stdout.split('\n');
+  return symbols.map((symbol, i) => ({ symbol, name: splitDemangled(names[i] || symbol).kernel }));
+}
+
 /** The first bytes of an initialised global. PTX leaves out trailing zeros. */
 function readPtxConstant(ptx: string, symbol: string, bytes: number): Buffer {
   const values =
@@ -48,6 +68,79 @@ function readPtxConstant(ptx: string, symbol: string, bytes: number): Buffer {
 
 /** Failures that nvcc would repeat. Others may come from host code or standard headers. */
 const SAME_UNDER_NVCC = /static assertion failed|ptxas.*(error|fatal)/;
+
+const NVRTC_BASICS = packageFile('src/devices/compile/nvrtc_basics.h');
+
+interface Compiler {
+  name(): string;
+  compile(prepared: Prepared, extent: Extent, flags: string[], folder: string): Compiled;
+  /** The files that the last compilation read. */
+  read(folder: string): string[] | null;
+}
+
+function lacksTorch(request: BuildRequest): boolean {
+  const folders = includePath(request);
+  return foreignIncludes(readSources(request.source, folders), folders).some(({ name }) =>
+    isTorchHeader(name),
+  );
+}
+
+function nvccCompiler(nvcc: string, { entries }: BuildRequest, capability: number): Compiler {
+  return {
+    name: () => `nvcc ${nvccVersion(nvcc)}`,
+    compile: (prepared, _, flags, folder) =>
+      compileWithNvcc(
+        nvcc,
+        probeUnit(prepared, entries, nameKernel),
+        [...nvccFlags(capability), ...flags],
+        folder,
+      ),
+    read: (folder) =>
+      readDependencies(join(folder, 'read.d'), folder).filter(
+        (path) => !toolkitRoots().some((root) => root !== '/usr' && isInside(root, path)),
+      ),
+  };
+}
+
+function nvrtcCompiler(
+  nvrtc: FoundLibrary,
+  nvcc: string | undefined,
+  request: BuildRequest,
+  capability: number,
+): Compiler {
+  const { entries } = request;
+  const own = ['-std=c++17', '-lineinfo', `-arch=sm_${compileArch(capability)}`];
+  // NVRTC 13 keeps a cache of its own, and a hit there has no ptxas report.
+  if (nvrtc.major >= 13) own.push('--no-cache');
+  return {
+    name: () => `NVRTC ${nvrtcVersion(nvrtc)}`,
+    compile(prepared, extent, flags) {
+      const unit = `${extent === 'as-is' ? '' : `${includeLine(NVRTC_BASICS)}\n`}${probeUnit(prepared, entries)}`;
+      return compileWithNvrtc(
+        nvrtc,
+        unit,
+        entries.map(({ kernel }) => kernel),
+        [...own, ...flags, ...headersFor(nvrtc).map((path) => `-I${path}`)],
+      );
+    },
+    // NVRTC gives no account. Reading the text finds every header but those that a macro or a flag names.
+    read(folder) {
+      const texts = [...readSources(request.source, includePath(request)).values()];
+      if (
+        !texts.some(hasComputedInclude) &&
+        !request.flags.some((flag) => /^(-include|--pre-include)/.test(flag))
+      )
+        return [];
+      const other = nvcc && nvccCompiler(nvcc, request, capability);
+      const prepared = prepare(request, 'as-is', folder);
+      return other &&
+        other.compile(prepared, 'as-is', [...includeFlags(request), ...request.flags], folder)
+          .output
+        ? other.read(folder)
+        : null;
+    },
+  };
+}
 
 /** Builds a cubin: with NVRTC, or with nvcc where NVRTC is absent or cannot read the file. */
 export function buildCubin(request: BuildRequest, capability: number, driverMajor?: number): Build {
@@ -64,69 +157,80 @@ export function buildCubin(request: BuildRequest, capability: number, driverMajo
   const toolchain = [arch, fingerprint(nvrtc?.path), fingerprint(nvcc)];
   return cachedBuild(request, toolchain, 'kernels.cubin', (binary, folder) => {
     const { entries } = request;
-    const flags = [
-      '-std=c++17',
-      '-lineinfo',
-      '--ptxas-options=-v',
-      ...includeFlags(request),
-      ...request.flags,
-    ];
-    let compiler = '';
-    let result: Compiled = { log: '' };
-    if (nvrtc) {
-      compiler = `NVRTC ${nvrtcVersion(nvrtc)}`;
-      const own = [`-arch=sm_${arch}`, ...headersFor(nvrtc).map((path) => `-I${path}`)];
-      // NVRTC 13 keeps a cache of its own, and a hit there has no ptxas report.
-      if (nvrtc.major >= 13) own.push('--no-cache');
-      result = compileWithNvrtc(
-        nvrtc,
-        probeUnit(request),
-        entries.map((e) => e.kernel),
-        [...flags, ...own],
+    const attempt = (compiler: Compiler, extent: Extent) => {
+      const prepared = prepare(request, extent, folder);
+      const flags = [
+        '--ptxas-options=-v',
+        ...prepared.includeDirs.map((path) => `-I${path}`),
+        ...request.flags,
+      ];
+      return {
+        name: compiler.name(),
+        ...compiler.compile(prepared, extent, flags, folder),
+        read: compiler.read,
+      };
+    };
+    const attempts: ReturnType<typeof attempt>[] = [];
+    const byNvrtc = nvrtc && nvrtcCompiler(nvrtc, nvcc, request, capability);
+    const byNvcc = nvcc && nvccCompiler(nvcc, request, capability);
+    // The file as it is comes first, unless PyTorch's headers are known to be missing.
+    const extents: Extent[] = lacksTorch(request) ? ['isolated'] : ['as-is', 'isolated'];
+    const plan = [byNvrtc, byNvcc].flatMap((compiler) =>
+      compiler ? extents.map((extent) => ({ compiler, extent })) : [],
+    );
+    for (const { compiler, extent } of plan) {
+      attempts.push(attempt(compiler, extent));
+      if (attempts.at(-1)!.output || SAME_UNDER_NVCC.test(attempts.at(-1)!.log)) break;
+    }
+    const { name: compiler, log, output, read } = attempts.at(-1)!;
+    if (!output)
+      return failWithoutOutput(
+        request,
+        attempts.filter(({ name }) => name === compiler),
+        Boolean(nvcc),
       );
-    }
-    if (nvcc && !result.output && !SAME_UNDER_NVCC.test(result.log)) {
-      compiler = `nvcc ${nvccVersion(nvcc)}`;
-      const own = [`-gencode=arch=compute_${arch},code=sm_${arch}`, '--expt-relaxed-constexpr'];
-      result = compileWithNvcc(nvcc, probeUnit(request, nameKernel), [...flags, ...own], folder);
-    }
-    const { log, output } = result;
-    if (!output) return failWithoutOutput(request, compiler, log, Boolean(nvcc));
     writeFileSync(binary, output.cubin);
-    const kernels = entries.map(({ kernel: name }, i) => ({
-      name,
-      symbol: output.symbols[i]!,
-      signature: readSignature(i, (symbol, bytes) => readPtxConstant(output.ptx, symbol, bytes)),
-      resources: parseResources(log, output.symbols[i]!),
-    }));
-    return { compiler, log, kernels };
+    const kernels = entries.map(({ kernel: name }, i) => {
+      const symbol = output.symbols[i]!;
+      const resources = parseResources(log, symbol);
+      if (!resources) failNotKernel(request, name, functionNamed(request, name)?.body === '');
+      return {
+        name,
+        symbol,
+        resources,
+        signature: readSignature(i, (own, bytes) => readPtxConstant(output.ptx, own, bytes)),
+      };
+    });
+    return { output: { compiler, log, kernels }, read: read(folder) };
   });
 }
 
+/** `attempts` are those of the last compiler that was tried. */
 function failWithoutOutput(
   request: BuildRequest,
-  compiler: string,
-  log: string,
+  attempts: { name: string; log: string }[],
   hasNvcc: boolean,
 ): never {
+  const { name: compiler, log } = attempts.at(-1)!;
+  const missing = missingHeaderIn(attempts[0]!.log);
+  failPrototype(request);
   if (/invalid value for --gpu-architecture|Unsupported gpu architecture/.test(log)) {
     const fix =
       'Install a toolkit that knows this GPU: sm_120 needs CUDA 12.8, and 13 drops those before sm_75.';
     fail('no-compiler', `${compiler} cannot compile for this GPU's architecture.`, fix);
   }
-  const hostPart =
-    /open source file "([^".]+|std\w+\.h|math\.h|cuda\w*\.h)"|host functions are not allowed/.exec(
-      log,
-    );
-  if (hostPart && !hasNvcc) {
-    const what = hostPart[1] ? `includes <${hostPart[1]}>` : 'has host code';
-    const fix =
-      'Install the CUDA toolkit, with nvcc and its headers, or keep the kernels in a file of their own.';
+  if (!hasNvcc && missing && /^([^.]+|std\w+\.h|math\.h|cuda\w*\.h)$/.test(missing)) {
+    const fix = 'Install the CUDA toolkit, with nvcc and its headers.';
     fail(
       'no-compiler',
-      `${request.source} ${what}, which ${compiler} alone cannot compile here.`,
+      `${request.source} includes <${missing}>, which ${compiler} alone cannot compile here.`,
       fix,
     );
   }
-  return failCompile(request, compiler, log);
+  return failCompile(request, compiler, log, missing);
+}
+
+function failPrototype(request: BuildRequest): void {
+  const bare = request.entries.find(({ kernel }) => functionNamed(request, kernel)?.body === '');
+  if (bare) failNotKernel(request, bare.kernel, true);
 }

@@ -51,6 +51,8 @@ const FUNCTIONS = {
   cuEventCreate: 'pu',
   cuEventDestroy_v2: 'w',
   cuEventRecord: 'ww',
+  cuStreamWaitEvent: 'wwu',
+  cuCtxSynchronize: '',
   cuEventElapsedTime: 'pww',
   cuProfilerStart: '',
   cuProfilerStop: '',
@@ -85,11 +87,13 @@ export const rawDriver = lazy((): Api => {
 /** After one of these, the context is lost for good. */
 const KERNEL_FAULTS = new Set([700, 702, 710, 714, 715, 716, 717, 718, 719]);
 
+export const isKernelFault = (status: number): boolean => KERNEL_FAULTS.has(status);
+
 export function driverError(call: string, status: number): KernelwrightError {
   const api = rawDriver();
   const name = receiveString((out) => api.cuGetErrorName(status, out)) ?? `error ${status}`;
   const text = `${receiveString((out) => api.cuGetErrorString(status, out)) ?? 'it failed'} (${name})`;
-  if (KERNEL_FAULTS.has(status)) {
+  if (isKernelFault(status)) {
     const fix = 'Run `kw check --sanitize` to find the source line.';
     return new KernelwrightError('kernel-fault', `The kernel crashed: ${text}.`, fix);
   }
@@ -149,3 +153,7 @@ export function driverCudaVersion(): string {
   const version = receiveInt((out) => driver().cuDriverGetVersion(out));
   return `${Math.floor(version / 1000)}.${(version % 1000) / 10}`;
 }
+
+/** The major part of such a version, where it is known. */
+export const majorOf = (cudaVersion: string | null | undefined): number | undefined =>
+  Number.parseInt(cudaVersion ?? '', 10) || undefined;

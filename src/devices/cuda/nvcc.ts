@@ -1,7 +1,23 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runProgram } from '../../system/programs.ts';
 import type { Compiled } from './nvrtc.ts';
+
+/** wgmma and setmaxnreg exist only in Hopper's architecture-specific target. */
+export const compileArch = (capability: number): string =>
+  capability === 90 ? '90a' : `${capability}`;
+
+/** Identifies a compiler without loading or running it, so that a cache hit costs neither. */
+export function fingerprint(path: string | undefined) {
+  if (!path) return null;
+  const { size, mtimeMs } = statSync(path);
+  return [realpathSync(path), size, mtimeMs];
+}
+
+export const nvccFlags = (capability: number): string[] => [
+  ...['-std=c++17', '-lineinfo', '--expt-relaxed-constexpr', '--extended-lambda'],
+  `-gencode=arch=compute_${compileArch(capability)},code=sm_${compileArch(capability)}`,
+];
 
 /** nvcc has no name expressions. Storing a kernel's address makes the PTX spell out its symbol. */
 export const nameKernel = (kernel: string, index: number): string =>
@@ -24,7 +40,16 @@ export function compileWithNvcc(
     join(folder, name),
   );
   writeFileSync(source!, unit);
-  const front = runProgram(nvcc, [...flags, '-ptx', source!, '-o', ptxFile!]);
+  const front = runProgram(nvcc, [
+    ...flags,
+    '-MMD',
+    '-MF',
+    join(folder, 'read.d'),
+    '-ptx',
+    source!,
+    '-o',
+    ptxFile!,
+  ]);
   if (front.status !== 0) return { log: front.stdout + front.stderr };
 
   const symbols: string[] = [];

@@ -1,3 +1,4 @@
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { hasCode, type Problem, pick } from '../../core/errors.ts';
 import type { Operator } from '../../core/operator.ts';
 import { briefShape, formatPairs } from '../../core/shape.ts';
@@ -6,7 +7,7 @@ import type { PEERS, TIMING } from '../../runtime/parameters.ts';
 import { openOperator, type Planned, prebuild, type Runner } from '../../runtime/runner.ts';
 import { jobsBeside, runOf } from '../../runtime/worker/protocol.ts';
 import { checkVerdict } from '../check/check.ts';
-import { faultOf } from '../check/faults.ts';
+import { faultsOf } from '../check/faults.ts';
 import type { Input } from './command.ts';
 import type { MeasureOptions } from './measure.ts';
 import { type BenchData, type BenchRow, benchRow, emptyRow, METHOD } from './rows.ts';
@@ -24,7 +25,7 @@ export function measureOptions(
 ): MeasureOptions {
   const declared = operator.peers ?? {};
   const native = Object.keys(declared).filter(
-    (name) => 'cublas' in declared[name]! && runner.info.kind === 'cuda',
+    (name) => 'cublas' in declared[name]! && capabilitiesOf(runner.info).vendorTools,
   );
   const peers =
     input.peer?.flatMap((names) => names.split(',')).filter((name) => name !== 'none') ?? native;
@@ -65,7 +66,7 @@ export async function benchPlanned(
     return benchRow(choice, brief, runner.info, measurement);
   } catch (error) {
     if (hasCode(error, 'unsupported')) return emptyRow(choice, brief, 'skip', error.message);
-    return { ...emptyRow(choice, brief, 'fail'), faults: [faultOf(error)] };
+    return { ...emptyRow(choice, brief, 'fail'), faults: faultsOf(error) };
   }
 }
 

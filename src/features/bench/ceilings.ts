@@ -1,3 +1,4 @@
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { remember } from '../../core/collections.ts';
 import { range } from '../../core/numbers.ts';
 import type { Launch } from '../../core/plan.ts';
@@ -97,7 +98,7 @@ function remembered(executor: Executor, name: string, measure: () => number | nu
 /** null on the cpu device, whose times say nothing about a GPU. */
 export function ceilingsFor(executor: Executor, work: Work): Ceilings | null {
   const { info } = executor.backend;
-  if (info.kind === 'cpu') return null;
+  if (!capabilitiesOf(info).gpuTimes) return null;
   const peaks = info.tier ? TIERS[info.tier]?.peaks : undefined;
   return {
     gbPerS: remembered(executor, 'read', () => measureRead(executor))!,

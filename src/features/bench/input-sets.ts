@@ -1,18 +1,22 @@
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { mapValues, Scope } from '../../core/collections.ts';
 import { clamp, mixSeed, range, roundUp, sum } from '../../core/numbers.ts';
 import { isInput, sizeOf } from '../../core/tensors.ts';
-import type { Recording } from '../../devices/backend.ts';
-import { CudaBackend } from '../../devices/cuda/backend.ts';
-import { type Addresses, allocateScratch } from '../../devices/program.ts';
+import type { Habit, Recording } from '../../devices/backend.ts';
+import type { Addresses } from '../../devices/program.ts';
 import type { Executable } from '../../runtime/executable.ts';
+import { scratchFor } from '../../runtime/executable.ts';
 import { only, type Task } from '../../runtime/reference.ts';
 import { fillInput } from '../../runtime/tensors/inputs.ts';
 import type { Timeable } from './timer.ts';
 
 export type CacheMode = 'cold' | 'hot';
 
-const MAX_SETS = { cuda: 512, cpu: 4 };
+const [MAX_SETS, FEW_SETS] = [512, 4];
 const ALIGNMENT = 1024;
+
+/** A launcher's waits are left out of a graph. Anything else that it does beside launching cannot be in one. */
+export const fitsGraph = (habits: Habit[]): boolean => habits.every((habit) => habit === 'waits');
 
 /** Copies of a task's tensors, with different contents, that launches take in turn. */
 export class InputSets implements Disposable {
@@ -35,7 +39,10 @@ export class InputSets implements Disposable {
     // Where outputs dwarf inputs, writing them is what evicts.
     const evicting = Math.max(inputBytes, setBytes / 4);
     const needed = Math.floor((2 * backend.target.l2Bytes) / evicting) + 1;
-    this.count = mode === 'hot' ? 1 : clamp(needed, 1, MAX_SETS[backend.info.kind]);
+    this.count =
+      mode === 'hot'
+        ? 1
+        : clamp(needed, 1, capabilitiesOf(backend.info).gpuTimes ? MAX_SETS : FEW_SETS);
     this.cache = mode === 'cold' && this.count < needed ? 'warm' : mode;
 
     using scope = new Scope();
@@ -47,7 +54,7 @@ export class InputSets implements Disposable {
       }),
     );
     this.fill(isInput);
-    if (backend instanceof CudaBackend) backend.unpinCache();
+    backend.unpinCache();
     this.#scope = scope.move();
   }
 
@@ -81,7 +88,7 @@ export class InputSets implements Disposable {
   /** An executable, ready to race over these sets for as long as `scope` lasts. */
   timeable(executable: Executable, scope: Scope): Timeable {
     const { executor } = this.task;
-    const scratch = allocateScratch(executor.backend, executable.scratch, scope);
+    const scratch = scratchFor(this.task, executable, scope);
     const sets = this.#sets.map((addresses) => ({ ...addresses, ...scratch }));
     let recording: Recording;
     let launches = 0;
@@ -93,7 +100,9 @@ export class InputSets implements Disposable {
         const enqueue = () => {
           for (let i = 0; i < count; i++) executable.run(sets[i % sets.length]!);
         };
-        recording = scope.use(executor.backend.record(enqueue));
+        recording = scope.use(
+          executor.backend.record(enqueue, !fitsGraph(executable.habits?.() ?? [])),
+        );
       },
       time: () => executor.watch(() => recording.time(), Math.min(launches, this.count) + 1),
     };

@@ -1,15 +1,16 @@
 /** Check, time, and check again: the whole of one benchmark, inside the worker. */
 
 import type { Candidate } from '../../core/candidate.ts';
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { Scope } from '../../core/collections.ts';
 import { hasCode, type Problem, toProblem } from '../../core/errors.ts';
+import type { Fault } from '../../core/faults.ts';
 import { mixSeed } from '../../core/numbers.ts';
 import { type Work, workOf } from '../../core/tensors.ts';
-import { allocateScratch } from '../../devices/program.ts';
-import { type BuildFacts, buildFacts, loadCandidate } from '../../runtime/executable.ts';
+import type { Habit } from '../../devices/backend.ts';
+import { type BuildFacts, loadCandidate, scratchFor } from '../../runtime/executable.ts';
 import type { Oracle, ReferenceKind, Task } from '../../runtime/reference.ts';
 import { check } from '../check/checker.ts';
-import type { Fault } from '../check/faults.ts';
 import { type Ceilings, ceilingsFor } from './ceilings.ts';
 import { type CacheMode, InputSets } from './input-sets.ts';
 import { distance, errorsAgainst, firstOutputs, preparePeer, type ReadyPeer } from './peers.ts';
@@ -33,6 +34,7 @@ export interface MeasureOptions {
 
 export interface CandidateResult extends BuildFacts {
   faults: Fault[];
+  habits: Habit[];
   relativeError: number | null;
   /** null when a check failed: a wrong kernel gets no time. */
   timings: Timings | null;
@@ -64,7 +66,7 @@ export interface Measurement {
 }
 
 export const samplingFor = (task: Task, changes?: Partial<Sampling>): Sampling => ({
-  ...(task.executor.backend.info.kind === 'cpu' ? CPU_SAMPLING : GPU_SAMPLING),
+  ...(capabilitiesOf(task.executor.backend.info).gpuTimes ? GPU_SAMPLING : CPU_SAMPLING),
   ...changes,
 });
 
@@ -80,8 +82,9 @@ export async function measure(
   const executables = candidates.map((each) => loadCandidate(each.task, each.candidate));
   const results = executables.map(
     (executable): CandidateResult => ({
-      ...buildFacts(executable.program),
       ...check(oracle, executable, { seed: options.seed, repeats: 1 }),
+      ...executable.facts(),
+      habits: executable.habits?.() ?? [],
       timings: null,
     }),
   );
@@ -119,7 +122,7 @@ export async function measure(
     }
     if (ready.size) {
       const [first] = executables;
-      const scratch = allocateScratch(executor.backend, first!.scratch, scope);
+      const scratch = scratchFor(task, first!, scope);
       const ours = firstOutputs(
         sets,
         (addresses) => first!.run({ ...addresses, ...scratch }),
@@ -146,7 +149,7 @@ export async function measure(
     const timed =
       overlap === 'none'
         ? executables
-        : candidates.map((each) => loadCandidate(each.task, each.candidate, true));
+        : candidates.map((each) => loadCandidate(each.task, each.candidate, { chained: true }));
     const timeables = [
       ...timed.map((executable) => sets.timeable(executable, scope)),
       ...ready.values(),

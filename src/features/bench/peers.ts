@@ -72,13 +72,12 @@ export async function preparePeer(name: string, sets: InputSets, scope: Scope): 
     };
   }
   const worker = remember(pythons, name, () => new PythonWorker());
-  const device = backend.info.kind === 'cpu' ? 'cpu' : `cuda:${backend.info.logicalIndex}`;
   const { version, outputs } = await worker.load(
     operator,
     peer,
     shape,
     tensors,
-    device,
+    backend.torchName,
     sets.contents(),
   );
   return {

@@ -1,14 +1,15 @@
 /** Turns measurements into the rows that `bench` reports and stores. */
 
 import type { Problem } from '../../core/errors.ts';
+import type { Fault } from '../../core/faults.ts';
 import type { Knobs, Shape } from '../../core/operator.ts';
-import type { DeviceInfo } from '../../devices/backend.ts';
+import type { DeviceInfo, Habit } from '../../devices/backend.ts';
 import type { Choice } from '../../runtime/dispatch/dispatch.ts';
 import type { BuildFacts } from '../../runtime/executable.ts';
 import type { ReferenceKind } from '../../runtime/reference.ts';
 import { shortPath } from '../../system/paths.ts';
-import type { Fault } from '../check/faults.ts';
 import { type Roofline, rooflineOf, whyImpossible } from './ceilings.ts';
+import { fitsGraph } from './input-sets.ts';
 import type { Measurement, PeerResult } from './measure.ts';
 import { median, pairedRatio, quantile, round, roundInterval } from './statistics.ts';
 import type { Timings } from './timer.ts';
@@ -51,7 +52,14 @@ export interface BenchRow {
   peers: PeerRow[];
   reference: ReferenceKind | null;
   relativeError: number | null;
-  timing: (NonNullable<Measurement['timing']> & { launchesPerRound: number }) | null;
+  timing:
+    | (NonNullable<Measurement['timing']> & {
+        launchesPerRound: number;
+        /** `calls` includes the host's share, for a launcher whose `habits` no graph can hold. */
+        timedAs: 'graph' | 'calls';
+        habits: Habit[];
+      })
+    | null;
   build: BuildFacts | null;
   samplesUs: number[];
 }
@@ -122,7 +130,7 @@ export function benchRow(
   each = 0,
 ): BenchRow {
   const { work, timing, ceilings, reference } = measurement;
-  const { faults, relativeError, timings, ...build } = measurement.candidates[each]!;
+  const { faults, relativeError, timings, habits, ...build } = measurement.candidates[each]!;
   const sources = Object.fromEntries(
     Object.entries(build.sources).map(([path, hash]) => [shortPath(path), hash]),
   );
@@ -152,7 +160,12 @@ export function benchRow(
     tokensPerS: work.tokens && round((1e6 * work.tokens) / us),
     roofline: ceilings && rooflineOf(work, us, ceilings),
     peers: measurement.peers.map((peer) => peerRow(peer, timings, work.flops)),
-    timing: { ...timing, launchesPerRound: timings.launchesPerRound },
+    timing: {
+      ...timing,
+      launchesPerRound: timings.launchesPerRound,
+      timedAs: fitsGraph(habits) ? 'graph' : 'calls',
+      habits,
+    },
     samplesUs: roundSamples(timings),
   };
 }

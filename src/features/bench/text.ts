@@ -1,8 +1,10 @@
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { groupBy, unique } from '../../core/collections.ts';
+import { faultLines } from '../../core/faults.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { deviceLine } from '../../devices/text.ts';
 import { figure, indent, lines, percent, ratioText, table } from '../../formats/text.ts';
-import { faultLines, skipLines } from '../check/text.ts';
+import { skipLines } from '../check/text.ts';
 import type { BenchData, BenchRow } from './rows.ts';
 
 function shapeTable(rows: BenchRow[], onGpu: boolean): string {
@@ -50,6 +52,11 @@ function notesOn(row: BenchRow): string[] {
       : [
           `${row.variant}${knobs && ` ${knobs}`}, chosen by ${source === 'heuristic' ? 'heuristic' : `a ${source} spec`}: ${reason}`,
         ]),
+    ...(row.timing?.habits.length
+      ? [
+          `${row.variant}'s launcher ${row.timing.habits.join(', ')}: ${row.timing.timedAs === 'graph' ? 'its kernels were timed in a graph, without the waits' : "it was timed as whole calls, the host's share included"}`,
+        ]
+      : []),
     ...(row.timing?.overlap === 'requested'
       ? [`${row.variant}'s launches overlap (--overlap); a peer's may not`]
       : []),
@@ -90,7 +97,7 @@ function conditions(rows: BenchRow[]): string[] {
 }
 
 export function renderBench({ operator, device, cache, results }: BenchData): string {
-  const onGpu = device.kind === 'cuda';
+  const onGpu = capabilitiesOf(device).gpuTimes;
   const ran = results.filter(({ status }) => status !== 'skip');
   const sections = [...groupBy(ran, ({ shape }) => formatPairs(shape))].map(([shape, rows]) => {
     const timed = rows

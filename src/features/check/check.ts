@@ -1,3 +1,4 @@
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { groupBy } from '../../core/collections.ts';
 import { fail, hasCode, type Problem } from '../../core/errors.ts';
 import type { Operator } from '../../core/operator.ts';
@@ -11,7 +12,7 @@ import { isFileInit } from '../../runtime/tensors/inputs.ts';
 import { jobsBeside, runOf } from '../../runtime/worker/protocol.ts';
 import { INCLUDE_DIR } from '../../system/paths.ts';
 import type { Input } from './command.ts';
-import { faultOf } from './faults.ts';
+import { faultsOf } from './faults.ts';
 import type { CheckData, CheckRow } from './rows.ts';
 import { findSanitizer, SANITIZER_TOOLS, sanitize } from './sanitizer.ts';
 import { renderCheck } from './text.ts';
@@ -56,7 +57,7 @@ export async function checkPlanned(
     };
   } catch (error) {
     if (hasCode(error, 'unsupported')) return { ...row, note: error.message };
-    return { ...row, status: 'fail', faults: [faultOf(error)] };
+    return { ...row, status: 'fail', faults: faultsOf(error) };
   }
 }
 
@@ -118,7 +119,7 @@ export async function check(input: Input<'check'>, context: Context): Promise<Ou
   const { operator, planned, info, seed } = runner;
   const tools = input.sanitizeTool ?? (input.sanitize ? Object.keys(SANITIZER_TOOLS) : []);
   if (tools.length) {
-    if (info.kind === 'cpu')
+    if (!capabilitiesOf(info).vendorTools)
       fail(
         'no-device',
         '--sanitize needs a GPU.',

@@ -1,16 +1,18 @@
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { mapValues, Scope } from '../../core/collections.ts';
 import { bytesOf } from '../../core/dtypes.ts';
+import type { Fault } from '../../core/faults.ts';
 import { mixSeed } from '../../core/numbers.ts';
 import { type isInput, isOutput, sizeOf, type TensorType } from '../../core/tensors.ts';
-import { CpuBackend } from '../../devices/cpu/backend.ts';
 import type { Addresses } from '../../devices/program.ts';
 import type { Executable } from '../../runtime/executable.ts';
+import { fillScratch } from '../../runtime/executable.ts';
 import { type Oracle, only, type Task } from '../../runtime/reference.ts';
 import { GUARD_BYTES, GuardedBuffer } from '../../runtime/tensors/guarded.ts';
 import type { Comparison } from '../../runtime/tensors/harness.ts';
 import { fillInput } from '../../runtime/tensors/inputs.ts';
 import { limitsOf } from '../../runtime/tensors/tolerance.ts';
-import { type Fault, mismatchFaults, overrunFault, vacuousFault } from './faults.ts';
+import { mismatchFaults, overrunFault, vacuousFault } from './faults.ts';
 
 export interface CheckOptions {
   seed: number;
@@ -85,12 +87,10 @@ class GuardedRun implements Disposable {
         : !this.executable.scratch[name]!.zeroed;
       if (poisoned) backend.fill(this.addresses[name]!, poisonFor(type, poison), sizeOf(type));
     }
-    if (backend instanceof CpuBackend) backend.reversed = reversed;
-    try {
-      executor.watch(() => this.executable.run(this.addresses));
-    } finally {
-      if (backend instanceof CpuBackend) backend.reversed = false;
-    }
+    fillScratch(this.task, this.executable.scratch, this.addresses, seed);
+    const run = () => executor.watch(() => this.executable.run(this.addresses));
+    if (reversed) backend.inReverse(run);
+    else run();
   }
 
   checksums(wanted: typeof isInput): Record<string, string> {
@@ -140,8 +140,8 @@ const isReadOnly: typeof isInput = ({ role }) => role === 'in';
 const changedKeys = (a: Record<string, string>, b: Record<string, string>) =>
   Object.keys(a).filter((name) => a[name] !== b[name]);
 
-function varyingFault(tensor: string, onCpu: boolean): Fault {
-  const how = onCpu ? 'when threads run in the opposite order' : 'between runs';
+function varyingFault(tensor: string, orderedThreads: boolean): Fault {
+  const how = orderedThreads ? 'when threads run in the opposite order' : 'between runs';
   const message = `${tensor} changes ${how}, on the same inputs. Look for a missing barrier or state kept between launches; for floating-point atomics, declare the variant with deterministic: false.`;
   return { kind: 'nondeterministic', tensor, message };
 }
@@ -156,7 +156,7 @@ function checkRound(
   previous: Record<string, string>,
 ) {
   const { deterministic } = guarded.executable;
-  const onCpu = guarded.task.executor.backend instanceof CpuBackend;
+  const { orderedThreads } = capabilitiesOf(guarded.task.executor.backend.info);
   guarded.paintGuards(round);
   guarded.fill('in', seed);
   const inputs = guarded.checksums(isReadOnly);
@@ -197,7 +197,9 @@ function checkRound(
     const again = mismatches.length ? [] : guarded.compare(oracle, seed, poison).faults;
     const skipped = again.some(({ kind }) => kind === 'unwritten');
     if (again.length || deterministic)
-      return result(skipped || !deterministic ? again : [varyingFault(varying, onCpu), ...again]);
+      return result(
+        skipped || !deterministic ? again : [varyingFault(varying, orderedThreads), ...again],
+      );
   }
   if (!mismatches.length || !deterministic) return result();
 
@@ -211,8 +213,8 @@ function checkRound(
 /** Runs the executable on fresh inputs and says what is wrong with it. Crashes and hangs are thrown. */
 export function check(oracle: Oracle, executable: Executable, options: CheckOptions): Verdict {
   const { task } = oracle;
-  const onCpu = task.executor.backend instanceof CpuBackend;
-  const { rounds = 2, repeats = onCpu ? 1 : 3 } = options;
+  const { orderedThreads } = capabilitiesOf(task.executor.backend.info);
+  const { rounds = 2, repeats = orderedThreads ? 1 : 3 } = options;
   using guarded = new GuardedRun(task, executable);
   const history: Record<string, Comparison>[] = [];
   let previous = {};

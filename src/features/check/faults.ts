@@ -1,31 +1,10 @@
 import { bytesOf } from '../../core/dtypes.ts';
 import { hasCode } from '../../core/errors.ts';
+import type { Fault, FaultKind } from '../../core/faults.ts';
 import { countOf, type TensorType } from '../../core/tensors.ts';
 import type { Comparison } from '../../runtime/tensors/harness.ts';
 import type { Limits } from '../../runtime/tensors/tolerance.ts';
 import { describePattern, formatIndex } from './pattern.ts';
-
-export type FaultKind =
-  | 'wrong-value'
-  | 'unwritten'
-  | 'out-of-bounds'
-  | 'input-modified'
-  | 'nondeterministic'
-  | 'crash'
-  | 'timeout'
-  | 'vacuous-check';
-
-export interface Fault {
-  kind: FaultKind;
-  message: string;
-  tensor?: string;
-  /** How many elements are at fault, and where they lie. */
-  count?: number;
-  pattern?: string;
-  /** From compute-sanitizer. */
-  file?: string;
-  line?: number;
-}
 
 const brief = (value: number) => String(Number(value.toPrecision(6)));
 
@@ -84,11 +63,9 @@ export function vacuousFault(tensor: string, zerosPass: boolean, limits: Limits)
   };
 }
 
-/** A crash or a hang as a fault. Any other error is thrown on. */
-export function faultOf(error: unknown): Fault {
+/** A crash or a hang as faults. Any other error is thrown on. */
+export function faultsOf(error: unknown): Fault[] {
   if (!hasCode(error, 'kernel-fault', 'kernel-timeout')) throw error;
-  return {
-    kind: error.code === 'kernel-fault' ? 'crash' : 'timeout',
-    message: `${error.message} ${error.fix}`,
-  };
+  const kind = error.code === 'kernel-fault' ? 'crash' : 'timeout';
+  return error.faults ?? [{ kind, message: `${error.message} ${error.fix}` }];
 }

@@ -1,7 +1,7 @@
+import type { Fault } from '../../core/faults.ts';
 import type { Knobs, Shape } from '../../core/operator.ts';
 import type { DeviceInfo } from '../../devices/backend.ts';
 import type { ReferenceKind } from '../../runtime/reference.ts';
-import type { Fault } from './faults.ts';
 
 export interface CheckRow {
   variant: string;

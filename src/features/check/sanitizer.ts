@@ -1,12 +1,12 @@
 import { resolve } from 'node:path';
 import { fail, KernelwrightError } from '../../core/errors.ts';
+import type { Fault, FaultKind } from '../../core/faults.ts';
 import { findTool } from '../../devices/cuda/toolkit.ts';
 import { callUnder, type WorkerOptions } from '../../runtime/worker/client.ts';
 import type { Run } from '../../runtime/worker/protocol.ts';
 import { RUNTIME_JOBS } from '../../runtime/worker/protocol.ts';
 import { shortPath } from '../../system/paths.ts';
 import { lastLines } from '../../system/programs.ts';
-import type { Fault, FaultKind } from './faults.ts';
 
 export const SANITIZER_TOOLS: Record<string, FaultKind> = {
   memcheck: 'out-of-bounds',
@@ -15,9 +15,22 @@ export const SANITIZER_TOOLS: Record<string, FaultKind> = {
 };
 
 /** Kernels run this much slower under a sanitizer. */
-const SLOWDOWN = 30;
+export const SLOWDOWN = 30;
 const FINDING =
   /^(?:Error: |Warning: )?(Invalid .*|Race reported .*|Barrier error .*|.*[Mm]isaligned .*|Illegal instruction.*|Out-of-range .*)$/;
+
+export const SANITIZER_FLAGS = [
+  '--print-limit',
+  '20',
+  '--show-backtrace',
+  'device',
+  '--report-api-errors',
+  'no',
+];
+
+/** The source that compute-sanitizer means by a bare file name. */
+export const sourceNamed = (file: string, sources: string[]): string =>
+  shortPath(sources.find((path) => path.endsWith(`/${file}`)) ?? resolve(file));
 
 export function findSanitizer(): string {
   const fix = 'Install the CUDA toolkit, or set KW_COMPUTE_SANITIZER to the program.';
@@ -65,26 +78,14 @@ export async function sanitize(
   sources: string[],
   options: WorkerOptions,
 ): Promise<Fault[]> {
-  const flags = [
-    '--tool',
-    tool,
-    '--print-limit',
-    '20',
-    '--show-backtrace',
-    'device',
-    '--report-api-errors',
-    'no',
-  ];
   const timeoutSeconds = SLOWDOWN * (options.timeoutSeconds ?? 10);
   const result = await callUnder(
-    [findSanitizer(), ...flags],
+    [findSanitizer(), '--tool', tool, ...SANITIZER_FLAGS],
     RUNTIME_JOBS.launch,
     { runs, seed },
     { ...options, timeoutSeconds },
   );
-  const pathOf = (file: string) =>
-    shortPath(sources.find((path) => path.endsWith(`/${file}`)) ?? resolve(file));
-  const faults = parseSanitizer(result.stdout, tool, pathOf);
+  const faults = parseSanitizer(result.stdout, tool, (file) => sourceNamed(file, sources));
   if (faults.length) return faults;
   if (result.problem?.code === 'kernel-fault')
     return [{ kind: 'crash', message: `${tool}: ${result.problem.message}` }];

@@ -1,12 +1,9 @@
 import { groupBy } from '../../core/collections.ts';
+import { faultLines } from '../../core/faults.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { deviceLine } from '../../devices/text.ts';
 import { indent, lines, table } from '../../formats/text.ts';
-import type { Fault } from './faults.ts';
 import type { CheckData } from './rows.ts';
-
-export const faultLines = (faults: readonly Fault[]): string[] =>
-  faults.map(({ kind, message }) => `${kind}: ${message}`);
 
 /** One line for each variant and reason, however many shapes it covers. */
 export function skipLines(

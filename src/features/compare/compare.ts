@@ -1,3 +1,4 @@
+import { capabilitiesOf, deviceTitle } from '../../core/capabilities.ts';
 import { unique } from '../../core/collections.ts';
 import { fail, type Problem } from '../../core/errors.ts';
 import { briefShape, formatPairs, resolveShape } from '../../core/shape.ts';
@@ -11,7 +12,7 @@ import { BENCH_JOBS, measureOptions } from '../bench/bench.ts';
 import type { CandidateResult } from '../bench/measure.ts';
 import { median, pairedRatio, round } from '../bench/statistics.ts';
 import { CHECK_JOBS } from '../check/check.ts';
-import { faultOf } from '../check/faults.ts';
+import { faultsOf } from '../check/faults.ts';
 import type { Input } from './command.ts';
 import {
   type CompareData,
@@ -45,9 +46,9 @@ async function raceBoth(
     const alone = (run: Run) =>
       runner.worker.call(CHECK_JOBS.check, { ...run, seed: runner.seed }).then(
         ({ faults }) => faults,
-        (own) => [faultOf(own)],
+        (own) => faultsOf(own),
       );
-    const fault = faultOf(error);
+    const fault = faultsOf(error)[0]!;
     const baseline = await alone(runs[1]!);
     const candidate = baseline.length ? await alone(runs[0]!) : [fault];
     return [candidate, baseline].map((faults) => ({ faults, timings: null, kernels: [] }));
@@ -66,7 +67,7 @@ async function compareLive(
   const past = isVariant ? null : await operatorAt(operator, input.against);
   const rival = past?.operator ?? operator;
   const threshold =
-    (input.threshold ?? THRESHOLDS[info.kind === 'cpu' ? 'cpu' : 'interleaved']) / 100;
+    (input.threshold ?? THRESHOLDS[capabilitiesOf(info).gpuTimes ? 'interleaved' : 'cpu']) / 100;
   const options = measureOptions(input, runner, operator);
   const flags: string[] = [];
   const results: ComparedRow[] = [];
@@ -95,7 +96,7 @@ async function compareLive(
         .call(CHECK_JOBS.check, { ...runs[1]!, seed: runner.seed })
         .then(
           ({ faults }) => faults,
-          (error) => [faultOf(error)],
+          (error) => faultsOf(error),
         );
       if (!own.length) flags.push('the old kernel passes its own reference and fails the new one');
     }
@@ -139,7 +140,7 @@ async function compareLive(
   for (const flag of flags) context.warn(`Since ${input.against}, ${flag}.`);
   const data = {
     operator: operator.name,
-    device: info.kind === 'cpu' ? 'the cpu device' : info.name,
+    device: deviceTitle(info),
     verdict: overall(results),
     threshold,
     flags: unique(flags),

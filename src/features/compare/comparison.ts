@@ -2,12 +2,12 @@
 
 import { z } from 'zod';
 import { fail } from '../../core/errors.ts';
+import type { Fault } from '../../core/faults.ts';
 import type { Knobs, Shape } from '../../core/operator.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { pairs } from '../../formats/pairs.ts';
 import type { BuildFacts } from '../../runtime/executable.ts';
 import { type Interval, roundInterval, unpairedRatio } from '../bench/statistics.ts';
-import type { Fault } from '../check/faults.ts';
 
 export type Decision = 'keep' | 'revert' | 'inconclusive';
 

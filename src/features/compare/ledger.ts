@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { maxBy } from '../../core/collections.ts';
 import { markdownTable } from '../../formats/markdown.ts';
 import type { Context } from '../../runtime/command.ts';
+import { outputFolder } from '../../system/artifacts.ts';
 import { requireFile } from '../../system/files.ts';
 import { commitOf } from '../../system/git.ts';
 import { appendJsonLine } from '../../system/json-lines.ts';
@@ -12,8 +13,8 @@ import type { CompareData } from './comparison.ts';
 import { type Entry, readLedger } from './ledger-file.ts';
 import { LEDGER_HEADER, ledgerRows } from './ledger-text.ts';
 
-const pathOf = ({ ledger, outputDir = 'artifacts' }: { ledger?: string; outputDir?: string }) =>
-  ledger ?? join(outputDir, 'ledger.jsonl');
+const pathOf = ({ ledger, outputDir }: { ledger?: string; outputDir?: string }) =>
+  ledger ?? join(outputFolder({ outputDir }), 'ledger.jsonl');
 
 /** Finds the evidence before anything runs. Returns what appends the entry, if one is wanted. */
 export function prepareEntry(

@@ -1,23 +1,27 @@
 /** An operator as it was at a git revision, and how its idea of "right" differs from today's. */
+
 import { copyFileSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { mapValues } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
 import type { Operator, Shape } from '../../core/operator.ts';
 import { isOutput, tensorSpecs } from '../../core/tensors.ts';
-import { cachedFolder } from '../../devices/compile/build.ts';
+import { cachedFolder, keyOf } from '../../devices/compile/cache.ts';
 import { sourceHash } from '../../runtime/dispatch/staleness.ts';
-import { loadOperator } from '../../runtime/load.ts';
+import { loadWith } from '../../runtime/load.ts';
 import { limitsOf } from '../../runtime/tensors/tolerance.ts';
 import { isFile, isFolder, readText, saveFile, sha256 } from '../../system/files.ts';
 import { git } from '../../system/git.ts';
+import { isInside } from '../../system/paths.ts';
 import { runProgram } from '../../system/programs.ts';
 
-const SOURCE_FILE = /\.([cm]?[jt]s|json|cu|cuh|h|hh|hpp|hxx|inl|inc|c|cc|cpp|py|npy|safetensors)$/;
+/** A header may have any name, so only a file's size tells that it is no source. */
+const MAX_SOURCE_BYTES = 8e6;
+const TENSOR_FILE = /\.(np[yz]|safetensors)$/;
 
 /** Writes a commit's source files into the cache. It touches neither the index nor the working tree. */
 function checkOut(root: string, commit: string): string {
-  const folder = cachedFolder('revisions', sha256(root + commit).slice(0, 20), 'index', (work) => {
+  const folder = cachedFolder('revisions', keyOf([root, commit]), 'index', (work) => {
     const env = { ...process.env, GIT_INDEX_FILE: join(work, 'index') };
     const run = (args: string[], input?: string) => {
       const { status, stdout, stderr } = runProgram('git', ['-C', root, ...args], { env, input });
@@ -26,9 +30,12 @@ function checkOut(root: string, commit: string): string {
         : fail('not-found', `git cannot read ${commit}: ${stderr.trim()}`, 'Check the repository.');
     };
     run(['read-tree', commit]);
-    const files = run(['ls-files', '-z'])
+    const files = run(['ls-tree', '-r', '-l', '-z', commit])
       .split('\0')
-      .filter((path) => SOURCE_FILE.test(path));
+      .flatMap((entry) => {
+        const [, bytes, path] = /^\d+ blob \w+ +(\d+)\t([\s\S]+)/.exec(entry) ?? [];
+        return path && (Number(bytes) <= MAX_SOURCE_BYTES || TENSOR_FILE.test(path)) ? path : [];
+      });
     mkdirSync(join(work, 'tree'));
     run(
       ['checkout-index', '-z', '--stdin', `--prefix=${join(work, 'tree')}/`],
@@ -79,7 +86,13 @@ export async function operatorAt(
     git(root, 'cat-file', '-e', `${commit}:${relative(root, realpathSync(operator.file))}`) === null
   )
     copyFileSync(operator.file, file);
-  return { operator: await loadOperator(file), commit };
+  const overrides = operator.overrides && {
+    ...operator.overrides,
+    includeDirs: operator.overrides.includeDirs.map((folder) =>
+      isInside(root, realpathSync(folder)) ? then(folder) : folder,
+    ),
+  };
+  return { operator: await loadWith(file, overrides), commit };
 }
 
 function referenceText({ reference, directory }: Operator, shape: Shape): string {

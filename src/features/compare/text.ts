@@ -1,6 +1,6 @@
+import { faultLines } from '../../core/faults.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { indent, lines, ratioText, table } from '../../formats/text.ts';
-import { faultLines } from '../check/text.ts';
 import type { CompareData, ComparedRow } from './comparison.ts';
 
 function renderRow({ shape, verdict, reason, speedup, candidate, baseline }: ComparedRow): string {

@@ -1,6 +1,7 @@
 /** Examines the machine. Whatever is broken becomes a check, never an exception. */
 
 import { fail, toProblem } from '../../core/errors.ts';
+import { majorOf } from '../../devices/cuda/driver.ts';
 import { findTool } from '../../devices/cuda/toolkit.ts';
 import { gpuIndexOf } from '../../devices/open.ts';
 import { packageVersion } from '../../system/paths.ts';
@@ -101,7 +102,7 @@ export async function examine(named: string | undefined, patience: Patience): Pr
   );
   const gpus = survey ? gpusOf(survey) : [];
   const device = chooseGpu(gpus, named);
-  const driverMajor = Number.parseInt(survey?.cudaVersion ?? '', 10) || undefined;
+  const driverMajor = majorOf(survey?.cudaVersion);
   const counters = () => {
     const ncu = findTool('ncu');
     return ncu && device

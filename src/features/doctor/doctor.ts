@@ -1,4 +1,5 @@
 import type { Problem } from '../../core/errors.ts';
+import { namedDevice } from '../../devices/open.ts';
 import type { Context, Outcome } from '../../runtime/command.ts';
 import type { Input } from './command.ts';
 import { type DoctorData, examine } from './diagnosis.ts';
@@ -20,7 +21,7 @@ export async function doctor(
 ): Promise<Outcome<DoctorData>> {
   context.progress('probing the driver, the compilers and the tools');
   const patience = { seconds: input.timeout ?? DEFAULT_SECONDS, signal: context.signal };
-  const data = await examine(input.device ?? (process.env.KW_DEVICE || undefined), patience);
+  const data = await examine(namedDevice(input.device), patience);
   return {
     data,
     text: () => renderDoctor(data),

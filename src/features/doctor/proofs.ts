@@ -2,7 +2,8 @@
 
 import { type Problem, toProblem } from '../../core/errors.ts';
 import { TIERS } from '../../core/tiers.ts';
-import { hostCompiler } from '../../devices/cpu/compiler.ts';
+import { hasHostCompiler, hostCompiler } from '../../devices/cpu/toolchain.ts';
+import { findLibrary, findTool } from '../../devices/cuda/toolkit.ts';
 import { COUNTERS_DENIED_FIX } from '../../formats/profiles.ts';
 import { callUnder } from '../../runtime/worker/client.ts';
 import { tempFolder } from '../../system/files.ts';
@@ -34,13 +35,14 @@ export async function kernelChecks(
   };
   const withHeaders = await attempt(true);
   // Kernelwright's own kernels need no toolkit headers, so those may be all that is wrong.
+  const installed = Boolean(findLibrary('nvrtc') ?? findTool('nvcc'));
   const lacksHeaders = (problem?: Problem) =>
-    problem?.code === 'compile-error' || /includes </.test(problem?.message ?? '');
+    installed && (problem?.code === 'compile-error' || problem?.code === 'no-compiler');
   const { value: compiler, problem } = lacksHeaders(withHeaders.problem)
     ? await attempt(false)
     : withHeaders;
   if (problem) {
-    const absent = !device && problem.message.startsWith('No CUDA compiler');
+    const absent = !device && !installed;
     const kernel = { ...failed('kernel', problem), ...(absent && { status: 'warn' as const }) };
     return [kernel, found('headers', 'skip', 'No kernel could be proved.')];
   }
@@ -95,7 +97,7 @@ export async function hostCheck(patience: Patience): Promise<Check> {
     'cpu',
   );
   if (problem) {
-    const absent = problem.code === 'unsupported' || problem.message.startsWith('No C++');
+    const absent = problem.code === 'unsupported' || !hasHostCompiler();
     return { ...failed('host-compiler', problem), ...(absent && { status: 'warn' as const }) };
   }
   try {

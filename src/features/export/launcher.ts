@@ -1,8 +1,10 @@
 /** A recipe as CUDA C++: its sources, a unit that launches each one's kernels, and a function that runs them all. */
+
 import { basename, dirname, join, relative, sep } from 'node:path';
 import type { Recipe } from '../../core/candidate.ts';
 import { groupBy, mapValues } from '../../core/collections.ts';
 import { bytesOf, DTYPES, encode } from '../../core/dtypes.ts';
+import { fail } from '../../core/errors.ts';
 import { roundUp } from '../../core/numbers.ts';
 import { type Leaf, leavesOf, xyz } from '../../core/plan.ts';
 import { sizeOf } from '../../core/tensors.ts';
@@ -124,6 +126,12 @@ export function launcherOf(
   prefix: string,
   folder: string,
 ): Launcher {
+  if (recipe.host)
+    fail(
+      'usage',
+      'A launcher variant is a C++ function already, and cannot be exported.',
+      'Link its source, or export a variant that has a plan.',
+    );
   const compiled = compileRecipe(recipe, (request) => ({
     build: buildCubin(request, target.capability),
   }));

@@ -1,11 +1,12 @@
 /** A chosen plan as a CMake project with no Node in it. */
+
 import { type Candidate, recipeOf } from '../../core/candidate.ts';
 import { unique } from '../../core/collections.ts';
 import { DTYPES, type Dtype } from '../../core/dtypes.ts';
 import type { Operator, Shape, TensorSpec } from '../../core/operator.ts';
 import { briefShape, formatPairs } from '../../core/shape.ts';
 import type { Target } from '../../core/tiers.ts';
-import { compileArch } from '../../devices/cuda/compiler.ts';
+import { compileArch } from '../../devices/cuda/nvcc.ts';
 import { readText } from '../../system/files.ts';
 import { packageFile } from '../../system/paths.ts';
 import { commentText, identifier } from './c-text.ts';

@@ -1,14 +1,14 @@
 import { dirname, resolve } from 'node:path';
 import { fail } from '../../core/errors.ts';
 import { readSources } from '../../devices/compile/sources.ts';
-import { findKernels, type SourceKernel } from '../../formats/cuda-source.ts';
+import { findKernels, type SourceFunction } from '../../formats/cuda/functions.ts';
 import type { Context } from '../../runtime/command.ts';
 import { isFile, saveFile } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import type { Input } from './command.ts';
 import { scaffold } from './scaffold.ts';
 
-const parameterList = ({ parameters }: SourceKernel) => parameters.map(({ name }) => name).join();
+const parameterList = ({ parameters }: SourceFunction) => parameters.map(({ name }) => name).join();
 
 export async function init(input: Input<'init'>, context: Context) {
   const source = resolve(input.file);

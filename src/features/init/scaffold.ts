@@ -1,8 +1,9 @@
 /** Writes a first declaration for a CUDA file, from its kernels' signatures. */
+
 import { basename } from 'node:path';
 import { unique } from '../../core/collections.ts';
 import type { Dtype } from '../../core/dtypes.ts';
-import { type Declared, findStruct, type SourceKernel } from '../../formats/cuda-source.ts';
+import { type Declared, findStruct, type SourceFunction } from '../../formats/cuda/functions.ts';
 
 const ELEMENTS: [RegExp, Dtype][] = [
   [/\bdouble[234]?\b/, 'f64'],
@@ -46,7 +47,7 @@ class Guess {
     });
   }
 
-  argument({ name, type: written, extents }: Declared, kernel: SourceKernel, depth = 0): string {
+  argument({ name, type: written, extents }: Declared, kernel: SourceFunction, depth = 0): string {
     const generic = kernel.templateParameters.filter(({ type }) => /typename|class/.test(type));
     const type = generic.reduce(
       (text, parameter) =>
@@ -107,7 +108,7 @@ class Guess {
 }
 
 /** Type parameters become float. Each value parameter becomes a knob. */
-function templateOf({ name, templateParameters }: SourceKernel): {
+function templateOf({ name, templateParameters }: SourceFunction): {
   kernel: string;
   knobs: [string, string][];
 } {
@@ -133,7 +134,7 @@ function templateOf({ name, templateParameters }: SourceKernel): {
 }
 
 /** `text` is the file with its local headers. Each kernel becomes a variant. */
-export function scaffold(path: string, text: string, kernels: SourceKernel[]): string {
+export function scaffold(path: string, text: string, kernels: SourceFunction[]): string {
   const guess = new Guess(text);
   const planned = kernels.map((kernel) => ({
     kernel,

@@ -1,5 +1,7 @@
 import { join } from 'node:path';
+import { capabilitiesOf, deviceTitle } from '../../core/capabilities.ts';
 import { fail, hasCode } from '../../core/errors.ts';
+import { faultLines } from '../../core/faults.ts';
 import { standardShapes } from '../../core/shape.ts';
 import { workOf } from '../../core/tensors.ts';
 import { tierNamed } from '../../core/tiers.ts';
@@ -15,7 +17,6 @@ import { shortPath } from '../../system/paths.ts';
 import { requireProgram, runProgramAsync } from '../../system/programs.ts';
 import { benchPlanned, benchVerdict, measureOptions } from '../bench/bench.ts';
 import type { BenchRow } from '../bench/rows.ts';
-import { faultLines } from '../check/text.ts';
 import { inspectCandidate, type KernelFacts } from '../inspect/facts.ts';
 import { disassemble } from '../inspect/instructions.ts';
 import { captureFrom, newContext } from './capture.ts';
@@ -105,7 +106,7 @@ async function profileOperator(
     );
   worker[Symbol.dispose]();
 
-  const onCpu = info.kind === 'cpu';
+  const onCpu = !capabilitiesOf(info).gpuTimes;
   const limits: string[] = [];
   const note = (what: string, error: unknown) => {
     if (!hasCode(error, 'no-tool', 'no-compiler', 'no-device', 'not-found')) throw error;
@@ -122,7 +123,7 @@ async function profileOperator(
   const captureContext: CaptureContext = {
     ...newContext('operator', operator.name),
     commit: commitOf(operator.directory),
-    gpu: onCpu ? 'the cpu device' : info.name,
+    gpu: deviceTitle(info),
     tools: { compiler: row.build!.compiler, ...(info.driver && { driver: info.driver }) },
     shape: row.shape,
     variant: choice.variant,

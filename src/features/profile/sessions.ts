@@ -2,8 +2,9 @@
  * Stored captures. A session is a folder: session.json lists the launches, and launches.jsonl has
  * one line for each, read by offset, so that a query never loads the whole capture.
  */
+
 import { closeSync, copyFileSync, openSync, readSync, renameSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { z } from 'zod';
 import { groupBy } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
@@ -11,7 +12,7 @@ import { sum } from '../../core/numbers.ts';
 import { parseAs, readJson, requireKind } from '../../formats/documents.ts';
 import type { Report, ReportLaunch } from '../../formats/ncu/report.ts';
 import type { KernelTotal } from '../../formats/timelines.ts';
-import { prepareOutput } from '../../system/artifacts.ts';
+import { outputFolder, prepareOutput } from '../../system/artifacts.ts';
 import { isFile, listFolder, removeFolder, saveFile, tempFolder } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { countersOf } from './counters.ts';
@@ -36,8 +37,8 @@ const indexSchema = z.object({
 
 type Stored = Omit<ReportLaunch, 'values'> & { values: (number | null)[]; known: Known };
 
-export const sessionsFolder = (outputDir = 'artifacts'): string =>
-  join(resolve(outputDir), 'sessions');
+export const sessionsFolder = (outputDir?: string): string =>
+  join(outputFolder({ outputDir }), 'sessions');
 
 function rank(
   totals: (Omit<KernelTotal, 'totalUs'> & { totalUs: number | null })[],
@@ -67,7 +68,7 @@ export function storeSession(
   outputDir: string | undefined,
   { id, context, report, timeline, known, original }: Capture,
 ): Session {
-  prepareOutput(resolve(outputDir ?? 'artifacts'));
+  prepareOutput(outputFolder({ outputDir }));
   const folder = join(sessionsFolder(outputDir), id);
   if (isFile(join(folder, 'session.json'))) return new Session(folder, id);
   using work = tempFolder(sessionsFolder(outputDir));

@@ -1,6 +1,8 @@
 /** Reads artifacts and ledgers, and sorts them by the device that they were measured on. */
+
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
+import { deviceTitle } from '../../core/capabilities.ts';
 import { groupBy, remember, unique } from '../../core/collections.ts';
 import { fail, hasCode } from '../../core/errors.ts';
 import { formatPairs } from '../../core/shape.ts';
@@ -84,7 +86,7 @@ function deviceOf({ kind, data }: Artifact): string | null {
   if (kind === 'profile') return data.gpu ?? `an unnamed GPU (session ${data.session})`;
   if (kind === 'compare') return data.device;
   if (kind !== 'bench' && kind !== 'check' && kind !== 'suite' && kind !== 'validate') return null;
-  return data.device && (data.device.kind === 'cpu' ? CPU : data.device.name);
+  return data.device && deviceTitle(data.device);
 }
 
 function byDevice(artifacts: Artifact[]): DeviceResults[] {
@@ -100,7 +102,7 @@ function byDevice(artifacts: Artifact[]): DeviceResults[] {
       named(name!).timings.push(...ran.map((row) => ({ ...row, operator, cache })));
     } else if (artifact.kind === 'tune') {
       for (const result of artifact.data.results)
-        named(result.arch === 'cpu' ? CPU : result.gpu).tunings.push({
+        named(deviceTitle({ arch: result.arch, name: result.gpu })).tunings.push({
           ...result,
           operator: artifact.data.operator,
         });

@@ -2,14 +2,16 @@ import { dirname, join } from 'node:path';
 import { fail } from '../../core/errors.ts';
 import { counted } from '../../formats/text.ts';
 import type { Context } from '../../runtime/command.ts';
-import { prepareOutput } from '../../system/artifacts.ts';
+import { outputFolder, prepareOutput } from '../../system/artifacts.ts';
 import { isFolder, saveFile } from '../../system/files.ts';
+import { shortPath } from '../../system/paths.ts';
 import { collect } from './collect.ts';
 import type { Input } from './command.ts';
 import { reportPage } from './html/page.ts';
 
 export async function report(input: Input<'report'>, context: Context) {
-  const { outputDir = 'artifacts', title = 'Kernelwright report' } = input;
+  const { title = 'Kernelwright report' } = input;
+  const outputDir = shortPath(outputFolder(input));
   const out = input.out ?? join(outputDir, 'report.html');
   if (!/\.html?$/i.test(out))
     fail('usage', `--out names ${out}, which is no HTML file.`, 'End its name in .html.');

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { briefShape } from '../../core/shape.ts';
 import { nvrtcVersion } from '../../devices/cuda/nvrtc.ts';
 import { findLibrary } from '../../devices/cuda/toolkit.ts';
@@ -23,7 +24,7 @@ export async function explain(
   const { shape, choice } = onlyOne('spec explain', operator, target, planned);
   const { variant, knobs, kind, reason, rule, passedOver } = choice;
   const nvrtc =
-    target.arch !== 'cpu' && rule?.tuned?.compiler?.startsWith('NVRTC')
+    capabilitiesOf(target).vendorTools && rule?.tuned?.compiler?.startsWith('NVRTC')
       ? findLibrary('nvrtc')
       : undefined;
   const data: Explanation = {

@@ -1,3 +1,4 @@
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import type { Shape } from '../../core/operator.ts';
 import type { DeviceInfo } from '../../devices/backend.ts';
 import type { Choice } from '../../runtime/dispatch/dispatch.ts';
@@ -28,7 +29,9 @@ export interface SuiteRow {
 /** A row for a workload that has not run. */
 export function blockedRow(operator: string, shape: Shape, info: DeviceInfo): SuiteRow {
   const { name: gpu, arch, logicalIndex, physicalIndex } = info;
-  const computeCapability = info.kind === 'cuda' ? arch.replace(/sm_(\d+)(\d)/, '$1.$2') : null;
+  const computeCapability = capabilitiesOf(info).gpuTimes
+    ? arch.replace(/sm_(\d+)(\d)/, '$1.$2')
+    : null;
   return {
     operator,
     shape,

@@ -1,4 +1,5 @@
 import { fail, hasCode, type Problem, pick } from '../../core/errors.ts';
+import { faultLines } from '../../core/faults.ts';
 import { sum } from '../../core/numbers.ts';
 import { briefShape, resolveShape } from '../../core/shape.ts';
 import { sizeOf, tensorSpecs } from '../../core/tensors.ts';
@@ -12,7 +13,6 @@ import { openRunner, type Runner } from '../../runtime/runner.ts';
 import { rulesOf } from '../../runtime/selection.ts';
 import { saveFile } from '../../system/files.ts';
 import { benchPlanned, measureOptions } from '../bench/bench.ts';
-import { faultLines } from '../check/text.ts';
 import type { Input } from './command.ts';
 import { blockedRow, type SuiteRow } from './rows.ts';
 import { renderSuite, suiteCsv } from './text.ts';

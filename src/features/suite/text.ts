@@ -1,4 +1,5 @@
 import { stringify } from 'csv-stringify/sync';
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { formatBytes } from '../../core/numbers.ts';
 import { formatPairs } from '../../core/shape.ts';
 import type { DeviceInfo } from '../../devices/backend.ts';
@@ -24,7 +25,7 @@ export function renderSuite({
     'variant',
     'dispatch',
     'status',
-    device.kind === 'cpu' ? 'CPU µs' : 'µs',
+    capabilitiesOf(device).gpuTimes ? 'µs' : 'CPU µs',
     'tokens/s',
     'TFLOP/s',
     'GB/s',

@@ -6,7 +6,7 @@ import { fail } from '../../core/errors.ts';
 import { tensorsOf, xyz } from '../../core/plan.ts';
 import { isInput, sizeOf } from '../../core/tensors.ts';
 import { typesOf } from '../../devices/program.ts';
-import { loadCandidate } from '../../runtime/executable.ts';
+import { fillScratch, loadCandidate } from '../../runtime/executable.ts';
 import type { Executor } from '../../runtime/executor.ts';
 import { chunksOf } from '../../runtime/recording/basics.ts';
 import { type Call, CallRecorder } from '../../runtime/recording/calls.ts';
@@ -27,6 +27,7 @@ function prepare(task: Task, choice: Candidate, scope: Scope): Call {
     executor.backend.fill(address, 0, bytes);
     return address;
   });
+  fillScratch(task, program.recipe.plan.scratch, addresses);
   return { operator, shape, choice, program, addresses };
 }
 

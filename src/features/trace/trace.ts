@@ -7,10 +7,10 @@ import type { Context } from '../../runtime/command.ts';
 import { checkTraceOptions, type TraceOptions } from '../../runtime/recording/recorder.ts';
 import { openOperator, requireRunnable } from '../../runtime/runner.ts';
 import { jobsBeside, runOf } from '../../runtime/worker/protocol.ts';
-import { prepareOutput, stampedName } from '../../system/artifacts.ts';
+import { outputFolder, prepareOutput, stampedName } from '../../system/artifacts.ts';
 import { shortPath } from '../../system/paths.ts';
 import { requireProgram } from '../../system/programs.ts';
-import { faultOf } from '../check/faults.ts';
+import { faultsOf } from '../check/faults.ts';
 import type { Input } from './command.ts';
 import { openTrace } from './open.ts';
 import { traceProgram } from './program/run.ts';
@@ -21,9 +21,10 @@ export const TRACE_JOBS = jobsBeside<typeof import('./jobs.ts')>(import.meta.url
 
 /** The folder that was named, else a new one in the output folder. */
 export const traceFolder = (
-  { out, outputDir = 'artifacts' }: Pick<Input<'trace'>, 'out' | 'outputDir'>,
+  input: Pick<Input<'trace'>, 'out' | 'outputDir'>,
   name: string,
-): string => resolve(out ?? join(prepareOutput(outputDir), 'traces', stampedName(name)));
+): string =>
+  resolve(input.out ?? join(prepareOutput(outputFolder(input)), 'traces', stampedName(name)));
 
 async function recordOperator(
   input: Input<'trace'> & { operator: string },
@@ -46,7 +47,7 @@ async function recordOperator(
     await worker.call(TRACE_JOBS.trace, { runs, options, seed });
     return null;
   } catch (error) {
-    const { kind, message } = faultOf(error);
+    const { kind, message } = faultsOf(error)[0]!;
     const fix = 'The trace holds the launches before it.';
     return { code: kind === 'crash' ? 'kernel-fault' : 'kernel-timeout', message, fix };
   }

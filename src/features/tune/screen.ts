@@ -2,6 +2,7 @@
 
 import type { Candidate } from '../../core/candidate.ts';
 import { Scope } from '../../core/collections.ts';
+import type { Fault } from '../../core/faults.ts';
 import { loadCandidate } from '../../runtime/executable.ts';
 import type { Oracle } from '../../runtime/reference.ts';
 import { type CacheMode, InputSets } from '../bench/input-sets.ts';
@@ -9,7 +10,6 @@ import { samplingFor } from '../bench/measure.ts';
 import { median, pairedRatio } from '../bench/statistics.ts';
 import { type Timeable, timeInTurns } from '../bench/timer.ts';
 import { check } from '../check/checker.ts';
-import type { Fault } from '../check/faults.ts';
 
 export interface ScreenOptions {
   seed: number;

@@ -1,4 +1,5 @@
 import { Document, isMap, isSeq, type YAMLMap, type YAMLSeq } from 'yaml';
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { fail } from '../../core/errors.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { type RuleText, SPEC_VERSION } from '../../runtime/dispatch/spec-schema.ts';
@@ -11,7 +12,11 @@ function ruleOf(
   { shape, gpu, arch, tier, compiler, best }: TuneResult,
 ): RuleText {
   const { variant, knobs, medianUs, gain, source } = best!;
-  const hardware: RuleText['match'] = tier ? { tier } : arch === 'cpu' ? { arch } : { arch, gpu };
+  const hardware: RuleText['match'] = tier
+    ? { tier }
+    : capabilitiesOf({ arch }).gpuTimes
+      ? { arch, gpu }
+      : { arch };
   return {
     name: [operator, ...Object.values(shape), tier ?? arch].join('-'),
     match: { operator, ...hardware, ...shape },

@@ -1,4 +1,5 @@
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { groupBy, Scope } from '../../core/collections.ts';
 import { fail, type Problem } from '../../core/errors.ts';
 import { range } from '../../core/numbers.ts';
@@ -16,12 +17,12 @@ import { dispatch, enforce, failBlocked } from '../../runtime/dispatch/dispatch.
 import { shapesIn } from '../../runtime/dispatch/recorded-shapes.ts';
 import { readSpec } from '../../runtime/dispatch/specs.ts';
 import { sourceHash } from '../../runtime/dispatch/staleness.ts';
-import { loadOperator } from '../../runtime/load.ts';
+import { loadWith, overridesOf } from '../../runtime/load.ts';
 import { toArguments } from '../../runtime/parameters.ts';
 import { openRunner, type Runner } from '../../runtime/runner.ts';
 import { givenShapes, rulesOf, Selection } from '../../runtime/selection.ts';
 import { RUNTIME_JOBS } from '../../runtime/worker/protocol.ts';
-import { prepareOutput } from '../../system/artifacts.ts';
+import { outputFolder, prepareOutput } from '../../system/artifacts.ts';
 import { readText, removeFolder, saveJson, sha256 } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import type { Input } from './command.ts';
@@ -67,7 +68,7 @@ async function openDevices(
       runners.push(await open(`cuda:${index}`));
   }
   for (const { worker, info } of runners)
-    if (info.kind === 'cuda') worker.timeoutSeconds = input.timeout ?? DEFAULT_GPU_TIMEOUT;
+    if (capabilitiesOf(info).gpuTimes) worker.timeoutSeconds = input.timeout ?? DEFAULT_GPU_TIMEOUT;
   return runners;
 }
 
@@ -108,7 +109,7 @@ async function tuneHere(
       if (!points.length) failBlocked(operator, shape, target, choice);
       const incumbent =
         choice.kind === 'blocked' ? points[0]! : pointOf(operator, choice, shape, target);
-      const journal = new Journal(prepareOutput(resolve(input.outputDir ?? 'artifacts')), [
+      const journal = new Journal(prepareOutput(outputFolder(input)), [
         identityOf(operator),
         shape,
         gpu,
@@ -183,7 +184,7 @@ async function tuneOnSlurm(
   const spec = [...(out && hasRules(out) ? [out] : []), ...(input.spec ?? [])];
   const args = ['tune', ...toArguments(TUNING, { ...passed, device, spec })];
   const name = `slurm-${sha256(JSON.stringify([args, shards, identityOf(operator)])).slice(0, 12)}`;
-  const folder = join(prepareOutput(resolve(input.outputDir ?? 'artifacts')), 'tuning', name);
+  const folder = join(prepareOutput(outputFolder(input)), 'tuning', name);
   const asksForGpu = device === 'cpu' || sbatch.some((flag) => /^(--gres|--gpus|-G)/.test(flag));
   const paths = await runOnSlurm({
     folder,
@@ -207,7 +208,7 @@ export async function tune(input: Input<'tune'>, context: Context): Promise<Outc
   if (input.merge && !input.results)
     fail('usage', "--merge needs the shards' result files.", 'List them after the operator.');
   if (input.budget) parseBudget(input.budget);
-  const operator = await loadOperator(input.operator);
+  const operator = await loadWith(input.operator, overridesOf(input));
   const listed = [
     ...(givenShapes(operator, input.shape) ?? []),
     ...(input.shapesFrom ? shapesIn(input.shapesFrom, operator) : []),

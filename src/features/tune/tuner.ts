@@ -1,6 +1,7 @@
 /** Tunes one shape on one model of GPU: search, screen, then race the finalists. */
 
 import type { Candidate } from '../../core/candidate.ts';
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { minBy } from '../../core/collections.ts';
 import { hasCode } from '../../core/errors.ts';
 import { clamp } from '../../core/numbers.ts';
@@ -13,7 +14,7 @@ import { jobsBeside, runOf } from '../../runtime/worker/protocol.ts';
 import { BENCH_JOBS } from '../bench/bench.ts';
 import type { CacheMode } from '../bench/input-sets.ts';
 import { median, pairedRatio, round } from '../bench/statistics.ts';
-import { faultOf } from '../check/faults.ts';
+import { faultsOf } from '../check/faults.ts';
 import { occupancyOf } from '../inspect/occupancy.ts';
 import type { Journal } from './journal.ts';
 import type { Trial, TuneResult } from './results.ts';
@@ -56,7 +57,7 @@ function failedTrial(candidate: Candidate, error: unknown): Trial {
   if (hasCode(error, 'compile-error')) return trialOf(candidate, 'compile-error', error.message);
   if (hasCode(error, 'unsupported', 'bad-argument', 'out-of-memory'))
     return trialOf(candidate, 'pruned', error.message);
-  const { kind, message } = faultOf(error);
+  const { kind, message } = faultsOf(error)[0]!;
   return trialOf(candidate, kind === 'timeout' ? 'timeout' : 'crash', message);
 }
 
@@ -159,7 +160,7 @@ class Tuner {
     const ahead =
       allowed < size
         ? clamp(Math.floor(allowed / 5), 1, builders.size)
-        : target.arch === 'cpu'
+        : !capabilitiesOf(target).gpuTimes
           ? 2
           : Math.min(MOST_AHEAD, 2 * builders.size);
     const refill = () => {
@@ -215,7 +216,7 @@ class Tuner {
       candidates = await this.race(runs);
     } catch (error) {
       // One of them fails only now and then. Each runs alone, to find which.
-      faultOf(error);
+      faultsOf(error)[0]!;
       for (const [i, trial] of finalists.entries())
         await this.race([runs[i]!]).catch((own) => demote(trial, failedTrial(trial, own)));
       if (finalists.every(({ status }) => status === 'ok')) throw error;

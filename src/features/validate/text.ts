@@ -1,3 +1,4 @@
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { escapeMarkdown, markdownTable } from '../../formats/markdown.ts';
 import { type Cell, lines } from '../../formats/text.ts';
@@ -49,7 +50,7 @@ export function validationMarkdown({
   const { system, gpus, checks, variables } = doctor;
   const section = (title: string, body: string | false) => body && `\n### ${title}\n\n${body}`;
   const where = device
-    ? device.kind === 'cpu'
+    ? !capabilitiesOf(device).gpuTimes
       ? 'the cpu device'
       : `${device.name} (cuda:${device.logicalIndex})`
     : 'this machine';

@@ -1,19 +1,23 @@
 /** Qualifies a machine by running other commands, and reports what they showed. */
+
 import { join } from 'node:path';
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { unique } from '../../core/collections.ts';
 import { fail, hasCode, type Problem, toProblem } from '../../core/errors.ts';
+import { faultLines } from '../../core/faults.ts';
 import { formatPairs } from '../../core/shape.ts';
 import type { DeviceInfo } from '../../devices/backend.ts';
+import { namedDevice } from '../../devices/open.ts';
 import { BUILT_IN } from '../../operators/built-in.ts';
 import type { Context, Outcome } from '../../runtime/command.ts';
 import { toArguments } from '../../runtime/parameters.ts';
-import { prepareOutput, stampedName } from '../../system/artifacts.ts';
+import { outputFolder, prepareOutput, stampedName } from '../../system/artifacts.ts';
 import { saveFile } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { check } from '../check/check.ts';
 import checkCommands from '../check/command.ts';
 import type { CheckData } from '../check/rows.ts';
-import { faultLines, skipLines } from '../check/text.ts';
+import { skipLines } from '../check/text.ts';
 import doctorCommands from '../doctor/command.ts';
 import type { DoctorData } from '../doctor/diagnosis.ts';
 import { doctor } from '../doctor/doctor.ts';
@@ -169,8 +173,13 @@ class Validation {
 function limitsOf({ checks, gpus }: DoctorData, device: DeviceInfo | null): string[] {
   const others = gpus.filter(({ uuid }) => uuid !== device?.uuid).length;
   return [
-    device?.kind === 'cpu' && 'Anything about a GPU: this was the cpu device, on small shapes.',
-    device?.kind === 'cuda' && others > 0 && `The machine's ${others} other GPU(s).`,
+    device !== null &&
+      !capabilitiesOf(device).gpuTimes &&
+      'Anything about a GPU: this was the cpu device, on small shapes.',
+    device !== null &&
+      capabilitiesOf(device).gpuTimes &&
+      others > 0 &&
+      `The machine's ${others} other GPU(s).`,
     ...checks
       .filter(({ id, status }) => status === 'warn' && ['load', 'throttling', 'mig'].includes(id))
       .map(({ message }) => `An undisturbed card: ${message}`),
@@ -182,7 +191,7 @@ export async function validate(
   input: Input<'validate'>,
   context: Context,
 ): Promise<Outcome<ValidationData>> {
-  const named = input.device ?? (process.env.KW_DEVICE || undefined);
+  const named = namedDevice(input.device);
   const start = performance.now();
   const machine = (await doctor({ device: named }, context)).data;
   const device = chooseDevice(machine, named);
@@ -211,8 +220,7 @@ export async function validate(
   data.passed = !failure;
   const markdown = redact(validationMarkdown(data));
   const path =
-    input.out ??
-    join(prepareOutput(input.outputDir ?? 'artifacts'), `${stampedName('validation')}.md`);
+    input.out ?? join(prepareOutput(outputFolder(input)), `${stampedName('validation')}.md`);
   try {
     saveFile(path, `${markdown}\n`);
     data.report = shortPath(path);

@@ -1,22 +1,21 @@
 /** Records the launches of our own operators, on either device. */
 
 import type { Candidate } from '../../core/candidate.ts';
+import { capabilitiesOf } from '../../core/capabilities.ts';
 import { remember } from '../../core/collections.ts';
 import { DTYPES } from '../../core/dtypes.ts';
 import type { Operator, Shape } from '../../core/operator.ts';
 import { leavesOf, tensorsOf, xyz } from '../../core/plan.ts';
 import { isInput, isOutput, sizeOf } from '../../core/tensors.ts';
-import { includePath } from '../../devices/compile/build.ts';
-import { readSources } from '../../devices/compile/sources.ts';
+import type { LaunchListener, LaunchNotice } from '../../devices/backend.ts';
+import { functionNamed } from '../../devices/compile/diagnostics.ts';
 import {
   type Addresses,
-  bareName,
   type CompiledLaunch,
   type Program,
   parameterNames,
   typesOf,
 } from '../../devices/program.ts';
-import { findKernels } from '../../formats/cuda-source.ts';
 import { packageFile, shortPath } from '../../system/paths.ts';
 import type { Executor } from '../executor.ts';
 import { limitsOf } from '../tensors/tolerance.ts';
@@ -32,12 +31,9 @@ export interface Call {
   addresses: Addresses;
 }
 
-function locationOf({ request, launch }: CompiledLaunch): string | null {
-  for (const [path, text] of readSources(request.source, includePath(request))) {
-    const found = findKernels(text).find(({ name }) => bareName(name) === bareName(launch.kernel));
-    if (found) return `${shortPath(path.replace(packageFile('src/'), ''))}:${found.line}`;
-  }
-  return null;
+function locationOf({ request }: CompiledLaunch, kernel: string): string | null {
+  const found = functionNamed(request, kernel);
+  return found ? `${shortPath(found.file.replace(packageFile('src/'), ''))}:${found.line}` : null;
 }
 
 function scalarsOf({ request, launch }: CompiledLaunch): TraceScalar[] {
@@ -78,7 +74,7 @@ export class CallRecorder {
   /** Reading the source for these is slow, and they are the same at every call. */
   readonly #described = new WeakMap<
     CompiledLaunch,
-    { location: string | null; scalars: TraceScalar[] }
+    Map<string, { location: string | null; scalars: TraceScalar[] }>
   >();
   #calls = 0;
 
@@ -90,19 +86,47 @@ export class CallRecorder {
   /** Runs the call's launches one at a time, or only launch `only`. */
   run(call: Call, only?: number): void {
     const id = this.#calls++;
-    for (const [step, { launch }] of call.program.launches.entries()) {
+    const { executor, recorder } = this;
+    for (const [step, compiled] of call.program.launches.entries()) {
       if (only !== undefined && step !== only) continue;
+      const { kernel, grid, block, sharedBytes = 0 } = compiled.launch;
       const enqueue = () => call.program.steps[step]!(call.addresses);
-      if (this.recorder.begin(launch.kernel)) this.#record(call, id, step, enqueue);
-      else this.executor.watch(enqueue);
+      if (call.program.host) this.#watchLauncher(call, id, enqueue);
+      else if (recorder.begin(kernel)) {
+        const finish = this.#record(call, id, step, {
+          kernel,
+          grid: xyz(grid),
+          block: xyz(block),
+          sharedBytes,
+        });
+        using graph = executor.backend.record(enqueue);
+        finish(Number(executor.watch(() => graph.time()).toPrecision(4)));
+      } else executor.watch(enqueue);
     }
   }
 
-  #record(call: Call, id: number, step: number, enqueue: () => void): void {
+  /** Each of its launches is recorded with all the call's tensors, and with the launcher's own scalars. */
+  #watchLauncher(call: Call, id: number, enqueue: () => void): void {
+    let finish: ((timeUs: null) => void) | undefined;
+    const listener: LaunchListener = (launch, after) => {
+      if (after) finish?.(null);
+      else
+        finish = this.recorder.begin(launch.kernel) ? this.#record(call, id, 0, launch) : undefined;
+    };
+    this.recorder.unseen("memory that a launcher allocates, and its kernels' own arguments");
+    this.executor.watch(() => call.program.host!.observe(listener, enqueue));
+  }
+
+  /** Takes the contents before a launch, and gives what to call after it. */
+  #record(
+    call: Call,
+    id: number,
+    step: number,
+    launch: LaunchNotice,
+  ): (timeUs: number | null) => void {
     const { backend } = this.executor;
     const { operator, shape, choice, program, addresses } = call;
     const compiled = program.launches[step]!;
-    const { kernel, grid, block, sharedBytes = 0 } = compiled.launch;
     const buffers = buffersOf(call, step);
     const snapshot = () =>
       buffers.map(({ name, bytes, dtype }) => {
@@ -112,32 +136,31 @@ export class CallRecorder {
         return content.finish();
       });
     const before = snapshot();
-    using graph = backend.record(enqueue);
-    const timeUs = this.executor.watch(() => graph.time());
-    const after = snapshot();
-    this.recorder.launch({
-      kernel,
-      ...remember(this.#described, compiled, () => ({
-        location: locationOf(compiled),
-        scalars: scalarsOf(compiled),
-      })),
-      device: backend.info.kind === 'cpu' ? 'cpu' : backend.info.name,
-      stream: '0',
-      grid: xyz(grid),
-      block: xyz(block),
-      sharedBytes,
-      timeUs: Number(timeUs.toPrecision(4)),
-      usedBytes: backend.info.memoryBytes - backend.freeBytes(),
-      buffers: buffers.map((buffer, i) => ({ ...buffer, before: before[i]!, after: after[i]! })),
-      call: {
-        id,
-        step,
-        operator: operator.name,
-        file: operator.file,
-        shape,
-        variant: choice.variant,
-        knobs: choice.knobs,
-      },
-    });
+    const described = remember(
+      remember(this.#described, compiled, () => new Map()),
+      launch.kernel,
+      () => ({ location: locationOf(compiled, launch.kernel), scalars: scalarsOf(compiled) }),
+    );
+    return (timeUs) => {
+      const after = snapshot();
+      this.recorder.launch({
+        ...launch,
+        ...described,
+        device: capabilitiesOf(backend.info).gpuTimes ? backend.info.name : backend.info.kind,
+        stream: '0',
+        timeUs,
+        usedBytes: backend.info.memoryBytes - backend.freeBytes(),
+        buffers: buffers.map((buffer, i) => ({ ...buffer, before: before[i]!, after: after[i]! })),
+        call: {
+          id,
+          step,
+          operator: operator.name,
+          file: operator.file,
+          shape,
+          variant: choice.variant,
+          knobs: choice.knobs,
+        },
+      });
+    };
   }
 }

@@ -1,6 +1,6 @@
 import { lazy } from '../../core/collections.ts';
 import { bytesOf, DTYPES, type Dtype, decode } from '../../core/dtypes.ts';
-import { ceilDiv, clamp } from '../../core/numbers.ts';
+import { ceilDiv } from '../../core/numbers.ts';
 import type { Argument, Launch } from '../../core/plan.ts';
 import { countOf, type TensorType } from '../../core/tensors.ts';
 import type { Address, Backend } from '../../devices/backend.ts';
@@ -62,12 +62,9 @@ export class Harness {
   constructor(readonly backend: Backend) {}
 
   #run(kernel: string, items: number, args: Argument[], addresses: Record<string, Address>): void {
-    const { arch, smCount } = this.backend.target;
-    const [block, most] = arch === 'cpu' ? [1, 1] : [256, 8 * smCount];
     const launch: Launch = {
       kernel,
-      grid: [clamp(ceilDiv(items, block), 1, most)],
-      block: [block],
+      ...this.backend.strideLoop(items),
       args,
     };
     this.#kernels().run(launch, addresses);

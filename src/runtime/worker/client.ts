@@ -7,7 +7,13 @@ import { fileURLToPath } from 'node:url';
 import { type ErrorCode, KernelwrightError, type Problem } from '../../core/errors.ts';
 import { isFile, saveFile, tempFolder, toJson } from '../../system/files.ts';
 import { type Finished, runProgramAsync } from '../../system/programs.ts';
-import { type Job, type JobRequest, REPLY_DESCRIPTOR, type WorkerMessage } from './protocol.ts';
+import {
+  type DeviceOptions,
+  type Job,
+  type JobRequest,
+  REPLY_DESCRIPTOR,
+  type WorkerMessage,
+} from './protocol.ts';
 
 const MAIN = fileURLToPath(new URL('./main.js', import.meta.url));
 
@@ -19,16 +25,16 @@ const HARMLESS: ErrorCode[] = [
   'out-of-memory',
   'bad-shape',
 ];
+/** The cpu device keeps the same limit itself, and needs a moment to say at which line. */
+const GRACE_MS = 700;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
-export interface WorkerOptions {
-  device?: string;
-  /** The limit for one kernel run. */
-  timeoutSeconds?: number;
+export interface WorkerOptions extends DeviceOptions {
   signal?: AbortSignal;
 }
 
-const errorOf = ({ code, message, fix }: Problem) => new KernelwrightError(code, message, fix);
+const errorOf = ({ code, message, fix, faults }: Problem) =>
+  new KernelwrightError(code, message, fix, faults);
 
 function deathOf(what: string | null, how: string): Problem {
   if (how === 'SIGKILL') {
@@ -87,7 +93,7 @@ export class Worker implements Disposable {
   }
 
   call<I, O>(job: Job<I, O>, input: NoInfer<I>): Promise<O> {
-    const { device, signal } = this.options;
+    const { signal, ...options } = this.options;
     return new Promise((resolve, reject) => {
       let timer: NodeJS.Timeout | undefined;
       let running: string | null = null;
@@ -117,7 +123,10 @@ export class Worker implements Disposable {
           const text = `${running} did not finish within ${this.timeoutSeconds} s.`;
           const fix =
             'Look for an endless loop or a barrier that some threads miss, or raise --timeout.';
-          const limit = Math.min(1000 * this.timeoutSeconds * message.runs, MAX_TIMER_MS);
+          const limit = Math.min(
+            1000 * this.timeoutSeconds * message.runs + GRACE_MS,
+            MAX_TIMER_MS,
+          );
           timer = setTimeout(() => failWith({ code: 'kernel-timeout', message: text, fix }), limit);
         } else if (message.type === 'failed') failWith(message.problem);
         else if (message.type === 'done') {
@@ -126,7 +135,9 @@ export class Worker implements Disposable {
         }
       };
       this.#child ??= this.#start();
-      this.#child.stdin!.write(`${toJson({ job, input, device } satisfies JobRequest, 0)}\n`);
+      this.#child.stdin!.write(
+        `${toJson({ job, input, ...options, timeoutSeconds: this.timeoutSeconds } satisfies JobRequest, 0)}\n`,
+      );
     });
   }
 

@@ -1,28 +1,27 @@
-/** What a job finds in the worker: its device, and the declarations that it has loaded. */
 import { lazy, remember } from '../../core/collections.ts';
 import type { Operator } from '../../core/operator.ts';
 import { openBackend } from '../../devices/open.ts';
 import { taskOf } from '../executable.ts';
 import { executorOn, type Watchdog } from '../executor.ts';
-import { loadOperator } from '../load.ts';
+import { loadWith } from '../load.ts';
 import { Oracle, type Task } from '../reference.ts';
-import type { Run } from './protocol.ts';
+import type { DeviceOptions, Run } from './protocol.ts';
 
 type Problem = Omit<Run, 'candidate'>;
 
 export class JobHost {
-  readonly opened = lazy(() => openBackend(this.device));
+  readonly opened = lazy(() => openBackend(this.options.device, this.options.tier));
   readonly executor = lazy(() => executorOn(this.opened().backend, this.watchdog));
   readonly #operators = new Map<string, Promise<Operator>>();
   #last: { key: string; oracle: Oracle } | undefined;
 
   constructor(
-    readonly device: string | undefined,
+    readonly options: DeviceOptions,
     readonly watchdog: Watchdog,
   ) {}
 
-  operator({ operator }: Problem): Promise<Operator> {
-    return remember(this.#operators, operator, () => loadOperator(operator));
+  operator({ operator, overrides }: Problem): Promise<Operator> {
+    return remember(this.#operators, operator, () => loadWith(operator, overrides));
   }
 
   async task(run: Problem): Promise<Task> {

@@ -1,13 +1,12 @@
 /** The jobs that every feature needs. */
+
 import { recipeOf } from '../../core/candidate.ts';
 import { mapValues, Scope } from '../../core/collections.ts';
 import { isInput, sizeOf } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
-import { buildForHost } from '../../devices/cpu/compiler.ts';
-import { CudaBackend } from '../../devices/cuda/backend.ts';
-import { buildCubin } from '../../devices/cuda/compiler.ts';
-import { allocateScratch, compileRecipe } from '../../devices/program.ts';
-import { loadCandidate } from '../executable.ts';
+import { buildFor } from '../../devices/open.ts';
+import { compileRecipe } from '../../devices/program.ts';
+import { loadCandidate, scratchFor } from '../executable.ts';
 import { fillInput } from '../tensors/inputs.ts';
 import type { JobHost } from './host.ts';
 import type { Run } from './protocol.ts';
@@ -24,10 +23,7 @@ export async function build(input: Run & { target: Target; driverMajor?: number 
   const { target } = input;
   const recipe = recipeOf(await host.operator(input), input.candidate, input.shape, target);
   const launches = compileRecipe(recipe, (request) => ({
-    build:
-      target.arch === 'cpu'
-        ? buildForHost(request)
-        : buildCubin(request, target.capability, input.driverMajor),
+    build: buildFor(request, target, input.driverMajor),
   }));
   return launches.map(({ launch, kernel, module: { build } }) => ({
     launch: { ...launch, args: [] },
@@ -52,10 +48,8 @@ export async function launch({ runs, seed }: { runs: Run[]; seed: number }, host
       if (isInput(spec)) fillInput(task.executor, task.operator, name, spec, address, seed);
       return address;
     });
-    Object.assign(addresses, allocateScratch(backend, executable.scratch, scope));
+    Object.assign(addresses, scratchFor(task, executable, scope));
     backend.synchronize();
-    if (backend instanceof CudaBackend) backend.cu.cuProfilerStart();
-    task.executor.watch(() => executable.run(addresses));
-    if (backend instanceof CudaBackend) backend.cu.cuProfilerStop();
+    backend.profiled(() => task.executor.watch(() => executable.run(addresses)));
   }
 }

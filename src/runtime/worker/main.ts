@@ -2,11 +2,13 @@
  * The process in which kernels run, so that a crash or a hang costs one job. It takes jobs as JSON
  * lines on stdin. Given a file instead, it runs the one job in it: that is how profilers start it.
  */
+
 import { readFileSync, writeSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { toProblem } from '../../core/errors.ts';
 import { dieWithParent } from '../../devices/native.ts';
 import { saveFile, toJson } from '../../system/files.ts';
+import type { Watchdog } from '../executor.ts';
 import { JobHost } from './host.ts';
 import { type JobRequest, REPLY_DESCRIPTOR, type WorkerMessage } from './protocol.ts';
 
@@ -23,14 +25,16 @@ function send(message: WorkerMessage): void {
   for (let sent = 0; sent < line.length; ) sent += writeSync(REPLY_DESCRIPTOR, line, sent);
 }
 
+const watchdog: Watchdog = {
+  arm: (runs, what) => send({ type: 'arm', runs, what }),
+  disarm: () => send({ type: 'disarm' }),
+};
 let host: JobHost | undefined;
 
 async function serve(line: string): Promise<void> {
-  const { job, input, device }: JobRequest = JSON.parse(line);
-  host ??= new JobHost(device, {
-    arm: (runs, what) => send({ type: 'arm', runs, what }),
-    disarm: () => send({ type: 'disarm' }),
-  });
+  const { job, input, ...options }: JobRequest = JSON.parse(line);
+  watchdog.seconds = options.timeoutSeconds;
+  host ??= new JobHost(options, watchdog);
   try {
     send({ type: 'done', result: await (await import(job.module))[job.name](input, host) });
   } catch (error) {

@@ -1,6 +1,6 @@
 import type { Candidate } from '../../core/candidate.ts';
 import type { Problem } from '../../core/errors.ts';
-import type { Operator, Shape } from '../../core/operator.ts';
+import type { Operator, Overrides, Shape } from '../../core/operator.ts';
 
 /** The worker writes its messages here, leaving stdout to the kernels' own printf. */
 export const REPLY_DESCRIPTOR = 3;
@@ -32,10 +32,17 @@ export function jobsBeside<M>(url: string): JobsOf<M> {
 
 export const RUNTIME_JOBS = jobsBeside<typeof import('./jobs.ts')>(import.meta.url);
 
-export interface JobRequest {
+/** Which device a worker opens, and how. */
+export interface DeviceOptions {
+  device?: string;
+  tier?: string;
+  /** The limit for one kernel run. */
+  timeoutSeconds?: number;
+}
+
+export interface JobRequest extends DeviceOptions {
   job: Job;
   input: unknown;
-  device: string | undefined;
 }
 
 export type WorkerMessage =
@@ -48,12 +55,14 @@ export type WorkerMessage =
 /** One candidate on one shape. `operator` is a built-in's name or a declaration's path. */
 export interface Run {
   operator: string;
+  overrides?: Overrides;
   shape: Shape;
   candidate: Candidate;
 }
 
 export const runOf = (operator: Operator, shape: Shape, { variant, knobs }: Candidate): Run => ({
   operator: operator.file ?? operator.name,
+  overrides: operator.overrides,
   shape,
   candidate: { variant, knobs },
 });

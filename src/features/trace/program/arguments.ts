@@ -1,7 +1,8 @@
 /** Makes sense of a foreign launch's raw parameters, with the types in its demangled name. */
+
 import { remember } from '../../../core/collections.ts';
 import { bytesOf, type Dtype, decode, viewAs } from '../../../core/dtypes.ts';
-import { splitList } from '../../../formats/cuda-source.ts';
+import { splitDemangled } from '../../../formats/cuda/functions.ts';
 import type { TraceBuffer, TraceScalar } from '../../../runtime/recording/model.ts';
 
 export interface RawArguments {
@@ -38,18 +39,8 @@ function typeOf(text: string) {
 const signatures = new Map<string, ReturnType<typeof splitSignature>>();
 
 function splitSignature(demangled: string) {
-  // Names from anonymous namespaces and static functions carry a hash of the build.
-  const text = demangled
-    .replace(/(_GLOBAL__N_|_INTERNAL|__nv_static_\d+_)_[\da-f]{8}_/g, '$1_')
-    .replace(/_cu_[\da-f]{8}(_\d+)?/g, '_cu');
-  let open = text.length;
-  for (let depth = 0; text.endsWith(')') && open > 0; ) {
-    const char = text[--open];
-    if (char === ')') depth++;
-    else if (char === '(' && --depth === 0) break;
-  }
-  const types = splitList(text.slice(open + 1, -1)).map(typeOf);
-  return { kernel: text.slice(0, open).replace(/^void /, ''), types };
+  const { kernel, parameters } = splitDemangled(demangled);
+  return { kernel, types: parameters.map(typeOf) };
 }
 
 /** The kernel's name without its parameter list, and the parameters' types where it has them. */

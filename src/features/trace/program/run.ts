@@ -1,12 +1,13 @@
 /** Runs an unmodified CUDA program with the tracer in it. */
+
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { fail, messageOf } from '../../../core/errors.ts';
-import { cachedFolder } from '../../../devices/compile/build.ts';
+import { cachedFolder } from '../../../devices/compile/cache.ts';
 import { hashSources } from '../../../devices/compile/sources.ts';
-import { hostCompiler } from '../../../devices/cpu/compiler.ts';
-import { driverCudaVersion } from '../../../devices/cuda/driver.ts';
+import { hostCompiler } from '../../../devices/cpu/toolchain.ts';
+import { driverCudaVersion, majorOf } from '../../../devices/cuda/driver.ts';
 import { findLibrary } from '../../../devices/cuda/toolkit.ts';
 import { LAUNCHES_FILE } from '../../../runtime/recording/basics.ts';
 import { Recorder, type TraceOptions } from '../../../runtime/recording/recorder.ts';
@@ -40,7 +41,7 @@ function findCupti(): string {
     fail('unsupported', 'Tracing a program needs Linux.', 'Use WSL, or trace an operator.');
   let driverMajor: number;
   try {
-    driverMajor = Number.parseInt(driverCudaVersion(), 10);
+    driverMajor = majorOf(driverCudaVersion())!;
   } catch (error) {
     return fail(
       'no-driver',

@@ -1,0 +1,34 @@
+export type FaultKind =
+  | 'wrong-value'
+  | 'unwritten'
+  | 'out-of-bounds'
+  | 'input-modified'
+  | 'nondeterministic'
+  | 'crash'
+  | 'timeout'
+  | 'vacuous-check'
+  | 'race'
+  | 'barrier'
+  | 'uninitialised'
+  | 'misaligned'
+  | 'launch';
+
+export interface Fault {
+  kind: FaultKind;
+  message: string;
+  tensor?: string;
+  /** How many elements are at fault, and where they lie. */
+  count?: number;
+  pattern?: string;
+  kernel?: string;
+  /** Where in the source, if that is known. */
+  file?: string;
+  line?: number;
+  /** The second place of a race or of mismatched barriers. */
+  other?: { file: string; line: number };
+}
+
+export const faultLines = (faults: readonly Fault[]): string[] =>
+  faults.map(
+    ({ kind, message, file, line }) => `${kind}: ${file ? `${file}:${line}: ` : ''}${message}`,
+  );

@@ -1,0 +1,144 @@
+/**
+ * Shows a compiler the user's files with some parts left out. The files themselves are never
+ * touched: changed copies are written, whose `#line` points back at them.
+ */
+import { writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { unique } from '../../core/collections.ts';
+import type { Knobs } from '../../core/operator.ts';
+import { declaredName, outline, parametersOf } from '../../formats/cuda/outline.ts';
+import { type Directive, Edits, Tokens } from '../../formats/cuda/tokens.ts';
+import { INCLUDE_DIR, isInside, packageFile } from '../../system/paths.ts';
+import { type BuildRequest, includePath } from './build.ts';
+import { dropUnneeded } from './isolate.ts';
+import { findHeader, includesIn, readSources } from './sources.ts';
+
+export const TORCH_STAND_IN = packageFile('src/devices/compile/torch.h');
+export const isTorchHeader = (name: string): boolean =>
+  /^(torch|ATen|c10|THC|pybind11)\//.test(name);
+
+/**
+ * `as-is` leaves out nothing. `tolerant` leaves out headers that cannot be found, and has a stand-in
+ * for PyTorch's. `isolated` also leaves out every declaration that the entries do not need.
+ */
+export type Extent = 'as-is' | 'tolerant' | 'isolated';
+
+export interface Prepared {
+  source: string;
+  includeDirs: string[];
+  defines: Knobs;
+  /** Knobs named like a parameter in the source. They are defined after it, for kernels' names alone. */
+  lateDefines: Knobs;
+}
+
+export const includeLine = (path: string): string => `#include "${path.replaceAll('\\', '/')}"`;
+
+export const macroOf = ({ text }: Directive): string | undefined =>
+  /^#\s*define\s+(\w+)/.exec(text)?.[1];
+
+/** The names of the parameters of a file's templates and functions. */
+function parameterNames(tokens: Tokens): string[] {
+  const visit = (own: ReturnType<typeof outline>[number]): string[] => [
+    ...[
+      ...(own.templateParameters ?? []),
+      ...(own.parameters === null ? [] : parametersOf(tokens, own)),
+    ].map((span) => tokens.at(declaredName(tokens, span) ?? -1)),
+    ...own.members.flatMap(visit),
+  ];
+  return outline(tokens).flatMap(visit);
+}
+
+/** A file's own `#define` would win over a knob of that name. One that is guarded, or one of several, stays. */
+function dropDefinitions(edits: Edits, names: string[]): boolean {
+  const { directives, source } = edits.tokens;
+  const dropped = directives.filter((directive, i) => {
+    const name = macroOf(directive) ?? '';
+    const guard = new RegExp(`^#\\s*if(ndef\\s+|\\s*!\\s*defined\\W+)${name}\\b`);
+    return (
+      names.includes(name) &&
+      !guard.test(directives[i - 1]?.text ?? '') &&
+      directives.filter((other) => macroOf(other) === name).length === 1
+    );
+  });
+  for (const directive of dropped)
+    edits.replaceDirective(
+      directive,
+      source.slice(directive.start, directive.end).replace(/[^\n]/g, ''),
+    );
+  return dropped.length > 0;
+}
+
+const lineMark = (line: number, path: string) =>
+  `#line ${line} ${JSON.stringify(path.replaceAll('\\', '/'))}`;
+
+export function prepare(request: BuildRequest, extent: Extent, folder: string): Prepared {
+  const includeDirs = includePath(request);
+  const texts = [...readSources(request.source, includeDirs)].filter(
+    ([path]) => !isInside(INCLUDE_DIR, path),
+  );
+  const files = new Map(
+    texts.map(([path, text]) => [path, new Edits(new Tokens(text.replace(/^\ufeff/, '')))]),
+  );
+  const all = [...files.values()];
+
+  const knobs = Object.entries(request.defines);
+  const parameters = new Set(
+    knobs.length ? all.flatMap(({ tokens }) => parameterNames(tokens)) : [],
+  );
+  const defines = Object.fromEntries(knobs.filter(([name]) => !parameters.has(name)));
+  const lateDefines = Object.fromEntries(knobs.filter(([name]) => parameters.has(name)));
+  const overridden = all.filter((edits) =>
+    dropDefinitions(edits, [...Object.keys(defines), ...(request.undefine ?? [])]),
+  );
+  if (extent === 'as-is' && !overridden.length)
+    return { source: request.source, includeDirs, defines, lateDefines };
+
+  if (extent === 'isolated') dropUnneeded(all, request);
+  const copies = new Map(
+    [...files.keys()].map((path, i) => [path, join(folder, `${extent}-${i}-${basename(path)}`)]),
+  );
+  for (const [path, edits] of files) {
+    for (const directive of edits.tokens.directives) {
+      const [include] = includesIn(directive.text);
+      if (!include) continue;
+      const found = findHeader(include, path, includeDirs);
+      const standIn =
+        extent !== 'as-is' && isTorchHeader(include.name) ? TORCH_STAND_IN : undefined;
+      const replacement = found ? copies.get(found) : standIn;
+      if (replacement) edits.replaceDirective(directive, includeLine(replacement));
+      else if (!found && extent !== 'as-is') {
+        const next = edits.tokens.source.slice(0, directive.end).split('\n').length + 1;
+        edits.replaceDirective(
+          directive,
+          `#if __has_include(<${include.name}>)\n#include <${include.name}>\n#endif\n${lineMark(next, path)}`,
+        );
+      }
+    }
+    writeFileSync(copies.get(path)!, `${lineMark(1, path)}\n${edits}\n`);
+  }
+  return {
+    source: copies.get(request.source)!,
+    // For a header that a macro names, and that lies beside the original.
+    includeDirs: unique([...includeDirs, ...[...files.keys()].map((path) => dirname(path))]),
+    defines,
+    lateDefines,
+  };
+}
+
+/** Macros by which a file turns its own kernels off: `#define X`, and then `#ifndef X` around `__global__`. */
+export function switchesOff(text: string): string[] {
+  const { directives, list } = new Tokens(text);
+  const kernels = list.filter((token) => token.text === '__global__');
+  const switches = kernels.map(({ start }) => {
+    const guard = directives.findLast(
+      (directive) => directive.start < start && /^#\s*(if|el|endif)/.test(directive.text),
+    );
+    const name = guard && /^#\s*ifndef\s+(\w+)/.exec(guard.text)?.[1];
+    return directives.some(
+      (directive) => macroOf(directive) === name && directive.start < (guard?.start ?? 0),
+    )
+      ? name
+      : undefined;
+  });
+  return switches.every(Boolean) ? unique(switches as string[]) : [];
+}

@@ -1,0 +1,49 @@
+/** Which of the cpu device's headers stands for each of the toolkit's. */
+import { join } from 'node:path';
+import { isFile, saveFile } from '../../system/files.ts';
+import { isInside } from '../../system/paths.ts';
+import { HEADERS } from './toolchain.ts';
+
+const STAND_INS: [RegExp, string][] = [
+  [/^thrust\//, 'thrust/thrust.h'],
+  [/^cub\//, 'cub/cub.cuh'],
+  [/^cooperative_groups\//, 'cooperative_groups.h'],
+  [/^cuda\/std\/(atomic|barrier)$/, 'cuda/$1'],
+  [/^cuda\/cmath$/, 'cuda/barrier'],
+  [/^cuda_pipeline_primitives\.h$/, 'cuda_pipeline.h'],
+  [/^cuda_(fp16|bf16|fp8)\.hpp$/, 'cuda_$1.h'],
+  [/^cublas(_api)?\.h$/, 'cublas_v2.h'],
+  [/^curand\.h$/, 'curand_kernel.h'],
+  [/^nvtx3\/nvToolsExt\w*\.h$/, 'nvToolsExt.h'],
+  [
+    /^(cuda(_runtime_api|_profiler_api|_device_runtime_api)?|(device|driver|vector|texture|surface|library|builtin|host|math|common|sm_\d+)_\w+|channel_descriptor|crt\/\w+)\.h$/,
+    'cuda_runtime.h',
+  ],
+];
+
+/** Libraries that only a GPU has. A program that includes one and does not use it still runs. */
+const GPU_ONLY =
+  /^(cu(blas\w+|dnn\w*|fft\w*|sparse\w*|solver\w*|tensor|pti\w*|rand_\w+|da[A-Z_]\w+)|nccl|npp\w*|nv(ml|rtc|jpeg|graph))\.h$|^(cuda|cute|cutlass|nvtx3)\//;
+
+/** Writes a header into `folder` for each name that needs one. Gives the names that it left empty. */
+export function writeStandIns(names: string[], folder: string): string[] {
+  const lacking: string[] = [];
+  for (const name of new Set(names)) {
+    const path = join(folder, name);
+    if (isFile(join(HEADERS, name)) || !isInside(folder, path)) continue;
+    const [pattern, own] = STAND_INS.find(([known]) => known.test(name)) ?? [];
+    const standard = /^cuda\/std\/(\w+)$/.exec(name)?.[1];
+    if (pattern)
+      saveFile(path, `#include <${own!.includes('$') ? name.replace(pattern, own!) : own}>\n`);
+    else if (standard)
+      saveFile(
+        path,
+        `#include <cuda/functional>\n#if __has_include(<${standard}>)\n#include <${standard}>\n#endif\n`,
+      );
+    else if (GPU_ONLY.test(name)) {
+      saveFile(path, '');
+      lacking.push(name);
+    }
+  }
+  return lacking;
+}

@@ -1,0 +1,162 @@
+// What translated source and the other headers ask of the cpu device's runtime library.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+// Inlined even into unoptimised kernels, so that an access is charged to the caller's line.
+#define KW_THIN inline __attribute__((always_inline))
+// For code that only touches the runtime's own state.
+#define KW_UNWATCHED inline __attribute__((no_sanitize("thread")))
+
+struct uint3 {
+  unsigned x, y, z;
+};
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
+  constexpr operator uint3() const { return {x, y, z}; }
+};
+typedef struct CUstream_st* cudaStream_t;
+
+#pragma GCC visibility push(default)
+#define KW_PER_THREAD __thread __attribute__((tls_model("initial-exec")))
+#ifndef KW_BUILT_IN
+#define KW_BUILT_IN const
+#endif
+extern KW_PER_THREAD KW_BUILT_IN uint3 threadIdx, blockIdx;
+extern KW_PER_THREAD KW_BUILT_IN dim3 blockDim, gridDim;
+
+namespace kw_cpu {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using i64 = long long;
+
+// Launching. `<<<>>>` becomes `configure`, and a kernel's body a closure that it hands to `launch`.
+struct Closure {
+  const void* state;
+  size_t bytes;
+  void (*run)(const void* state);
+  void* (*copy)(const void* state);
+  void (*destroy)(void* copy);
+};
+void configure(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr);
+void launch(const char* signature, unsigned most_threads, const Closure& body);
+// Lets a kernel that is known only by its address be called with a table of arguments.
+void register_caller(const void* kernel, void (*call)(const void* kernel, void** arguments));
+
+// The flag that PTX's add.cc leaves for the addc after it.
+extern KW_PER_THREAD bool carry;
+
+// Where the running thread is.
+bool in_kernel();
+int lane();
+int thread_rank();
+
+// Waits for the block's threads that have not exited, and gives how many passed a nonzero vote.
+// Threads that meet from different lines are reported, unless `line` is 0.
+int block_barrier(int vote, int line);
+void named_barrier(int id, int threads, bool waits);
+void grid_barrier(int line);
+// Sleeps until a thread of the block calls `notify`.
+void park();
+void notify();
+// Waits for the block, after which every thread can find each one's operand, until the next barrier.
+void show_operand(void* operand);
+void* operand_of(int thread);
+// An arrival barrier (mbarrier) in 8 bytes. Arriving gives the parity of the phase that it joined.
+void arrivals_init(void* barrier, unsigned count);
+unsigned arrive(void* barrier, unsigned count, bool drops_out);
+bool has_passed(void* barrier, unsigned parity, bool waits);
+// Called by loops that may be waiting for another thread or block, so that it gets to run.
+void poll();
+
+// Waits for the lanes in `mask`. The last to arrive calls `operation` once for all of them, with
+// each one's `operand`; lanes outside the mask, or exited, have a null one.
+using WarpOperation = void (*)(void* const (&operands)[32]);
+void warp_collective(unsigned mask, void* operand, WarpOperation operation);
+void warp_barrier(unsigned mask);
+void shuffle(unsigned mask, void* value, size_t bytes, int source);
+// Gives every lane's value, and the mask of those that took part.
+unsigned gather(unsigned mask, u64 value, u64 (&values)[32]);
+unsigned active_lanes();
+
+// Tensor cores. Registers are 64-bit words, laid out as PTX describes.
+enum class Element { F16, BF16, E4M3, E5M2, TF32, F32, F64, S8, U8, S4, U4, S32 };
+struct MatrixProduct {
+  int m, k;
+  Element d, a, b, c;
+  bool saturates;
+};
+void multiply_matrices(const MatrixProduct& product, u64* d, const u64* a, const u64* b, const u64* c);
+void move_matrices(void* row, u64* registers, int count, bool transposes, bool stores);
+
+// Atomics. `change` gives the new value from the old one; the old one is returned.
+enum Ordering : unsigned {
+  RELAXED = 0,
+  RELEASE = 1,
+  // Programs read such a word plainly first, as a guess for compare-and-swap or to skip a maximum.
+  OFTEN_PEEKED = 2,
+  ONLY_READS = 4,
+  ONLY_WRITES = 8,
+};
+using Change = u64 (*)(u64 old, u64 a, u64 b);
+u64 atomic(const volatile void* address, int bytes, Change change, u64 a, u64 b, unsigned ordering);
+void fence();
+// Order accesses through an object that is not an atomic word, such as an arrival barrier.
+void release(const volatile void* object);
+void acquire(const volatile void* object);
+
+// cp.async. The destination is written only by the wait that covers it.
+void async_copy(void* to, const void* from, int bytes, int valid_bytes);
+void async_commit();
+void async_wait(int groups_left);
+
+// One `__shared__` variable. `offset` is given on first use.
+struct SharedSite {
+  const char* name;
+  u32 bytes, element_bytes, inner[2];
+  u32 offset;
+};
+void* shared_memory(SharedSite& site);
+int share_in_every_block(SharedSite& site);
+void* shared_address_of(SharedSite& site);
+void* dynamic_shared(const char* name);
+// A 32-bit shared address is a distance from here.
+char* shared_window();
+enum class Space { GLOBAL, SHARED, LOCAL, CONSTANT };
+Space space_of(const volatile void* address);
+
+int register_variable(const volatile void* start, size_t bytes, const char* name, bool constant);
+// For memory that a library reads on the host's behalf, as Thrust does through a device_ptr.
+void open_to_host(const volatile void* address);
+void name_next_allocation(const char* name);
+// While this is positive, host code stands in for a library's kernels, and may use device memory.
+void adjust_library_depth(int by);
+
+// Accesses that the library makes for a kernel.
+void note_access(const volatile void* address, size_t bytes, size_t alignment, bool writes);
+void index_outside(const char* array, i64 index, size_t extent);
+[[noreturn]] void fault(const char* message);
+[[noreturn]] void unsupported(const char* feature);
+[[noreturn]] void assertion_failed(const char* text, const char* file, unsigned line,
+                                   const char* function);
+
+// Narrow floating-point formats.
+enum Rounding { NEAREST, TOWARD_ZERO, DOWN, UP, NEAREST_AWAY };
+enum class Format { F16, BF16, E4M3, E5M2, TF32, F32, F64 };
+u64 encode(long double value, Format format, Rounding rounding, bool saturates = false);
+double decode(u64 bits, Format format);
+enum class Arithmetic { ADD, MULTIPLY, DIVIDE, SQRT, FMA };
+float rounded(Arithmetic operation, Rounding rounding, float a, float b, float c);
+double rounded(Arithmetic operation, Rounding rounding, double a, double b, double c);
+double inverse_erfc(double y);
+double scaled_erfc(double x);
+double bessel_i(int order, double x);
+u64 clock_ticks();
+
+}  // namespace kw_cpu
+#pragma GCC visibility pop

@@ -1,0 +1,183 @@
+/** Reads what runtime/reports.cpp writes, and finds the source line of each address in it. */
+import { groupBy, unique } from '../../core/collections.ts';
+import { fail } from '../../core/errors.ts';
+import type { Fault, FaultKind } from '../../core/faults.ts';
+import { sum } from '../../core/numbers.ts';
+import { INCLUDE_DIR, isInside, packageFile, shortPath } from '../../system/paths.ts';
+import { findProgram, runProgram } from '../../system/programs.ts';
+import type { AccessCount, LaunchNotice } from '../backend.ts';
+import { LACKS_FIX } from './refusals.ts';
+
+type Address = [module: string, offset: number];
+type Counts = Pick<
+  AccessCount,
+  | 'kernel'
+  | 'space'
+  | 'writes'
+  | 'bytes'
+  | 'requests'
+  | 'transactions'
+  | 'idealTransactions'
+  | 'strideBytes'
+>;
+type Line =
+  | {
+      type: 'fault';
+      kind: FaultKind | 'unsupported';
+      message: string;
+      kernel: string | null;
+      at: Address[];
+      other: Address[];
+    }
+  | ({ type: 'count'; at: Address[]; lanes: number } & Counts)
+  | ({ type: 'launch' } & LaunchNotice)
+  | { type: 'end'; launches: number };
+
+interface Place {
+  file: string;
+  line: number;
+}
+
+export interface Reports {
+  faults: Fault[];
+  accesses: AccessCount[];
+  launches: LaunchNotice[];
+  /** Beyond those listed too. */
+  launchCount: number;
+}
+
+const OURS = packageFile('src/devices');
+const isForeign = ({ file }: Place) =>
+  isInside(OURS, file) ||
+  /\/include\/(c\+\+|[\w-]+-linux-gnu)\/|^\/usr\/(include|lib)\/|^kernelwright-probe$/.test(file);
+
+/** Each address's lines, from the innermost inlined function outwards. */
+function symbolize(addresses: Address[]): Map<string, Place[]> {
+  const places = new Map<string, Place[]>();
+  const tool = findProgram('addr2line') ?? findProgram('llvm-addr2line');
+  for (const [module, own] of groupBy(addresses, ([path]) => path)) {
+    if (!tool || !/\/(kernels\.so|program)$/.test(module)) continue;
+    const offsets = unique(own.map(([, offset]) => offset));
+    const { stdout } = runProgram(tool, ['-a', '-i', '-e', module], {
+      input: offsets.map((offset) => `0x${offset.toString(16)}\n`).join(''),
+    });
+    for (const [i, part] of stdout
+      .split(/^0x[\da-f]+\n/m)
+      .slice(1)
+      .entries()) {
+      const lines = [...part.matchAll(/^(.+):([1-9]\d*)/gm)].map(([, file, line]) => ({
+        file: file!,
+        line: Number(line),
+      }));
+      places.set(String([module, offsets[i]]), lines);
+    }
+  }
+  return places;
+}
+
+/** A read that comes before the write it races with is also a read of nothing. The race is the cause. */
+function withoutEchoes(faults: Fault[]): Fault[] {
+  const placesOf = ({ file, line, other }: Fault) => [
+    `${file}:${line}`,
+    ...(other ? [`${other.file}:${other.line}`] : []),
+  ];
+  const raced = new Set(faults.filter(({ kind }) => kind === 'race').flatMap(placesOf));
+  const causes = faults.filter(
+    (fault) => fault.kind !== 'uninitialised' || !raced.has(placesOf(fault)[0]!),
+  );
+  return [
+    ...groupBy(causes, (fault) =>
+      String([fault.kind, fault.file ? placesOf(fault).sort() : fault.message]),
+    ).values(),
+  ].map(([first]) => first!);
+}
+
+function totalled(counts: (Counts & Place & { lanes: number })[]): AccessCount[] {
+  return [
+    ...groupBy(counts, ({ kernel, file, line, space }) =>
+      String([kernel, file, line, space]),
+    ).values(),
+  ].map((group) => {
+    const total = (key: 'requests' | 'transactions' | 'idealTransactions' | 'lanes') =>
+      sum(group.map((count) => count[key]));
+    const waste = (count: Counts) => count.transactions - count.idealTransactions;
+    const { kernel, file, line, space, writes, bytes, strideBytes } = group.toSorted(
+      (a, b) => waste(b) - waste(a),
+    )[0]!;
+    const activePct = Math.round((1000 * total('lanes')) / (32 * total('requests'))) / 10;
+    return {
+      kernel,
+      file,
+      line,
+      space,
+      requests: total('requests'),
+      transactions: total('transactions'),
+      idealTransactions: total('idealTransactions'),
+      activePct,
+      writes,
+      bytes,
+      strideBytes,
+    };
+  });
+}
+
+/** It throws where the code met something that the cpu device lacks. */
+export function readReports(text: string): Reports {
+  const lines = text
+    .split('\n')
+    .slice(0, -1)
+    .map((line): Line => JSON.parse(line));
+  const places = symbolize(
+    lines.flatMap((line) =>
+      'at' in line ? [...line.at, ...('other' in line ? line.other : [])] : [],
+    ),
+  );
+  const placeOf = (addresses: Address[]): Place | undefined => {
+    const own = addresses
+      .flatMap((address) => places.get(String(address)) ?? [])
+      .filter((place) => !isForeign(place));
+    const place = own.find(({ file }) => !isInside(INCLUDE_DIR, file)) ?? own[0];
+    return place && { file: shortPath(place.file), line: place.line };
+  };
+  const faults = lines.flatMap((line): Fault[] => {
+    if (line.type !== 'fault') return [];
+    const [place, other] = [placeOf(line.at), placeOf(line.other)];
+    if (line.kind === 'unsupported') {
+      const where = place ? `${place.file}:${place.line}` : (line.kernel ?? 'The program');
+      fail('unsupported', `${where} uses ${line.message}, which the cpu device lacks.`, LACKS_FIX);
+    }
+    const otherName = !other
+      ? 'another line'
+      : other.file === place?.file
+        ? `line ${other.line}`
+        : `${other.file}:${other.line}`;
+    const told = line.message.replace('{other}', () => otherName);
+    const message = line.kernel
+      ? `In ${line.kernel}, ${told.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase())}`
+      : told.replace(/^host/, 'Host');
+    return [
+      {
+        kind: line.kind,
+        message,
+        ...(line.kernel && { kernel: line.kernel }),
+        ...place,
+        ...(other && { other }),
+      },
+    ];
+  });
+  const launches = lines.flatMap((line) =>
+    line.type === 'launch'
+      ? { kernel: line.kernel, grid: line.grid, block: line.block, sharedBytes: line.sharedBytes }
+      : [],
+  );
+  return {
+    faults: withoutEchoes(faults),
+    accesses: totalled(
+      lines.flatMap((line) =>
+        line.type === 'count' ? { ...line, ...(placeOf(line.at) ?? { file: '', line: 0 }) } : [],
+      ),
+    ),
+    launches,
+    launchCount: lines.findLast((line) => line.type === 'end')?.launches ?? launches.length,
+  };
+}

@@ -1,0 +1,302 @@
+// From `<<<>>>` to a running grid: what a GPU would refuse, and errors as CUDA keeps them.
+#include <unwind.h>
+
+#include <deque>
+#include <memory>
+#include <utility>
+
+#include "state.h"
+
+namespace kw_cpu {
+
+Settings settings;
+string& device_name = forever<string>();
+std::atomic<int> sticky_error;
+KW_PER_THREAD int library_depth;
+
+namespace {
+
+constexpr size_t MAX_LISTED_LAUNCHES = 10000, MAX_ARGUMENT_BYTES = 32764;
+
+struct Configuration {
+  dim3 grid, block;
+  size_t shared_bytes;
+  cudaStream_t stream;
+  bool cooperative;
+  // From a plan, which asks the driver for as much shared memory as it needs.
+  bool planned;
+  void* pc;
+};
+
+// A stack, because a kernel's arguments may launch kernels of their own.
+thread_local vector<Configuration> configurations;
+thread_local cudaError_t last_error;
+
+struct Launches {
+  std::recursive_mutex mutex;
+  std::map<const void*, size_t> shared_limits;
+  std::map<const void*, void (*)(const void*, void**)> callers;
+  // Those made by kernels, which start when their parent has ended.
+  std::mutex children_mutex;
+  std::deque<std::shared_ptr<Grid>> children;
+  size_t count;
+  bool lists;
+  void (*observer)(int after, const char* kernel, const unsigned* geometry);
+};
+Launches& launches = *new Launches();
+using Turn = std::lock_guard<std::recursive_mutex>;
+
+// From "void ns::k(T*) [with T = float; int N = 4]" to "ns::k<float, 4>".
+string kernel_name(const string& signature) {
+  size_t open = 0;
+  while ((open = signature.find('(', open + 1)) != string::npos && signature.compare(open, 10, "(anonymous") == 0) {}
+  if (open == string::npos) return signature;
+  size_t start = open;
+  while (start && (signature[start - 1] != ' ' || signature.compare(start, 10, "namespace)") == 0)) --start;
+  string name = signature.substr(start, open - start), arguments;
+  const size_t list = signature.back() == ']' ? signature.rfind(") [") : string::npos;
+  if (list == string::npos) return name;
+  int depth = 0;
+  bool in_value = false;
+  for (const char c : signature.substr(list + 3, signature.size() - list - 4)) {
+    depth += (c == '<' || c == '(' || c == '{') - (c == '>' || c == ')' || c == '}');
+    if (!depth && (c == ';' || c == ',')) in_value = false;
+    else if (!depth && c == '=' && !in_value) in_value = true, arguments += arguments.empty() ? "" : ",";
+    else if (in_value) arguments += c;
+  }
+  return arguments.empty() ? name : name + "<" + arguments.substr(1) + ">";
+}
+
+struct Refusal {
+  cudaError_t error;
+  string why;
+};
+
+Refusal refusal_of(const Configuration& asked, unsigned most_threads, size_t shared_limit, size_t argument_bytes) {
+  const dim3 grid = asked.grid, block = asked.block;
+  const u64 threads = u64(block.x) * block.y * block.z, blocks = u64(grid.x) * grid.y * grid.z;
+  if (!threads || threads > MAX_THREADS || block.z > 64) {
+    return {cudaErrorInvalidValue, format("a block of [%u, %u, %u]; a block has 1 to 1024 threads, and at most 64 along z", block.x, block.y, block.z)};
+  }
+  if (!blocks || grid.x >= 1u << 31 || grid.y > 65535 || grid.z > 65535) {
+    return {cudaErrorInvalidValue, format("a grid of [%u, %u, %u]; each size is at least 1, and y and z are at most 65535", grid.x, grid.y, grid.z)};
+  }
+  if (most_threads && threads > most_threads) {
+    return {cudaErrorInvalidValue, format("%llu threads a block, above its __launch_bounds__ of %u", threads, most_threads)};
+  }
+  if (asked.shared_bytes > shared_limit) {
+    return {cudaErrorInvalidValue, format("%zu bytes of dynamic shared memory; the limit is %zu, which cudaFuncSetAttribute can raise to %lld",
+                                          asked.shared_bytes, shared_limit, settings.shared_per_block)};
+  }
+  if (argument_bytes > MAX_ARGUMENT_BYTES + 8) return {cudaErrorInvalidValue, format("%zu bytes of arguments; the limit is %zu", argument_bytes, MAX_ARGUMENT_BYTES)};
+  const u64 resident = settings.sm_count * blocks_per_sm(threads, asked.shared_bytes);
+  if (asked.cooperative && blocks > resident) {
+    return {cudaErrorCooperativeLaunchTooLarge, format("%llu cooperating blocks, of which the GPU holds only %llu at once", blocks, resident)};
+  }
+  if (blocks >> 32 && !settings.sampled_blocks) unsupported("a grid of more than 2^32 blocks");
+  return {cudaSuccess, ""};
+}
+
+void find_host_words(Grid& grid) {
+  for (size_t at = 0; at + 8 <= grid.body.bytes; at += 8) {
+    uintptr_t word;
+    memcpy(&word, static_cast<const char*>(grid.body.state) + at, 8);
+    if (word >> 32 && !(word >> 48) && !region_near(word)) grid.host_words.push_back(word);
+  }
+}
+
+void run(Grid& grid) {
+  const Turn turn(launches.mutex);
+  if (sticky_error) return;
+  const unsigned geometry[] = {grid.size.x, grid.size.y, grid.size.z, grid.block.x, grid.block.y, grid.block.z, unsigned(grid.shared_bytes)};
+  if (launches.lists && ++launches.count <= MAX_LISTED_LAUNCHES) {
+    send(format(R"("type":"launch","grid":[%u,%u,%u],"block":[%u,%u,%u],"sharedBytes":%u,"kernel":)", geometry[0], geometry[1],
+                geometry[2], geometry[3], geometry[4], geometry[5], geometry[6]) + quoted(grid.kernel));
+  }
+  if (launches.observer) launches.observer(0, grid.kernel.c_str(), geometry);
+  grid.start_time = begin_launch_time();
+  run_grid(grid);
+  if (grid.error) sticky_error = grid.error.load();
+  else if (launches.observer) launches.observer(1, grid.kernel.c_str(), geometry);
+  while (!launches.children.empty() && grid.error != cudaErrorLaunchTimeout) {
+    const auto child = launches.children.front();
+    launches.children.pop_front();
+    run(*child);
+  }
+}
+
+cudaError_t launch_by_address(const void* kernel, const Configuration& asked, void** arguments) {
+  const Turn turn(launches.mutex);
+  const auto caller = launches.callers.find(kernel);
+  if (caller == launches.callers.end()) unsupported("launching a kernel whose type was lost before the launch");
+  configurations.push_back(asked);
+  const cudaError_t earlier = std::exchange(last_error, cudaSuccess);
+  caller->second(kernel, arguments);
+  const cudaError_t error = last_error;
+  if (!error) last_error = earlier;
+  return error;
+}
+
+}  // namespace
+
+cudaError_t set_error(cudaError_t error) {
+  if (sticky_error) error = cudaError_t(sticky_error.load());
+  if (error) last_error = error;
+  return error;
+}
+
+int blocks_per_sm(size_t threads, size_t shared_bytes) {
+  constexpr size_t RESERVED_SHARED = 1024;
+  if (!threads || threads > MAX_THREADS) return 0;
+  return std::min<i64>({settings.blocks_per_sm, i64(settings.threads_per_sm / ((threads + 31) / 32 * 32)),
+                        i64(settings.shared_per_sm / (shared_bytes + RESERVED_SHARED))});
+}
+
+void configure(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
+  configurations.push_back({grid, block, shared_bytes, stream, false, false, KW_CALLER});
+}
+
+void register_caller(const void* kernel, void (*call)(const void*, void**)) {
+  const Turn turn(launches.mutex);
+  launches.callers[kernel] = call;
+}
+
+void adjust_library_depth(int by) { library_depth += by; }
+
+void launch(const char* signature, unsigned most_threads, const Closure& body) {
+  const string name = kernel_name(signature);
+  if (configurations.empty()) fault((name + " is a kernel, and was called without <<<>>>").c_str());
+  const Configuration asked = configurations.back();
+  configurations.pop_back();
+
+  size_t shared_limit = asked.planned ? settings.shared_per_block : DEFAULT_SHARED_LIMIT;
+  if (!asked.planned && !worker && !launches.shared_limits.empty()) {
+    const Turn turn(launches.mutex);
+    const auto raised = launches.shared_limits.find(_Unwind_FindEnclosingFunction(KW_CALLER));
+    if (raised != launches.shared_limits.end()) shared_limit = raised->second;
+  }
+  const Refusal refusal = refusal_of(asked, most_threads, shared_limit, body.bytes);
+  if (refusal.error) {
+    void* pc = asked.planned ? KW_CALLER : asked.pc;
+    if (is_new("launch", pc)) report("launch", name + " is launched with " + refusal.why + ".", pc);
+    set_error(refusal.error);
+    return;
+  }
+
+  const std::shared_ptr<Grid> grid(new Grid(), [](Grid* done) {
+    // A worker that was interrupted still points at its grid.
+    if (done->error == cudaErrorLaunchTimeout) return;
+    done->body.destroy(const_cast<void*>(done->body.state));
+    delete done;
+  });
+  grid->kernel = name;
+  grid->size = asked.grid;
+  grid->block = asked.block;
+  grid->shared_bytes = asked.shared_bytes;
+  grid->cooperative = asked.cooperative;
+  grid->blocks = u64(asked.grid.x) * asked.grid.y * asked.grid.z;
+  grid->body = body;
+  grid->body.state = body.copy(body.state);
+  if (worker) {
+    const Lock held(launches.children_mutex);
+    return launches.children.push_back(grid);
+  }
+  if (settings.analyses && !asked.planned) find_host_words(*grid);
+  enqueue(asked.stream, [grid] { run(*grid); });
+}
+
+// A program takes its settings from the environment, as numbers and then the device's name.
+static void start() {
+  const char* text = getenv("KW_CPU_SETTINGS");
+  if (!text) return;
+  i64* fields = reinterpret_cast<i64*>(&settings);
+  for (size_t i = 0; i < sizeof settings / sizeof(i64); ++i) fields[i] = strtoll(text, const_cast<char**>(&text), 10);
+  device_name = text + (*text == ' ');
+  launches.lists = true;
+  setvbuf(stdout, nullptr, _IOLBF, 0);
+  atexit([] {
+    report_counts();
+    send(format(R"("type":"end","launches":%zu)", launches.count));
+  });
+}
+static const int started = (start(), 0);
+
+}  // namespace kw_cpu
+
+using namespace kw_cpu;
+
+cudaError_t cudaGetLastError() {
+  set_error(cudaSuccess);
+  return std::exchange(last_error, cudaSuccess);
+}
+
+cudaError_t cudaPeekAtLastError() {
+  set_error(cudaSuccess);
+  return last_error;
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return set_error(cudaSuccess);
+  if (value < 0 || value > settings.shared_per_block) return set_error(cudaErrorInvalidValue);
+  const Turn turn(launches.mutex);
+  launches.shared_limits[kernel] = value;
+  return set_error(cudaSuccess);
+}
+
+cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes, cudaStream_t stream) {
+  return launch_by_address(kernel, {grid, block, shared_bytes, stream, false, false, KW_CALLER}, arguments);
+}
+
+cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes, cudaStream_t stream) {
+  return launch_by_address(kernel, {grid, block, shared_bytes, stream, true, false, KW_CALLER}, arguments);
+}
+
+// What backend.ts calls.
+
+KW_EXPORT int kw_settle(const Settings* given) {
+  settings = *given;
+  return 0;
+}
+
+// Calls a module's entry: a kernel, with this geometry, or with none a host function. Gives 0 if all is well.
+KW_EXPORT int kw_enter(void (*entry)(void**), const unsigned* geometry, void** arguments) {
+  if (sticky_error != cudaErrorLaunchTimeout) sticky_error = last_error = cudaSuccess;
+  if (geometry) {
+    configurations.push_back({{geometry[0], geometry[1], geometry[2]}, {geometry[3], geometry[4], geometry[5]}, geometry[6], nullptr, false, true, nullptr});
+  }
+  entry(arguments);
+  return cudaPeekAtLastError();
+}
+
+KW_EXPORT int kw_observe(decltype(launches.observer) observer) {
+  launches.observer = observer;
+  return 0;
+}
+
+KW_EXPORT int kw_allocate(size_t bytes, uintptr_t* start) {
+  const Region* region = allocate(bytes, Region::DEVICE);
+  *start = region ? region->start : 0;
+  return 0;
+}
+
+KW_EXPORT int kw_free(uintptr_t start) {
+  deallocate(*region_near(start));
+  return 0;
+}
+
+// Narrows an allocation to the tensor in it, before its first analysed launch.
+KW_EXPORT int kw_describe(uintptr_t start, const char* name, size_t element_bytes, const size_t* shape, int rank, int written) {
+  Region& region = *region_near(start);
+  region.start = start;
+  region.name = name;
+  region.shape.assign(shape, shape + rank);
+  region.bytes = region.element_bytes = element_bytes;
+  for (const size_t extent : region.shape) region.bytes *= extent;
+  if (!written) track_writes(region);
+  return 0;
+}
+
+KW_EXPORT int kw_mark_written(const void* start, size_t bytes) {
+  mark_written(start, bytes);
+  return 0;
+}

@@ -1,0 +1,244 @@
+// The state that the parts of the runtime library share. docs/cpu-device.md gives the model.
+#pragma once
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#define KW_BUILT_IN
+#include "kw_cpu/core.h"
+#include "kw_cpu/runtime_api.h"
+
+#define KW_EXPORT extern "C" __attribute__((visibility("default")))
+#define KW_CALLER __builtin_return_address(0)
+
+namespace kw_cpu {
+
+using std::string;
+using std::vector;
+using Lock = std::lock_guard<std::mutex>;
+
+constexpr int MAX_THREADS = 1024, MAX_WARPS = 32;
+constexpr size_t STACK_BYTES = 576 << 10, STACKS_SPAN = MAX_THREADS * STACK_BYTES;
+constexpr size_t ARENA_BYTES = 1 << 30, SHARED_GAP = 32 << 10, SHARED_GRAIN = 4 << 10;
+constexpr size_t MAX_DYNAMIC_SHARED = 256 << 10, DEFAULT_SHARED_LIMIT = 48 << 10;
+constexpr int POISON = 0xff;  // NaN in every floating-point type
+
+// Never destroyed: programs launch from their own static destructors too.
+template <class T> T& forever() { return *new T; }
+
+// In the order of `settingsOf` in settings.ts.
+struct Settings {
+  i64 capability, sm_count, threads_per_sm, blocks_per_sm, shared_per_sm, shared_per_block;
+  i64 l2_bytes, memory_bytes, clock_khz, gb_per_s;
+  i64 cores, reversed, analyses, counts;
+  // A launch may take `timeout_ms` in all, and `patience_ms` between the ends of two blocks.
+  i64 timeout_ms, patience_ms;
+  // Runs only the first and the last so many blocks, where it is not 0.
+  i64 sampled_blocks;
+};
+extern Settings settings;
+extern string& device_name;
+
+// What the analysis remembers of four bytes. records.h has the form of each word.
+struct Cell {
+  u64 write, reads[2];
+};
+
+// A stretch of memory with bounds and a name: an allocation, a variable or a shared array.
+struct Region {
+  enum Kind { DEVICE, MANAGED, PINNED, VARIABLE, CONSTANT, SHARED } kind;
+  uintptr_t start;
+  size_t bytes;
+  string name;
+  size_t element_bytes;  // 0 where it is not known
+  vector<size_t> shape;
+  bool freed;
+  // For each four bytes, from `origin` on. Both are null until they are needed.
+  uintptr_t origin;
+  std::atomic<Cell*> cells;
+  u8* written;  // a bit for each byte
+};
+
+struct AsyncCopy {
+  void* to;
+  u8 data[16];
+  int bytes, group;
+  void* pc;
+};
+
+struct Thread {
+  uint3 index;
+  void* stack_pointer;  // null until the thread first waits
+  // The collective or barrier that it waits in.
+  unsigned mask;
+  void* operand;
+  WarpOperation operation;
+  void* pc;
+  int polls;
+  vector<AsyncCopy> copies;
+  int committed;
+  // For the analysis: the releases that it has seen, its last fence and its last volatile read.
+  u64 known;
+  u32 fence_time;
+  uintptr_t polled;
+};
+
+// Each is a mask of lanes.
+struct Warp {
+  unsigned present, alive, ready, at_collective, at_barrier, converging, parked, polling;
+  u32 sync_time;
+  u64 known;
+  // Where part of the warp has met: seen[a][b] is the time up to which lane a follows lane b.
+  bool partial;
+  u32 seen[32][32];
+};
+
+struct Grid;
+struct Publication;
+struct Counters;
+
+// A write that met another thread's access, and is harmless if it turns out to change nothing.
+struct Suspect {
+  const Region* region;
+  Cell* cell;
+  uintptr_t address;
+  u64 other;
+  u32 before, mask;
+  bool other_writes;
+  void* pc;
+};
+
+// A host thread that runs one block at a time, whose threads are its fibers.
+struct Worker {
+  char *stacks, *arena;
+  Cell* shared_cells;
+  u8* shared_written;
+  int current;
+  bool analyses;
+  // Logical times: of now, and of the last event that ordered the block or the whole grid.
+  u32 now, start_time, barrier_time, grid_time;
+  bool accessed, fenced;
+  u64 known;
+  Publication* publication;
+  Counters* counters;
+  vector<Suspect> suspects;
+
+  Grid* grid;
+  u32 block;
+  u64 serial;
+  unsigned ready_warps;
+  int alive, at_barrier, votes, barrier_result, barrier_line, barrier_first, stacks_used;
+  int idle_rounds;
+  struct {
+    int arrived, phase;
+  } named[16];
+  size_t static_shared;
+  const char* dynamic_name;
+  vector<u64> site_serials;
+  void* scheduler_stack;
+  pthread_t thread;
+  sem_t turn;
+  std::atomic<bool> running;
+  Warp warps[MAX_WARPS];
+  Thread threads[MAX_THREADS];
+};
+
+// Null except while this host thread runs a block.
+extern KW_PER_THREAD Worker* worker;
+
+struct Grid {
+  string kernel;
+  dim3 size, block;
+  size_t shared_bytes;
+  Closure body;
+  bool cooperative;
+  u64 blocks;
+  u32 start_time;
+  // Words among the arguments that could be pointers to host memory.
+  vector<uintptr_t> host_words;
+  std::atomic<int> error;
+};
+
+// block.cpp
+void run_block(Worker& self, u32 block);
+[[noreturn]] void abandon_block(cudaError_t error);
+// workers.cpp
+void run_grid(Grid& grid);
+void give_way();
+void wait_for_grid();
+// memory.cpp
+extern uintptr_t device_base, device_span;
+void* reserve(size_t bytes);
+Region* allocate(size_t bytes, Region::Kind kind);
+void deallocate(Region& region);
+Region* region_near(uintptr_t address);
+Region* region_at(const volatile void* address);
+Region* register_region(const volatile void* start, size_t bytes, Region::Kind kind);
+void unregister_region(Region& region);
+void track_writes(Region& region);
+void mark_written(const void* start, size_t bytes);
+size_t allocated_bytes();
+// shared.cpp
+Region* shared_region_near(size_t offset);
+void reset_shared(Worker& self);
+// ordering.cpp
+u32 begin_launch_time();
+void begin_block_time(Worker& self);
+void order_block(Worker& self);
+void order_grid(Worker& self, u32 time);
+void order_lanes(Worker& self, int warp, unsigned lanes);
+// accesses.cpp
+enum How : unsigned { READS = 0, WRITES = 1, ATOMIC = 2, VOLATILE = 4, PEEKED = 8, ASYNC = 16, UPDATES = 32 };
+void check_access(Worker& self, uintptr_t address, size_t bytes, unsigned how, void* pc);
+void check_alignment(const volatile void* address, size_t alignment, void* pc);
+void complete_copy(Worker& self, const AsyncCopy& copy);
+void settle(Worker& self);
+// counters.cpp
+void count_access(Worker& self, uintptr_t address, size_t bytes, bool shared, bool writes, void* pc);
+void flush_counts(Worker& self, int warp);
+void report_counts();
+// reports.cpp
+__attribute__((format(printf, 1, 2))) string format(const char* pattern, ...);
+string quoted(const string& text);
+string place_of(const void* pc);
+string thread_name(const Grid& grid, u32 block, int thread);
+string own_name();
+string element_name(const Region& region, uintptr_t address, size_t bytes);
+// Whether this is the first such finding. Later ones are only counted.
+bool is_new(const char* kind, const void* pc, const void* other = nullptr);
+// `message` may hold {other}, which stands for the place of `other`.
+void report(const char* kind, const string& message, const void* pc, const void* other = nullptr);
+void send(const string& fields);
+void interrupt(Worker& stuck, const string& message);
+// launch.cpp
+cudaError_t set_error(cudaError_t error);
+extern std::atomic<int> sticky_error;
+extern KW_PER_THREAD int library_depth;
+// streams.cpp. Runs `work` now, or adds it to the graph that is being captured.
+struct Work {
+  virtual void run() = 0;
+  virtual ~Work() = default;
+};
+bool is_capturing(cudaStream_t stream);
+void capture(Work* work);
+template <class F> cudaError_t enqueue(cudaStream_t stream, F action) {
+  struct Deferred : Work {
+    F action;
+    explicit Deferred(F action) : action(action) {}
+    void run() override { action(); }
+  };
+  if (is_capturing(stream)) capture(new Deferred(action));
+  else action();
+  return cudaSuccess;
+}
+
+}  // namespace kw_cpu

@@ -1,0 +1,117 @@
+/** Takes one source file through the preprocessor, the translator and the compiler. */
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { isFile } from '../../system/files.ts';
+import { runProgram } from '../../system/programs.ts';
+import { readDependencies } from '../compile/cache.ts';
+import { TORCH_STAND_IN } from '../compile/prepare.ts';
+import { foreignIncludes, readSources } from '../compile/sources.ts';
+import { writeStandIns } from './headers.ts';
+import { FLAGS, HEADERS, hostCompiler, runtimeLibrary } from './toolchain.ts';
+import { translateForHost } from './translate/translate.ts';
+
+/** The compiler refused. Callers decide whose fault that is. */
+export class Refused extends Error {
+  constructor(
+    readonly log: string,
+    /** Libraries that the source includes, and that the cpu device does not have. */
+    readonly lacking: string[] = [],
+  ) {
+    super(log);
+  }
+}
+
+export interface UnitOptions {
+  includeDirs: readonly string[];
+  /** nvcc's flags. Those that mean something to a preprocessor, and `-std`, are followed. */
+  flags: readonly string[];
+  capability: number;
+  analysed: boolean;
+}
+
+const SANITIZE = '-fsanitize=thread,alignment';
+const ANALYSIS = {
+  gcc: [
+    SANITIZE,
+    '--param=tsan-instrument-func-entry-exit=0',
+    '--param=tsan-distinguish-volatile=1',
+  ],
+  clang: [
+    SANITIZE,
+    '-fno-sanitize-thread-func-entry-exit',
+    ...['distinguish-volatile', 'instrument-read-before-write'].flatMap((name) => [
+      '-mllvm',
+      `-tsan-${name}=1`,
+    ]),
+  ],
+};
+/** Line tables for reports, and sections so that the linker drops host code that nothing calls. */
+const CODE = ['-gdwarf-4', '-g1', '-ffunction-sections', '-fdata-sections', '-fno-plt'];
+
+export const followedFlags = (flags: readonly string[]): string[] =>
+  flags.flatMap((flag, i) => {
+    const takesNext = /^(-[DUI]|-include|-isystem)$/;
+    if (takesNext.test(flags[i - 1] ?? '')) return [];
+    return takesNext.test(flag)
+      ? [flag, flags[i + 1]!]
+      : /^(-[DUI].|--?std=|-fopenmp$)/.test(flag)
+        ? [flag.replace(/^--/, '-')]
+        : [];
+  });
+
+export function runCompiler(args: string[], folder: string, lacking: string[] = []): string {
+  const { status, stdout, stderr } = runProgram(hostCompiler().path, [...FLAGS, ...args], {
+    cwd: folder,
+  });
+  if (status !== 0) throw new Refused(stderr, lacking);
+  return stdout;
+}
+
+export function preprocess(file: string, options: UnitOptions, folder: string) {
+  // A toolkit's own headers would not compile here.
+  const includeDirs = options.includeDirs.filter((path) => !isFile(join(path, 'cuda_runtime.h')));
+  const texts = readSources(file, includeDirs);
+  texts.delete(TORCH_STAND_IN);
+  const standIns = join(folder, 'stand-ins');
+  const lacking = writeStandIns(
+    foreignIncludes(texts, includeDirs).map(({ name }) => name),
+    standIns,
+  );
+  const args = [
+    ...['-E', '-x', 'c++', '-MMD', '-MF', 'read.d', `-D__CUDA_ARCH__=${10 * options.capability}`],
+    ...(hostCompiler().clang ? [] : ['-ftrack-macro-expansion=0']),
+    ...followedFlags(options.flags),
+    ...includeDirs.map((path) => `-I${path}`),
+    ...['-isystem', HEADERS, '-isystem', standIns, '-include', 'cuda_runtime.h', file],
+  ];
+  const text = runCompiler(args, folder, lacking);
+  return {
+    text,
+    lacking,
+    read: readDependencies(join(folder, 'read.d'), folder).filter(
+      (path) => !path.startsWith(HEADERS),
+    ),
+  };
+}
+
+/** Compiles to `object`. */
+export function compileUnit(file: string, object: string, options: UnitOptions, folder: string) {
+  const { clang } = hostCompiler();
+  const { text, lacking, read } = preprocess(file, options, folder);
+  const translation = translateForHost(text, { analysed: options.analysed, clang });
+  writeFileSync(join(folder, 'unit.ii'), translation.text);
+  const analysis = options.analysed ? ANALYSIS[clang ? 'clang' : 'gcc'] : [];
+  const language = followedFlags(options.flags).filter((flag) => /^-(std|fopenmp)/.test(flag));
+  runCompiler([...CODE, ...analysis, ...language, '-c', 'unit.ii', '-o', object], folder, lacking);
+  return { read, functions: translation.functions };
+}
+
+export function link(inputs: string[], output: string, analysed: boolean, folder: string): void {
+  const wrapped = analysed
+    ? ['memcpy', 'memmove', 'memset'].map((name) => `-Wl,--wrap=${name}`)
+    : [];
+  runCompiler(
+    [...inputs, runtimeLibrary(), '-Wl,--gc-sections,--no-undefined', ...wrapped, '-o', output],
+    folder,
+  );
+}

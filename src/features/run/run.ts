@@ -1,0 +1,119 @@
+import { basename, dirname, resolve } from 'node:path';
+import { capabilitiesOf } from '../../core/capabilities.ts';
+import { groupBy } from '../../core/collections.ts';
+import { fail, type Problem } from '../../core/errors.ts';
+import { type Fault, faultLines } from '../../core/faults.ts';
+import type { AccessCount, DeviceInfo, LaunchNotice } from '../../devices/backend.ts';
+import { openBackend } from '../../devices/open.ts';
+import { deviceLine } from '../../devices/text.ts';
+import { counted, lines } from '../../formats/text.ts';
+import type { Context, Outcome } from '../../runtime/command.ts';
+import { overridesOf } from '../../runtime/load.ts';
+import { requireTier } from '../../runtime/runner.ts';
+import { requireFile } from '../../system/files.ts';
+import { accessFindings, renderAccesses } from '../profile/accesses.ts';
+import type { Input } from './command.ts';
+import { runOnCpu } from './on-cpu.ts';
+import { runOnGpu } from './on-gpu.ts';
+
+export interface RunData {
+  device: DeviceInfo;
+  /** null where a signal ended it. */
+  exitCode: number | null;
+  signal: string | null;
+  /** The last megabyte of each. */
+  stdout: string;
+  stderr: string;
+  faults: Fault[];
+  /** The first 10,000. */
+  launches: LaunchNotice[];
+  launchCount: number | null;
+  notCovered: string[];
+  /** With `--profile`. */
+  accesses?: AccessCount[];
+  findings?: ReturnType<typeof accessFindings>;
+}
+
+const SHOWN_KERNELS = 5;
+
+function render({
+  device,
+  exitCode,
+  signal,
+  faults,
+  launches,
+  launchCount,
+  notCovered,
+  accesses,
+}: RunData): string {
+  const kernels = [...groupBy(launches, ({ kernel }) => kernel).keys()];
+  const names = [
+    ...kernels.slice(0, SHOWN_KERNELS),
+    ...(kernels.length > SHOWN_KERNELS ? ['...'] : []),
+  ].join(', ');
+  return lines(
+    '',
+    ...faultLines(faults),
+    accesses && `${renderAccesses(accesses)}\n`,
+    `ran on ${deviceLine(device)}: ${signal ?? `exit status ${exitCode}`}, ${counted(faults.length, 'fault')}`,
+    launchCount !== null && `${counted(launchCount, 'launch', 'launches')}${names && `: ${names}`}`,
+    `not covered: ${notCovered.join('; ')}`,
+  );
+}
+
+function verdictOf({ faults, exitCode, signal }: RunData): Problem | null {
+  if (faults.length)
+    return {
+      code: 'check-failed',
+      message: `The program has ${counted(faults.length, 'fault')}.`,
+      fix: 'Each says what is wrong, and where.',
+    };
+  if (exitCode === 0) return null;
+  return {
+    code: 'program-failed',
+    message: `The program ended with ${signal ?? `exit status ${exitCode}`}.`,
+    fix: 'Read what it printed. Its own arguments go after --.',
+  };
+}
+
+export async function run(input: Input<'run'>, context: Context): Promise<Outcome<RunData>> {
+  const sources = input.files.map((file) => resolve(file));
+  for (const [i, source] of sources.entries()) {
+    if (!/\.(cu|cpp|cc|cxx|c)$/.test(source)) {
+      fail(
+        'usage',
+        `${input.files[i]} is not a .cu, .cpp or .c file.`,
+        "The program's own arguments go after --. For a declaration, use `kw check`.",
+      );
+    }
+    requireFile(source);
+  }
+  const { includeDirs, defines } = overridesOf(input);
+  const flags = [
+    ...Object.entries(defines).map(([name, value]) => `-D${name}=${value}`),
+    ...(input.compilerFlag ?? []),
+  ];
+  const request = { sources, includeDirs, flags };
+  const { backend, fallback } = openBackend(input.device);
+  using opened = backend;
+  requireTier(input.tier, opened.info, true);
+  if (fallback)
+    context.warn(`Using the cpu device, whose times say nothing about a GPU: ${fallback}`);
+  context.progress(`building ${basename(sources[0]!)}`);
+  const { status, accesses, ...ran } = await (capabilitiesOf(opened.info).seesAccesses
+    ? runOnCpu(request, input, context)
+    : runOnGpu(request, input, opened, context));
+  if (context.signal?.aborted) fail('cancelled', 'The command was cancelled.', 'Run it again.');
+  const data = {
+    device: opened.info,
+    exitCode: status,
+    ...ran,
+    ...(input.profile && { accesses, findings: accessFindings(accesses) }),
+  };
+  return {
+    data,
+    text: () => render(data),
+    verdict: verdictOf(data),
+    artifact: { name: basename(sources[0]!), folder: dirname(sources[0]!) },
+  };
+}
