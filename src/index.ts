@@ -23,7 +23,9 @@ export {
   type Launch,
   type Plan,
   type TensorMapSpec,
+  type TextureSpec,
   tensorMap,
+  texture,
 } from './core/plan.ts';
 export { type Target, TIERS as tiers, type Tier } from './core/tiers.ts';
 export type { DeviceInfo } from './devices/backend.ts';

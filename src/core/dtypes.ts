@@ -21,7 +21,7 @@ export type TypedArray =
   | BigUint64Array;
 
 interface DtypeInfo {
-  /** The dtype's number in C++: see `Dtype` in check/harness.cu and devices/compile/probe.h. */
+  /** The dtype's number in C++: see `Dtype` in runtime/tensors/harness.cu and devices/compile/probe.h. */
   code: number;
   bytes: number;
   float: boolean;
@@ -59,6 +59,8 @@ export const DTYPES = {
   u32: integer(11, 4, Uint32Array),
   i64: integer(12, 8, BigInt64Array),
   u64: integer(13, 8, BigUint64Array),
+  e5m2: float(14, 1, Uint8Array, { exponentBits: 5, fractionBits: 2 }),
+  bool: integer(15, 1, Uint8Array),
 } satisfies Record<string, DtypeInfo>;
 
 export type Dtype = keyof typeof DTYPES;
@@ -71,6 +73,7 @@ export const dtypeOfCode = (code: number): Dtype | undefined =>
 
 /** The lowest and highest value of an integer dtype. */
 export function integerRange(dtype: Dtype): [bigint, bigint] {
+  if (dtype === 'bool') return [0n, 1n];
   const span = 1n << BigInt(8 * bytesOf(dtype));
   return dtype.startsWith('u') ? [0n, span - 1n] : [-span / 2n, span / 2n - 1n];
 }
@@ -107,7 +110,7 @@ function encodeSmall(value: number, { exponentBits, fractionBits, saturates }: S
   return (high >> 15 ? nan + 1 : 0) | magnitude;
 }
 
-const tableOf = (dtype: 'f16' | 'bf16' | 'e4m3') =>
+const tableOf = (dtype: 'f16' | 'bf16' | 'e4m3' | 'e5m2') =>
   lazy(() => {
     const { bytes, format } = DTYPES[dtype];
     return Float64Array.from({ length: 256 ** bytes }, (_, bits) => decodeSmall(bits, format!));
@@ -116,6 +119,7 @@ const TABLES: Partial<Record<Dtype, () => Float64Array>> = {
   f16: tableOf('f16'),
   bf16: tableOf('bf16'),
   e4m3: tableOf('e4m3'),
+  e5m2: tableOf('e5m2'),
 };
 
 /** Views stored bytes as the dtype's typed array, copying only if they are misaligned. */

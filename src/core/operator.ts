@@ -197,6 +197,8 @@ export interface OperatorDefinition<
   deviceReference?: KernelReference<S>;
   tolerance?: Tolerance | ((shape: S) => Tolerance);
   cost?(shape: S): Cost;
+  /** Whether what only a probe finds is a fault, and not just a weakness. */
+  strict?: boolean;
   /** In order of preference: dispatch takes the first that can run, baselines last. */
   variants: Readonly<Record<string, V>>;
   peers?: Readonly<Record<string, Peer<S>>>;

@@ -17,9 +17,25 @@ export interface TensorMapSpec {
   l2Promotion?: 0 | 64 | 128 | 256;
 }
 
+/** A texture object over a tensor. With a `height`, a row must be a multiple of 32 bytes. */
+export interface TextureSpec {
+  tensor: string;
+  /** In texels. Without a height it is for `tex1Dfetch`. */
+  width: number;
+  height?: number;
+  /** The tensor's elements in each texel. Default 1. */
+  channels?: 1 | 2 | 4;
+  filter?: 'point' | 'linear';
+  /** Default `clamp`. */
+  address?: 'wrap' | 'clamp' | 'mirror' | 'border';
+  normalizedCoordinates?: boolean;
+  /** Gives integers as floats from 0 or -1 to 1. */
+  normalizedValues?: boolean;
+}
+
 /**
  * A kernel argument: a tensor's name, a scalar, `null` for a null pointer or an unused map, `at(...)`,
- * `tensorMap(...)`, or an object with the fields of a struct passed by value.
+ * `tensorMap(...)`, `texture(...)`, or an object with the fields of a struct passed by value.
  */
 export type Argument =
   | string
@@ -29,6 +45,7 @@ export type Argument =
   | null
   | { $at: { tensor: string; offset: number } }
   | { $tensorMap: TensorMapSpec }
+  | { $texture: TextureSpec }
   | readonly Argument[]
   | { readonly [field: string]: Argument };
 
@@ -78,12 +95,16 @@ export const at = (tensor: string, offset: number): Argument => ({ $at: { tensor
 /** A TMA descriptor, for a `const __grid_constant__` 128-byte parameter. */
 export const tensorMap = (spec: TensorMapSpec): Argument => ({ $tensorMap: spec });
 
+/** A `cudaTextureObject_t`. */
+export const texture = (spec: TextureSpec): Argument => ({ $texture: spec });
+
 /** An argument with no parts of its own. */
 export type Leaf =
   | { kind: 'scalar'; value: number | bigint | boolean }
   | { kind: 'null' }
   | { kind: 'pointer'; tensor: string; offset: number }
-  | { kind: 'tensorMap'; map: TensorMapSpec };
+  | { kind: 'tensorMap'; map: TensorMapSpec }
+  | { kind: 'texture'; map: TextureSpec };
 
 /** Flattens an argument. `path` is C++ member access: empty, `.rows` or `.size[1]`. */
 export function leavesOf(argument: Argument, path = ''): { path: string; leaf: Leaf }[] {
@@ -98,6 +119,8 @@ export function leavesOf(argument: Argument, path = ''): { path: string; leaf: L
   if ('$tensorMap' in argument) {
     return only({ kind: 'tensorMap', map: argument.$tensorMap as TensorMapSpec });
   }
+  if ('$texture' in argument)
+    return only({ kind: 'texture', map: argument.$texture as TextureSpec });
   return Object.entries(argument).flatMap(([field, x]) => leavesOf(x, `${path}.${field}`));
 }
 
@@ -107,7 +130,7 @@ export function tensorsOf(launch: Launch): string[] {
     .flatMap((argument) => leavesOf(argument))
     .flatMap(({ leaf }) => {
       if (leaf.kind === 'pointer') return [leaf.tensor];
-      return leaf.kind === 'tensorMap' ? [leaf.map.tensor] : [];
+      return 'map' in leaf ? [leaf.map.tensor] : [];
     });
   return [...new Set([...names, ...(launch.clear ?? [])])];
 }

@@ -1,9 +1,16 @@
 import { bytesOf, DTYPES, type Dtype, decode, encode, integerRange } from '../core/dtypes.ts';
 import { fail } from '../core/errors.ts';
 import { roundUp } from '../core/numbers.ts';
-import { type Launch, type Leaf, leavesOf, type TensorMapSpec } from '../core/plan.ts';
+import {
+  type Launch,
+  type Leaf,
+  leavesOf,
+  type TensorMapSpec,
+  type TextureSpec,
+} from '../core/plan.ts';
 import { countOf, type TensorType } from '../core/tensors.ts';
 import type { Entry, Signature, Slot } from './compile/probe.ts';
+import { whyNoTexture } from './textures.ts';
 
 /** A launch's arguments in the kernel's own layout, with holes where addresses go. */
 export interface PackedArguments {
@@ -12,6 +19,7 @@ export interface PackedArguments {
   offsets: number[];
   pointers: { at: number; tensor: string; byteOffset: number; readOnly: boolean }[];
   maps: { at: number; map: TensorMapSpec }[];
+  textures: { at: number; spec: TextureSpec }[];
   /** For a launcher: where its stream goes, and pointers to values that lie in `bytes` themselves. */
   streams: number[];
   values: { at: number; valueAt: number }[];
@@ -111,6 +119,7 @@ export function packArguments(
     offsets: allOffsets,
     pointers: [],
     maps: [],
+    textures: [],
     streams: allOffsets.filter((at, i) => !isGiven(at, i)),
     values: [],
   };
@@ -122,6 +131,12 @@ export function packArguments(
     if (leaf.kind === 'tensorMap') {
       packed.maps.push({ at, map: leaf.map });
       return slot.bytes === TENSOR_MAP_BYTES ? undefined : 'the plan gives a tensor map';
+    }
+    if (leaf.kind === 'texture') {
+      packed.textures.push({ at, spec: leaf.map });
+      return slot.dtype === 'u64' && slot.kind === 'scalar'
+        ? whyNoTexture(leaf.map, tensors[leaf.map.tensor]!)
+        : 'the plan gives a texture';
     }
     if (leaf.kind === 'scalar' && host && isPointer(slot) && slot.dtype) {
       const valueAt = valuesAt + 8 * packed.values.length;

@@ -141,6 +141,8 @@ export interface Backend extends Disposable {
   load(request: BuildRequest): Module;
   /** Returns a function that writes the descriptor at host address `slot`, for a tensor's address. */
   tensorMapper(map: TensorMapSpec, dtype: Dtype, slot: number): (base: Address) => void;
+  /** Makes a texture object from the driver's two descriptors. It lasts as long as the process. */
+  createTexture(resource: Uint8Array, sampling: Uint8Array): bigint;
   /** With `direct`, nothing is captured: each replay makes the calls again. */
   record(enqueue: () => void, direct?: boolean): Recording;
   /** Runs analysed modules on these tensors. Only a device that `seesAccesses` has it. */

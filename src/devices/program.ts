@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import type { Recipe } from '../core/candidate.ts';
-import { groupBy, mapValues, type Scope, unique } from '../core/collections.ts';
+import { groupBy, mapValues, remember, type Scope, unique } from '../core/collections.ts';
 import { bytesOf } from '../core/dtypes.ts';
 import type { Launch, Plan } from '../core/plan.ts';
 import { sizeOf, type TensorType } from '../core/tensors.ts';
@@ -9,6 +9,7 @@ import type { Address, Backend, HostEntries, Module } from './backend.ts';
 import type { Build, BuildRequest, BuiltKernel } from './compile/build.ts';
 import { functionNamed } from './compile/diagnostics.ts';
 import { addressOf, alignedBuffer } from './native.ts';
+import { textureDescriptors } from './textures.ts';
 
 /** Where each tensor and each piece of scratch space lies. */
 export type Addresses = Readonly<Record<string, Address>>;
@@ -92,6 +93,20 @@ export function bindLaunch(
       current: -1,
       apply: (address: Address) => store(at, address + byteOffset),
     })),
+    ...packed.textures.map(({ at, spec }) => {
+      const made = new Map<Address, bigint>();
+      const create = (address: Address) =>
+        backend.createTexture(...textureDescriptors(spec, types[spec.tensor]!.dtype, address));
+      return {
+        tensor: spec.tensor,
+        current: -1,
+        apply: (address: Address) =>
+          block.writeBigUInt64LE(
+            remember(made, address, () => create(address)),
+            at,
+          ),
+      };
+    }),
     ...packed.maps.map(({ at, map }) => {
       const { dtype } = types[map.tensor]!;
       const write = backend.tensorMapper(map, dtype, base + at);

@@ -36,6 +36,7 @@ const SAFETENSORS_TYPES: Record<string, Dtype> = {
   F16: 'f16',
   BF16: 'bf16',
   F8_E4M3: 'e4m3',
+  F8_E5M2: 'e5m2',
   BOOL: 'u8',
   I8: 'i8',
   U8: 'u8',

@@ -96,6 +96,7 @@ function schemaFor(reference: unknown) {
       )
       .optional(),
     cost: callback.optional(),
+    strict: flag,
     variants: z
       .record(text, variant, 'must be an object of variants by name')
       .refine((variants) => Object.keys(variants).length > 0, 'must have at least one variant')

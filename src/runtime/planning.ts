@@ -11,7 +11,7 @@ import type { PLANNING } from './parameters.ts';
 import { givenShapes, rulesOf, Selection } from './selection.ts';
 
 /** The named tier, else the device. With neither, and no GPU: `otherwise`, a tier or `cpu`. */
-function targetOf(
+export function targetOf(
   input: InputOf<typeof PLANNING>,
   otherwise: string,
   context: Context,

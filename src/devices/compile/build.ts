@@ -46,6 +46,8 @@ export interface BuiltKernel {
   signature: Signature;
   /** null on the cpu device. */
   resources: Resources | null;
+  /** From `__launch_bounds__`, where a CUDA compiler saw one. */
+  maxThreads?: number;
 }
 
 /** What a compiler leaves beside the binary. */

@@ -43,7 +43,7 @@ template <class T> struct Code<T, true> : Code<__underlying_type(T)> {};
 KW_CODE(double, 1) KW_CODE(float, 2) KW_CODE(kw::tf32, 2)
 KW_CODE(__half, 3) KW_CODE(kw::f16, 3) KW_CODE(__nv_bfloat16, 4) KW_CODE(kw::bf16, 4)
 KW_CODE(c10::Half, 3) KW_CODE(c10::BFloat16, 4) KW_CODE(__nv_fp8_e4m3, 5) KW_CODE(kw::e4m3, 5)
-KW_CODE(char, 6) KW_CODE(signed char, 6) KW_CODE(unsigned char, 7)
+KW_CODE(__nv_fp8_e5m2, 14) KW_CODE(bool, 15) KW_CODE(char, 6) KW_CODE(signed char, 6) KW_CODE(unsigned char, 7)
 KW_CODE(short, 8) KW_CODE(unsigned short, 9) KW_CODE(int, 10) KW_CODE(unsigned, 11)
 KW_CODE(long, sizeof(long) == 8 ? 12 : 10) KW_CODE(unsigned long, sizeof(long) == 8 ? 13 : 11)
 KW_CODE(long long, 12) KW_CODE(unsigned long long, 13)

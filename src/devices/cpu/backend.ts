@@ -42,6 +42,7 @@ const runtime = lazy(() =>
     kw_take_reports: 'p',
     kw_allocate: 'wp',
     kw_free: 'w',
+    kw_texture: 'ppp',
     kw_describe: 'wswpii',
     kw_mark_written: 'ww',
   }),
@@ -212,6 +213,10 @@ export class CpuBackend implements Backend {
       'The cpu device has no TMA.',
       'Run this variant on a GPU of sm_90 or later.',
     );
+  }
+
+  createTexture(resource: Uint8Array, sampling: Uint8Array): bigint {
+    return receiveWord((out) => runtime().kw_texture(out, resource, sampling));
   }
 
   record(enqueue: () => void): Recording {

@@ -228,6 +228,10 @@ export class CudaBackend implements Backend {
       );
   }
 
+  createTexture(resource: Uint8Array, sampling: Uint8Array): bigint {
+    return receiveWord((out) => this.cu.cuTexObjectCreate(out, resource, sampling, 0));
+  }
+
   #capture(enqueue: () => void): Omit<Recording, 'time'> {
     const { stream } = this;
     const captured = alignedBuffer(8);

@@ -198,6 +198,12 @@ export function buildCubin(request: BuildRequest, capability: number, driverMajo
         name,
         symbol,
         resources,
+        maxThreads:
+          Number(
+            /\.maxntid (\d+)/.exec(
+              output.ptx.split(`.entry ${symbol}(`)[1]?.split('{')[0] ?? '',
+            )?.[1],
+          ) || undefined,
         signature: readSignature(i, (own, bytes) => readPtxConstant(output.ptx, own, bytes)),
       };
     });

@@ -52,6 +52,7 @@ const FUNCTIONS = {
   cuEventDestroy_v2: 'w',
   cuEventRecord: 'ww',
   cuStreamWaitEvent: 'wwu',
+  cuTexObjectCreate: 'pppw',
   cuCtxSynchronize: '',
   cuEventElapsedTime: 'pww',
   cuProfilerStart: '',

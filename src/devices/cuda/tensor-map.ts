@@ -17,6 +17,8 @@ const DATA_TYPES: Record<Dtype, number> = {
   u8: 0,
   i8: 0,
   e4m3: 0,
+  e5m2: 0,
+  bool: 0,
   u16: 1,
   i16: 1,
   u32: 2,

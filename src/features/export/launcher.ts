@@ -57,6 +57,12 @@ function copySources(recipe: Recipe, compiled: CompiledLaunch[], folder: string)
 }
 
 function assignment(field: string, leaf: Leaf, slot: Slot, recipe: Recipe): string[] {
+  if (leaf.kind === 'texture')
+    return fail(
+      'usage',
+      'A plan that makes textures cannot be exported.',
+      'Create the texture in your own host code.',
+    );
   const types = typesOf(recipe);
   const place = (tensor: string, offset = 0) =>
     `kw_buffers[${Object.keys(types).indexOf(tensor)}], ${offset * bytesOf(types[tensor]!.dtype)}`;

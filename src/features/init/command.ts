@@ -1,4 +1,5 @@
 import { type Command, entries, type InputOf } from '../../runtime/command.ts';
+import { BUILDING } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   init: {
@@ -14,8 +15,9 @@ const COMMANDS = {
       kernel: {
         type: 'list',
         value: 'name',
-        help: 'Declare this kernel (repeatable; default: the first, and those like it)',
+        help: 'Declare this kernel or launcher (repeatable; default: the first launcher, else the first kernel, and those like it)',
       },
+      ...BUILDING,
       force: { type: 'flag', help: 'Replace an existing declaration' },
     },
     examples: ['kw init scale.cu'],

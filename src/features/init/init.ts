@@ -1,56 +1,174 @@
-import { dirname, resolve } from 'node:path';
+import { dirname, relative, resolve } from 'node:path';
+import { lazy, unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
-import { readSources } from '../../devices/compile/sources.ts';
-import { findKernels, type SourceFunction } from '../../formats/cuda/functions.ts';
+import { folderWith } from '../../devices/compile/missing-headers.ts';
+import { switchesOff } from '../../devices/compile/prepare.ts';
+import { foreignIncludes, readSources } from '../../devices/compile/sources.ts';
+import { findInstances } from '../../devices/cpu/instances.ts';
+import { bareName, findFunctions, type SourceFunction } from '../../formats/cuda/functions.ts';
+import { HostCode } from '../../formats/cuda/geometry.ts';
+import { aliasesOf, launchesOf } from '../../formats/cuda/syntax.ts';
 import type { Context } from '../../runtime/command.ts';
+import { overridesOf } from '../../runtime/load.ts';
 import { isFile, saveFile } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import type { Input } from './command.ts';
+import { Parameters, Undeclarable } from './parameters.ts';
 import { scaffold } from './scaffold.ts';
+import {
+  definitionOf,
+  type GuessedVariant,
+  kernelVariant,
+  launcherVariant,
+  type Source,
+} from './variants.ts';
 
 const parameterList = ({ parameters }: SourceFunction) => parameters.map(({ name }) => name).join();
+const mentions = ({ body }: SourceFunction, { name }: SourceFunction) =>
+  new RegExp(`\\b${bareName(name)}\\s*[<(;]`).test(body);
+
+/** Headers that lie elsewhere in the file's project bring their folders in. */
+function readProject(source: string, given: string[]) {
+  const known = readSources(source, given);
+  const wanted = foreignIncludes(known, given).filter(
+    ({ name, quoted }) => quoted || /^helper_|\.(cuh|hpp)$/.test(name),
+  );
+  const includeDirs = unique([
+    ...given,
+    ...wanted.flatMap(({ name }) =>
+      /^(cub|cuda\w*\.h|solve)/.test(name) ? [] : (folderWith(name, source) ?? []),
+    ),
+  ]);
+  return { includeDirs, texts: [...readSources(source, includeDirs).values()] };
+}
+
+/** Host functions that launch one of the kernels, the outermost first. One that aliases its pointers is only a demonstration. */
+function launchersOf(source: Source, kernels: SourceFunction[]): SourceFunction[] {
+  const hosts = source.functions.filter(
+    (own) => !own.isKernel && own.name !== 'main' && definitionOf(source, own),
+  );
+  const found = hosts.filter((own) => kernels.some((kernel) => mentions(own, kernel)));
+  for (const inner of found)
+    found.push(...hosts.filter((own) => !found.includes(own) && mentions(own, inner)));
+  const aliases = (own: SourceFunction) =>
+    launchesOf(definitionOf(source, own)!).some((launch) =>
+      own.parameters.some(
+        ({ name, type }) =>
+          type.includes('*') && launch.arguments.filter(({ text }) => text === name).length > 1,
+      ),
+    );
+  const outer = found.filter(
+    (own) => !found.some((other) => other !== own && mentions(other, own)),
+  );
+  return unique([...outer, ...found]).filter((own) => !aliases(own));
+}
 
 export async function init(input: Input<'init'>, context: Context) {
-  const source = resolve(input.file);
-  const texts = [...readSources(source, [dirname(source)]).values()];
-  const all = texts.flatMap(findKernels);
-  if (!all.length)
+  const path = resolve(input.file);
+  const overrides = overridesOf(input);
+  const { includeDirs, texts } = readProject(path, overrides.includeDirs);
+  const functions = texts.flatMap(findFunctions).filter(({ body }) => body);
+  const all = functions.filter(({ isKernel }) => isKernel);
+  if (!all.length) {
     fail(
       'bad-file',
-      `${shortPath(source)} has no __global__ function.`,
+      `${shortPath(path)} has no __global__ function.`,
       'Name the UTF-8 file that defines the kernel. One made by a macro must be declared by hand.',
     );
-  const named = all.filter(({ name }) =>
+  }
+  const named = functions.filter(({ name }) =>
     input.kernel?.some((wanted) => name === wanted || name.endsWith(`::${wanted}`)),
   );
   if (input.kernel && named.length < input.kernel.length) {
     fail(
       'not-found',
-      `${shortPath(source)} lacks a kernel among ${input.kernel.join(', ')}.`,
+      `${shortPath(path)} lacks a kernel among ${input.kernel.join(', ')}.`,
       `It has: ${all.map(({ name }) => name).join(', ')}.`,
     );
   }
-  // Kernels with the same parameters are taken for versions of one operator.
-  const kernels = input.kernel
-    ? named
-    : all.filter((kernel) => parameterList(kernel) === parameterList(all[0]!));
+
+  const text = texts.join('\n');
+  const undefine = switchesOff(texts[0]!);
+  const instances = lazy(() =>
+    findInstances(
+      { source: path, includeDirs, defines: overrides.defines, undefine, flags: [], entries: [] },
+      80,
+    ),
+  );
+  const source: Source = {
+    host: await HostCode.read(text),
+    functions,
+    instanceOf: (kernel) => instances().find(({ name }) => name === kernel)?.instances[0],
+  };
+  const aliases = aliasesOf(source.host.root);
+  const obstacles: string[] = [];
+  const declare = async (group: SourceFunction[]) => {
+    const parameters = new Parameters(text, aliases);
+    const variants: GuessedVariant[] = [];
+    try {
+      for (const own of group)
+        variants.push(
+          await (own.isKernel ? kernelVariant : launcherVariant)(source, own, parameters),
+        );
+      const tensors = [...parameters.tensors.values()];
+      if (!tensors.length) throw new Undeclarable('no pointer to write through');
+      if (tensors.every(({ role }) => role === 'in')) tensors.at(-1)!.role = 'inout';
+      return { group, parameters, variants };
+    } catch (error) {
+      if (!(error instanceof Undeclarable)) throw error;
+      obstacles.push(`${group[0]!.name} takes ${error.message}`);
+      return undefined;
+    }
+  };
+  // Functions with the same parameters are taken for versions of one operator.
+  const choices = input.kernel ? [] : [...launchersOf(source, all), ...all];
+  const alike = (first: SourceFunction) =>
+    choices.filter(
+      (own) => own.isKernel === first.isKernel && parameterList(own) === parameterList(first),
+    );
+  let declared: Awaited<ReturnType<typeof declare>>;
+  for (const group of input.kernel ? [named] : choices.map(alike))
+    declared ??= await declare(group);
+  if (!declared) {
+    fail(
+      'bad-file',
+      `Nothing in ${shortPath(path)} can be declared: ${unique(obstacles).join('; ')}.`,
+      'Add a host function that takes plain pointers and sizes, or try the whole program with `kw run`.',
+    );
+  }
+  const { group, parameters, variants } = declared;
+  const reached = [...group];
+  for (const own of reached)
+    reached.push(...functions.filter((other) => !reached.includes(other) && mentions(own, other)));
+  const kernels = all.filter((kernel) => reached.includes(kernel));
   const others = all.filter((kernel) => !kernels.includes(kernel)).map(({ name }) => name);
   if (others.length && !input.kernel)
     context.warn(
       `Left out ${others.join(', ')}, whose parameters differ. --kernel NAME picks one, and a plan may launch several.`,
     );
 
-  const stem = source.replace(/\.[^./\\]*$/, '');
-  const file = `${stem}${input.kernel?.length === 1 && all.length > 1 ? `.${kernels[0]!.name.split('::').at(-1)}` : ''}.kernel.ts`;
+  const stem = path.replace(/\.[^./\\]*$/, '');
+  const file = `${stem}${input.kernel?.length === 1 && all.length > 1 ? `.${bareName(group[0]!.name)}` : ''}.kernel.ts`;
   if (isFile(file) && !input.force)
     fail('usage', `${shortPath(file)} exists already.`, 'Edit it, or replace it with --force.');
-  saveFile(file, scaffold(source, texts.join('\n'), kernels));
+  const folders = includeDirs.map(
+    (folder) => relative(dirname(path), folder).replaceAll('\\', '/') || '.',
+  );
+  saveFile(
+    file,
+    scaffold(path, parameters, variants, {
+      includeDirs: folders,
+      defines: overrides.defines,
+      undefine,
+    }),
+  );
   const data = {
     file: shortPath(file),
-    kernels: kernels.map(({ name, line, parameters }) => ({ name, line, parameters })),
+    kernels: kernels.map(({ name, line, parameters: own }) => ({ name, line, parameters: own })),
+    launchers: group.filter(({ isKernel }) => !isKernel).map(({ name }) => name),
     leftOut: others,
   };
-  const text = () =>
-    `wrote ${data.file} for ${kernels.map(({ name }) => name).join(', ')}\nFill in its shapes and reference, then run: kw check ${data.file}`;
-  return { data, text };
+  const summary = () =>
+    `wrote ${data.file} for ${group.map(({ name }) => name).join(', ')}\nWrite its reference and check its guesses, then run: kw check ${data.file}`;
+  return { data, text: summary };
 }

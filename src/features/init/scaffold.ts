@@ -1,195 +1,140 @@
-/** Writes a first declaration for a CUDA file, from its kernels' signatures. */
-
+/** Writes a first declaration as text. Whatever the file did not say is marked as a guess. */
 import { basename } from 'node:path';
-import { unique } from '../../core/collections.ts';
-import type { Dtype } from '../../core/dtypes.ts';
-import { type Declared, findStruct, type SourceFunction } from '../../formats/cuda/functions.ts';
+import { type GuessedTensor, local, type Parameters } from './parameters.ts';
+import type { GuessedVariant } from './variants.ts';
 
-const ELEMENTS: [RegExp, Dtype][] = [
-  [/\bdouble[234]?\b/, 'f64'],
-  [/\b(__)?(nv_)?bfloat162?\b|\bbf16\b/, 'bf16'],
-  [/\b(__)?half2?\b|\bf16\b/, 'f16'],
-  [/e4m3/, 'e4m3'],
-  [/\bfloat[234]?\b|\bf32\b/, 'f32'],
-  [/\b(uint64_t|size_t|u64|unsigned long)\b/, 'u64'],
-  [/\b(int64_t|ptrdiff_t|i64|long)\b/, 'i64'],
-  [/\b(uint16_t|u16|unsigned short)\b/, 'u16'],
-  [/\b(int16_t|short)\b/, 'i16'],
-  [/\b(uint8_t|u8|unsigned char|bool|void)\b/, 'u8'],
-  [/\b(int8_t|char)\b/, 'i8'],
-  [/\b(uint32_t|u32|unsigned|uint[234]?)\b/, 'u32'],
-  [/\b(int32_t|int[234]?)\b/, 'i32'],
-];
-const RESERVED =
-  /^(in|var|let|new|function|arguments|eval|yield|await|with|package|interface|of|export|import|super|typeof|null|finally)$/;
-const DEFAULT_BLOCK = 256;
-const MAX_NESTING = 8;
+const DEFAULT_BLOCK = '256';
+const GUESS = ' // guess';
+const NOT_A_DIMENSION = /^ld|stride|pitch|offset|radius|^r$|^tex[WH]|^pad|tile|seed|^iter/i;
 
-const local = (name: string) => (RESERVED.test(name) ? `${name}_` : name);
-const binding = (name: string) => (local(name) === name ? name : `${name}: ${local(name)}`);
+const quoted = (text: string) => (/['\\]/.test(text) ? JSON.stringify(text) : `'${text}'`);
+const pattern = (names: Iterable<string>) =>
+  `{ ${[...names].map((name) => (local(name) === name ? name : `${name}: ${local(name)}`)).join(', ')} }`;
 
-/** Collects tensors and shape keys while it turns parameters into plan arguments. */
-class Guess {
-  readonly tensors = new Map<string, { role: string; dtype: Dtype }>();
-  readonly sizes = new Map<string, number>();
-
-  constructor(readonly text: string) {}
-
-  /** Follows typedefs, aliases and type macros. */
-  #resolve(type: string, depth = 0): string {
-    return type.replace(/[A-Za-z_]\w*/g, (word) => {
-      const alias = new RegExp(
-        `using\\s+${word}\\s*=([^;]+);|typedef\\s([^;{}]+?)\\b${word}\\s*;|#\\s*define\\s+${word}[ \\t]+([\\w ]+)$`,
-        'm',
-      ).exec(this.text);
-      const meaning = alias?.slice(1).find(Boolean);
-      return meaning && depth < MAX_NESTING ? this.#resolve(meaning, depth + 1) : word;
-    });
-  }
-
-  argument({ name, type: written, extents }: Declared, kernel: SourceFunction, depth = 0): string {
-    const generic = kernel.templateParameters.filter(({ type }) => /typename|class/.test(type));
-    const type = generic.reduce(
-      (text, parameter) =>
-        text.replace(new RegExp(`\\b${parameter.name}\\b`, 'g'), parameter.initial ?? 'float'),
-      this.#resolve(written),
-    );
-    const dtype = ELEMENTS.find(([pattern]) => pattern.test(type.replace(/<.*>/, '')))?.[1];
-    if (type.includes('*') || (extents.length && depth === 0)) {
-      const stored = new RegExp(
-        `(\\b${name}\\s*\\[[^;=]*\\](\\.\\w)?|\\*\\s*${name})\\s*([-+*/|&^]?)=(?!=)`,
-      ).exec(kernel.body);
-      const summed = new RegExp(`atomic\\w+\\s*\\(\\s*&?\\s*${name}\\b`).test(kernel.body);
-      const onlyRead =
-        !stored &&
-        !summed &&
-        new RegExp(`\\b${name}\\s*\\[`).test(kernel.body) &&
-        !/^(out|y|c|dst|res)/i.test(name);
-      const role =
-        /\bconst\b[^*]*(\*|$)/.test(type) || onlyRead
-          ? 'in'
-          : summed || stored?.[3]
-            ? 'inout'
-            : 'out';
-      if (!this.tensors.has(name) || role !== 'in')
-        this.tensors.set(name, { role, dtype: dtype ?? 'f32' });
-      return `'${name}'`;
-    }
-    const vector = /\b(?:dim|u?int|float|double)([234])\b/.exec(type);
-    const members = vector
-      ? [...'xyzw'].slice(0, Number(vector[1])).map((axis) => ({
-          name: axis,
-          type: vector[0].startsWith('f') ? 'float' : 'int',
-          extents: [],
-          initial: null,
-        }))
-      : dtype || depth >= MAX_NESTING
-        ? null
-        : findStruct(this.text, type.replace(/<.*>/, '').trim().split(/\W+/).at(-1)!);
-    const one = members
-      ? `{ ${members.map((member) => `${member.name}: ${vector ? '1' : this.argument(member, kernel, depth + 1)}`).join(', ')} }`
-      : this.#scalar(name, type, extents.length ? 'f32' : dtype);
-    return extents.reduceRight(
-      (inner, extent) =>
-        `[${Array(Math.min(Number(extent) || 1, 64))
-          .fill(inner)
-          .join(', ')}]`,
-      one,
-    );
-  }
-
-  #scalar(name: string, type: string, dtype: Dtype | undefined): string {
-    if (/\bbool\b/.test(type)) return 'false';
-    if (!dtype) return '0';
-    if (!/^[iu]/.test(dtype)) return /eps/i.test(name) ? '1e-5' : '1';
-    this.sizes.set(name, 1024);
-    return local(name);
-  }
+/** Small enough for the cpu device, and a multiple of common tiles where there are several. */
+function valueOf(key: string, count: number): number {
+  if (/offset|^pad/i.test(key)) return 0;
+  if (/radius|^r$|^(b|batch\w*|nh|\w*heads|\w*iter\w*|repeat\w*)$/i.test(key)) return 2;
+  if (/^channels$/i.test(key)) return 3;
+  return count === 1 ? 1000 : 64;
 }
 
-/** Type parameters become float. Each value parameter becomes a knob. */
-function templateOf({ name, templateParameters }: SourceFunction): {
-  kernel: string;
-  knobs: [string, string][];
-} {
-  const knobs: [string, string][] = [];
-  const args = templateParameters.map(({ name: parameter, type, initial }) => {
-    if (/typename|class/.test(type)) return initial ?? 'float';
-    // The knob is also a macro, so it cannot share the parameter's name.
-    const knob = `${parameter.toUpperCase()}_VALUE`;
-    knobs.push([
-      knob,
-      /^(\d+|true|false)$/.test(initial ?? '')
-        ? initial!
-        : /bool/.test(type)
-          ? 'false'
-          : /block|thread/i.test(parameter)
-            ? `${DEFAULT_BLOCK}`
-            : '4',
-    ]);
-    return `\${${knob}}`;
-  });
-  const full = args.length ? `${name}<${args.join(', ')}>` : name;
-  return { kernel: knobs.length ? `\`${full}\`` : `'${full}'`, knobs };
-}
-
-/** `text` is the file with its local headers. Each kernel becomes a variant. */
-export function scaffold(path: string, text: string, kernels: SourceFunction[]): string {
-  const guess = new Guess(text);
-  const planned = kernels.map((kernel) => ({
-    kernel,
-    template: templateOf(kernel),
-    args: kernel.parameters.map((parameter, i) =>
-      guess.argument({ ...parameter, name: parameter.name || `arg${i + 1}` }, kernel),
-    ),
-  }));
-  if (!guess.sizes.size) guess.sizes.set('n', 1024);
-  const keys = [...guess.sizes.keys()];
-  const shape = `{ ${keys.map(binding).join(', ')} }`;
-  const size = local(keys.find((key) => /^(n|size|count|len(gth)?|numel)$/i.test(key)) ?? keys[0]!);
-  const variants = planned.map(({ kernel, template, args }) => {
-    const block =
-      template.knobs.find(([knob]) => /BLOCK|THREAD/.test(knob))?.[0] ??
-      (Number(kernel.maxThreads) || DEFAULT_BLOCK);
-    const knobs = template.knobs.length
-      ? `\n      knobs: { ${template.knobs.map(([knob, value]) => `${knob}: [${value}]`).join(', ')} },`
-      : '';
-    const shared = /extern\s+__shared__/.test(kernel.body)
-      ? `\n          sharedBytes: 4 * ${block},`
-      : '';
-    return `    ${kernel.name.split('::').at(-1)}: {
-      source: ${JSON.stringify(`./${basename(path)}`).replace(/^"([^'\\]*)"$/, "'$1'")},${knobs}
-      plan: (${shape}${knobs && `, { ${template.knobs.map(([knob]) => knob).join(', ')} }`}) => [
-        {
-          kernel: ${template.kernel},
-          grid: [Math.ceil(${size} / ${block})],
-          block: [${block}],${shared}
-          args: [${args.join(', ')}],
-        },
-      ],
-    },`;
-  });
-  const tensors = [...guess.tensors].map(
-    ([name, { role, dtype }]) =>
-      `    ${name}: { role: '${role}', dtype: '${dtype}', shape: [${size}] },`,
+function shapeOf(name: string, { width }: GuessedTensor, keys: string[]): string[] {
+  const key = (letter: string) => keys.find((own) => own.toLowerCase() === letter);
+  const axes = { a: 'mk', b: 'kn', c: 'mn' }[name.toLowerCase().replace(/^d_?|_?(ptr|d)$/g, '')];
+  const dimensions = keys.filter((own) => !NOT_A_DIMENSION.test(own));
+  const total = keys.find((own) =>
+    /^(size|count|len(gth)?|\w*numel|total\w*|num_?el\w*)$/i.test(own),
   );
-  return `import { defineOperator } from 'kernelwright';
+  const chosen =
+    axes && [...'mnk'].every(key)
+      ? [...axes].map((letter) => key(letter)!)
+      : total
+        ? [total]
+        : dimensions.slice(
+            0,
+            dimensions.filter((own) => valueOf(own, 2) === 64).length > 3 ? 3 : 4,
+          );
+  return [
+    ...chosen.map(local),
+    ...(width > 1 || !chosen.length ? [String(chosen.length ? width : 1024)] : []),
+  ];
+}
 
-// Guessed from the signatures. Fill in the shapes and the reference; check roles, sizes and launches.
+function variantText(
+  { name, knobs, callee, args, launch }: GuessedVariant,
+  source: string,
+  shape: string,
+  count: string,
+  undefine: string[],
+): string {
+  const fixed = callee.replace(/\$\{(\w+)\}/g, '$1');
+  const parameters = `(${shape}${knobs.size ? `, ${pattern(knobs.keys())}` : ''})`;
+  const block = launch?.block ?? [
+    [...knobs.keys()].find((knob) => /BLOCK|THREAD/i.test(knob)) ?? DEFAULT_BLOCK,
+  ];
+  const shared =
+    launch?.sharedBytes && launch.sharedBytes !== '0'
+      ? `${launch.sharedBytes},`
+      : launch?.usesDynamicShared && `32768,${GUESS}`;
+  const own = launch
+    ? [
+        `plan: ${parameters} => [`,
+        '  {',
+        `    kernel: ${callee.includes('${') ? `\`${callee}\`` : quoted(callee)},`,
+        `    grid: [${launch.grid?.join(', ') ?? `Math.ceil(${count.includes(' ') ? `(${count})` : count} / ${block.length > 1 ? `(${block.join(' * ')})` : block})`}],${launch.grid ? '' : GUESS}`,
+        `    block: [${block.join(', ')}],${launch.block ? '' : GUESS}`,
+        ...(shared ? [`    sharedBytes: ${shared}`] : []),
+        `    args: [${args.join(', ')}],`,
+        '  },',
+        '],',
+      ]
+    : [`launcher: ${quoted(fixed)},`, `args: ${parameters} => [${args.join(', ')}],`];
+  const fields = [
+    `source: ${quoted(`./${basename(source)}`)},`,
+    ...(undefine.length
+      ? [
+          `undefine: [${undefine.map(quoted).join(', ')}], // with which the file turns its kernels off`,
+        ]
+      : []),
+    ...(knobs.size
+      ? [`knobs: { ${[...knobs].map(([knob, value]) => `${knob}: [${value}]`).join(', ')} },`]
+      : []),
+    ...own,
+  ];
+  return [`    ${name}: {`, ...fields.map((line) => `      ${line}`), '    },'].join('\n');
+}
+
+export function scaffold(
+  source: string,
+  parameters: Parameters,
+  variants: GuessedVariant[],
+  more: { includeDirs: string[]; defines: object; undefine: string[] },
+): string {
+  const { tensors, madeUp } = parameters;
+  const keys = parameters.keys.size ? [...parameters.keys] : ['n'];
+  const shape = pattern(keys);
+  const shapes = new Map(
+    [...tensors].map(([name, tensor]) => [
+      name,
+      tensor.size ? [tensor.size] : shapeOf(name, tensor, keys),
+    ]),
+  );
+  const output = [...tensors].find(([, { role }]) => role !== 'in')![0];
+  const building = [
+    ...(more.includeDirs.length
+      ? [`includeDirs: [${more.includeDirs.map(quoted).join(', ')}],`]
+      : []),
+    ...(Object.keys(more.defines).length
+      ? [`defines: () => (${JSON.stringify(more.defines)}),`]
+      : []),
+  ].map((line) => `\n      ${line}`);
+  const texts = variants.map((variant) =>
+    variantText(variant, source, shape, shapes.get(output)!.join(' * '), more.undefine).replace(
+      /source: .*/,
+      (line) => line + building.join(''),
+    ),
+  );
+  const sizes = keys.filter((key) => !NOT_A_DIMENSION.test(key)).length;
+  return `import { defineOperator${parameters.usesTextures ? ', texture' : ''} } from 'kernelwright';
+
+// Write the reference, then check each line that is marked as a guess.${madeUp.size ? `\n// The values of these are guesses too: ${[...madeUp].join(', ')}.` : ''}
 export default defineOperator({
-  name: '${basename(path)
+  name: '${basename(source)
     .replace(/\.[^.]*$/, '')
     .replace(/[^\w-]+/g, '-')}',
-  shapes: [{ ${[...guess.sizes].map(([key, value]) => `${key}: ${value}`).join(', ')} }],
+  shapes: [{ ${keys.map((key) => `${key}: ${valueOf(key, keys.length > 1 ? Math.max(sizes, 2) : 1)}`).join(', ')} }],${GUESS}
   tensors: (${shape}) => ({
-${tensors.join('\n')}
+${[...tensors].map(([name, { role, dtype, size }]) => `    ${name}: { role: '${role}', dtype: '${dtype}', shape: [${shapes.get(name)!.join(', ')}] },${size ? '' : GUESS}`).join('\n')}
   }),
   // Each tensor is a flat Float64Array. Fill the outputs.
-  reference: ({ ${[...guess.tensors.keys()].map(binding).join(', ')} }, ${shape}) => {
+  reference: (${pattern(tensors.keys())}, ${shape}) => {
     throw new Error('the reference is not written yet');
   },
+  // Faults that only made-up inputs and sizes show count too.
+  strict: true,
   variants: {
-${unique(variants).join('\n')}
+${texts.join('\n')}
   },
 });
 `;

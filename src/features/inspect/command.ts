@@ -5,9 +5,28 @@ const COMMANDS = {
   inspect: {
     summary:
       'Show what the compiler made: registers, spills, occupancy, instructions (no GPU needed)',
-    parameters: PLANNING,
+    parameters: {
+      ...PLANNING,
+      operator: {
+        ...PLANNING.operator,
+        value: 'op|file.cu',
+        help: "A built-in operator's name, a declaration's path, or a CUDA file",
+      },
+      kernel: {
+        type: 'list',
+        value: 'text',
+        help: 'For a file: only kernels whose name has this text, or this template instance (repeatable)',
+      },
+      limit: {
+        type: 'integer',
+        min: 1,
+        value: 'n',
+        help: 'For a file: the most instances of one template (default: 4)',
+      },
+    },
     examples: [
       'kw inspect gemm --tier h100',
+      'kw inspect scale.cu',
       'kw inspect scale.kernel.ts --tier rtx4090 --variant all',
     ],
   },

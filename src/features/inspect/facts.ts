@@ -1,8 +1,12 @@
-import { type Candidate, recipeOf } from '../../core/candidate.ts';
+import { type Candidate, type Recipe, recipeOf } from '../../core/candidate.ts';
+import { unique } from '../../core/collections.ts';
 import { product } from '../../core/numbers.ts';
 import type { Knobs, Operator, Shape } from '../../core/operator.ts';
+import type { Launch } from '../../core/plan.ts';
 import { briefShape } from '../../core/shape.ts';
 import type { Target } from '../../core/tiers.ts';
+import type { LaunchNotice } from '../../devices/backend.ts';
+import type { Build, BuiltKernel } from '../../devices/compile/build.ts';
 import { buildCubin } from '../../devices/cuda/compiler.ts';
 import { compileRecipe } from '../../devices/program.ts';
 import { disassemble, type InstructionMix, mixOf } from './instructions.ts';
@@ -27,6 +31,8 @@ export interface KernelFacts {
   occupancyLimiter: Occupancy['limiter'];
   /** The grid over the blocks that the GPU holds at once. */
   waves: number | null;
+  /** For a bare file: what its occupancy takes for granted, since the file does not say. */
+  assumed?: string[];
   warnings: string[];
   instructions: InstructionMix | null;
 }
@@ -39,45 +45,85 @@ export interface InspectData {
   skipped: { variant: string; status: 'skip'; note: string }[];
 }
 
-/** What the compiler makes of a candidate. It needs no GPU. */
+export function factsOf(
+  launch: Pick<Launch, 'kernel' | 'grid' | 'block' | 'sharedBytes'>,
+  kernel: BuiltKernel,
+  build: Build,
+  target: Target,
+) {
+  const resources = kernel.resources!;
+  const { blocksPerSm, pct, limiter } = occupancyOf(launch, resources, target);
+  const sass = disassemble(build.binary, kernel.symbol);
+  return {
+    kernel: launch.kernel,
+    compiler: build.compiler,
+    grid: [...launch.grid],
+    block: [...launch.block],
+    registers: resources.registers,
+    spillBytes: resources.spillBytes,
+    stackBytes: resources.stackBytes,
+    sharedBytes: resources.staticSharedBytes + (launch.sharedBytes ?? 0),
+    occupancyPct: pct,
+    blocksPerSm,
+    occupancyLimiter: limiter,
+    waves:
+      blocksPerSm && launch.grid.length
+        ? Math.round((100 * product(launch.grid)) / (blocksPerSm * target.smCount)) / 100
+        : null,
+    warnings: [
+      ...(blocksPerSm ? [] : [`it cannot launch: one block needs more ${limiter} than an SM has`]),
+      ...warningsOf(build.log, kernel.symbol, resources),
+    ],
+    instructions: sass ? mixOf(sass) : null,
+  };
+}
+
+/**
+ * What the compiler makes of a candidate. It needs no GPU. A launcher's kernels are known only by
+ * running it, so `observed` gives its launches.
+ */
 export function inspectCandidate(
   operator: Operator,
   candidate: Candidate,
   shape: Shape,
   target: Target,
+  observed: LaunchNotice[] = [],
 ): KernelFacts[] {
   const recipe = recipeOf(operator, candidate, shape, target);
+  const own = {
+    variant: candidate.variant,
+    knobs: candidate.knobs,
+    shape: briefShape(operator, shape),
+  };
+  if (recipe.host) {
+    const names = unique(observed.map(({ kernel }) => kernel));
+    const build = buildCubin(
+      {
+        ...sourceOf(recipe),
+        entries: names.map((kernel) => ({
+          kernel: kernel.replace(/(\{anonymous\}|\(anonymous namespace\))::/g, ''),
+          fields: [],
+        })),
+      },
+      target.capability,
+    );
+    return observed.map((launch) => ({
+      ...factsOf(launch, build.kernels[names.indexOf(launch.kernel)]!, build, target),
+      ...own,
+    }));
+  }
   return compileRecipe(recipe, (request) => ({
     build: buildCubin(request, target.capability),
-  })).map(({ launch, kernel, module: { build } }) => {
-    const resources = kernel.resources!;
-    const { blocksPerSm, pct, limiter } = occupancyOf(launch, resources, target);
-    const sass = disassemble(build.binary, kernel.symbol);
-    return {
-      kernel: launch.kernel,
-      variant: candidate.variant,
-      knobs: candidate.knobs,
-      shape: briefShape(operator, shape),
-      compiler: build.compiler,
-      grid: [...launch.grid],
-      block: [...launch.block],
-      registers: resources.registers,
-      spillBytes: resources.spillBytes,
-      stackBytes: resources.stackBytes,
-      sharedBytes: resources.staticSharedBytes + (launch.sharedBytes ?? 0),
-      occupancyPct: pct,
-      blocksPerSm,
-      occupancyLimiter: limiter,
-      waves: blocksPerSm
-        ? Math.round((100 * product(launch.grid)) / (blocksPerSm * target.smCount)) / 100
-        : null,
-      warnings: [
-        ...(blocksPerSm
-          ? []
-          : [`it cannot launch: one block needs more ${limiter} than an SM has`]),
-        ...warningsOf(build.log, kernel.symbol, resources),
-      ],
-      instructions: sass ? mixOf(sass) : null,
-    };
-  });
+  })).map(({ launch, kernel, module: { build } }) => ({
+    ...factsOf(launch, kernel, build, target),
+    ...own,
+  }));
 }
+
+export const sourceOf = ({ source, defines, includeDirs, flags, undefine }: Recipe) => ({
+  source,
+  defines,
+  includeDirs,
+  flags,
+  undefine,
+});

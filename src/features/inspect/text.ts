@@ -32,14 +32,19 @@ export function renderKernelFacts(facts: KernelFacts): string {
     stackBytes,
     sharedBytes,
     instructions,
+    assumed,
   } = facts;
   return lines(
-    `${kernel} (${`${variant} ${formatPairs(knobs)}`.trim()}) for ${formatPairs(facts.shape)}`,
+    assumed
+      ? kernel
+      : `${kernel} (${`${variant} ${formatPairs(knobs)}`.trim()}) for ${formatPairs(facts.shape)}`,
     indent(
       lines(
-        `grid ${grid.join('×')}, block ${block.join('×')}, ${figure(facts.waves)} waves`,
+        grid.length
+          ? `grid ${grid.join('×')}, block ${block.join('×')}, ${figure(facts.waves)} waves`
+          : `block ${block.join('×')}`,
         `${registers} registers, ${spillBytes} B spilled, ${stackBytes} B stack, ${formatBytes(sharedBytes)} shared`,
-        `occupancy ${percent(facts.occupancyPct)}: ${counted(facts.blocksPerSm, 'block')} an SM, limited by ${facts.occupancyLimiter}`,
+        `occupancy ${percent(facts.occupancyPct)}: ${counted(facts.blocksPerSm, 'block')} an SM, limited by ${facts.occupancyLimiter}${assumed?.length ? `, assuming ${assumed.join(' and ')}` : ''}`,
         ...(instructions ? mixLines(instructions) : []),
         ...facts.warnings.map((warning) => `warning: ${warning}`),
       ),

@@ -114,7 +114,13 @@ async function profileOperator(
   };
   let kernels: KernelFacts[] = [];
   try {
-    kernels = inspectCandidate(operator, choice, shape, onCpu ? tierNamed('h100').target : target);
+    kernels = inspectCandidate(
+      operator,
+      choice,
+      shape,
+      onCpu ? tierNamed('h100').target : target,
+      row.build!.kernels,
+    );
     if (onCpu) limits.push('Registers and occupancy are those of a build for the h100.');
   } catch (error) {
     note('compiler facts', error);

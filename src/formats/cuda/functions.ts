@@ -127,3 +127,5 @@ export function splitDemangled(demangled: string): { kernel: string; parameters:
     parameters: splitList(text.slice(open + 1, -1)),
   };
 }
+
+export const isTypeParameter = ({ type }: Declared): boolean => /^(typename|class)$/.test(type);

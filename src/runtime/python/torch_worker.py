@@ -21,6 +21,7 @@ DTYPES = {
     "f64": "float64", "f32": "float32", "tf32": "float32", "f16": "float16", "bf16": "bfloat16",
     "e4m3": "float8_e4m3fn", "i8": "int8", "u8": "uint8", "i16": "int16", "u16": "uint16",
     "i32": "int32", "u32": "uint32", "i64": "int64", "u64": "uint64",
+    "e5m2": "float8_e5m2", "bool": "bool",
 }
 
 

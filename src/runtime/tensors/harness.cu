@@ -3,7 +3,8 @@
 #include <kw/numeric.cuh>
 using namespace kw;
 
-enum Dtype { F64 = 1, F32, F16, BF16, E4M3, I8, U8, I16, U16, I32, U32, I64, U64 };
+enum Dtype { F64 = 1, F32, F16, BF16, E4M3, I8, U8, I16, U16, I32, U32, I64, U64, E5M2, BOOL };
+using E5m2 = SoftFloat<5, 2>;
 enum Distribution { NORMAL, UNIFORM, INTEGERS, CONSTANT, BITS };
 
 // Comparison works on runs of 64 elements, one bit each in a word of marks.
@@ -13,7 +14,10 @@ constexpr u64 GOLDEN = 0x9e3779b97f4a7c15ull;
 #define FOR_EACH(I, COUNT) \
   for (i64 I = i64(blockIdx.x) * blockDim.x + threadIdx.x; I < (COUNT); I += i64(gridDim.x) * blockDim.x)
 
+KW_INLINE bool is_integer(int dtype) { return dtype >= I8 && dtype != E5M2; }
+
 KW_INLINE int bytes_of(int dtype) {
+  if (dtype >= E5M2) return 1;
   if (dtype == F64 || dtype >= I64) return 8;
   if (dtype == F32 || dtype >= I32) return 4;
   return dtype >= E4M3 && dtype <= U8 ? 1 : 2;
@@ -27,6 +31,8 @@ KW_INLINE double load(const void* data, int dtype, i64 i) {
     case BF16: return to_float(static_cast<const bf16*>(data)[i]);
     case E4M3: return to_float(static_cast<const e4m3*>(data)[i]);
     case I8: return static_cast<const signed char*>(data)[i];
+    case E5M2: return E5m2::decode(static_cast<const u8*>(data)[i]);
+    case BOOL:
     case U8: return static_cast<const u8*>(data)[i];
     case I16: return static_cast<const short*>(data)[i];
     case U16: return static_cast<const u16*>(data)[i];
@@ -53,6 +59,7 @@ KW_INLINE void store(void* data, int dtype, i64 i, double value) {
     case F16: static_cast<f16*>(data)[i] = from_float<f16>(float(value)); break;
     case BF16: static_cast<bf16*>(data)[i] = from_float<bf16>(float(value)); break;
     case E4M3: static_cast<e4m3*>(data)[i] = from_float<e4m3>(float(value)); break;
+    case E5M2: static_cast<u8*>(data)[i] = E5m2::encode(float(value)); break;
     default: store_bits(data, dtype, i, u64(i64(value)));
   }
 }
@@ -62,6 +69,7 @@ KW_INLINE double rounded(double value, int dtype) {
   if (dtype == F32) return float(value);
   if (dtype == F16) return to_float(from_float<f16>(float(value)));
   if (dtype == BF16) return to_float(from_float<bf16>(float(value)));
+  if (dtype == E5M2) return E5m2::decode(E5m2::encode(float(value)));
   return dtype == E4M3 ? to_float(from_float<e4m3>(float(value))) : value;
 }
 
@@ -154,13 +162,13 @@ __global__ void compare(const void* output, int dtype, const void* expected, int
       const double best = rounded(want, dtype);
       auto passes = [&](double value) { return value == best || fabs(value - want) <= allowed; };
       own.zeros_would_fail |= !passes(0);
-      own.nudge_would_fail |= !passes(dtype >= I8 ? want + 1 : rounded(want * (1 + limits.nudge), dtype));
+      own.nudge_would_fail |= !passes(is_integer(dtype) ? want + 1 : rounded(want * (1 + limits.nudge), dtype));
       if (is_finite(got) && is_finite(want)) {
         own.error_squares += (got - want) * (got - want);
         own.expected_squares += want * want;
       }
       // A double cannot tell large 64-bit integers apart.
-      const bool exact = dtype >= I64 && expected_dtype == dtype && allowed == 0;
+      const bool exact = bytes_of(dtype) == 8 && is_integer(dtype) && expected_dtype == dtype && allowed == 0;
       if (exact ? static_cast<const u64*>(output)[i] == static_cast<const u64*>(expected)[i] : passes(got)) continue;
 
       const u64 bit = 1ull << i % RUN;

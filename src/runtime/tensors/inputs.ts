@@ -18,6 +18,8 @@ export const seedFor = (seed: number, tensor: string): number =>
 export function distributionOf(spec: TensorSpec): Distribution | null {
   const { init } = spec;
   if (typeof init === 'function' || isFileInit(init)) return null;
+  if (spec.dtype === 'bool' && (init === undefined || init === 'bits'))
+    return { kind: 'integers', a: 0, b: 2 };
   if (init === undefined && !DTYPES[spec.dtype].float) {
     return spec.dtype.startsWith('u')
       ? { kind: 'integers', a: 0, b: 100 }

@@ -19,6 +19,7 @@ const DEFAULTS: Partial<Record<Dtype, Omit<Limits, 'allowNaN'>>> = {
   f16: { rtol: 2e-3, scaleTol: 2e-3, atol: 2 ** -24, nudge: 0.05 },
   bf16: { rtol: 1.6e-2, scaleTol: 1.6e-2, atol: 2 ** -133, nudge: 0.1 },
   e4m3: { rtol: 0.13, scaleTol: 0.03, atol: 2 ** -9, nudge: 0.5 },
+  e5m2: { rtol: 0.26, scaleTol: 0.03, atol: 2 ** -16, nudge: 0.9 },
 };
 const EXACT = { rtol: 0, scaleTol: 0, atol: 0, nudge: 0 };
 

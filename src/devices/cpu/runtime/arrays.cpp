@@ -170,3 +170,26 @@ cudaError_t cudaDestroyTextureObject(cudaTextureObject_t object) {
   delete reinterpret_cast<Texture*>(object);
   return status();
 }
+
+// From the driver's descriptors, as textures.ts writes them.
+struct DriverResource {
+  u32 type;
+  void* data;
+  u32 format, channels;
+  size_t sizes[3];
+};
+
+KW_EXPORT int kw_texture(cudaTextureObject_t* object, const DriverResource* given, const u32* words) {
+  const u32 format = given->format;
+  const int bits = format >= 16 ? format : 8 << (format >= 8 ? format - 8 : format - 1), channels = given->channels;
+  const cudaChannelFormatDesc channel{bits, channels > 1 ? bits : 0, channels > 2 ? bits : 0, channels > 2 ? bits : 0,
+                                      format >= 16 ? cudaChannelFormatKindFloat : format >= 8 ? cudaChannelFormatKindSigned : cudaChannelFormatKindUnsigned};
+  cudaResourceDesc resource{cudaResourceType(given->type), {}};
+  resource.res.pitch2D = {given->data, channel, given->sizes[0], given->sizes[1], given->sizes[2]};
+  cudaTextureDesc sampling{};
+  std::fill_n(sampling.addressMode, 3, cudaTextureAddressMode(words[0]));
+  sampling.filterMode = cudaTextureFilterMode(words[3]);
+  sampling.readMode = words[4] & 1 ? cudaReadModeElementType : cudaReadModeNormalizedFloat;
+  sampling.normalizedCoords = words[4] >> 1;
+  return cudaCreateTextureObject(object, &resource, &sampling, nullptr);
+}

@@ -30,7 +30,7 @@ const SPACES = new Set(['__global__', '__device__', '__host__', '__constant__', 
 const ALLOCATORS = /^cuda(Malloc(Managed|Host|Pitch|Async)?|HostAlloc)$/;
 
 /** The stretches that are not from system headers, or are from one that has device code. */
-function ownParts(text: string): Span[] {
+export function ownParts(text: string): Span[] {
   const markers = [...text.matchAll(/^# \d+ "(.*)"(.*)$/gm)];
   const parts = markers.map(({ 1: file, 2: flags, index }, i) => ({
     file: file!,
