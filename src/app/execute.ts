@@ -1,5 +1,7 @@
 import { exitStatus, type Problem, toProblem } from '../core/errors.ts';
+import { requireOutput } from '../formats/outputs.ts';
 import type { Context, Outcome } from '../runtime/command.ts';
+import { outputsOf } from '../runtime/parameters.ts';
 import { outputFolder, type Provenance, saveArtifact } from '../system/artifacts.ts';
 import { COMMANDS, type CommandName } from './commands.ts';
 
@@ -46,6 +48,9 @@ export async function execute(
   };
   let outcome: Outcome;
   try {
+    // A result is worth more than its copy, so a bad folder for artifacts only warns.
+    for (const { key, path, kind } of outputsOf(COMMANDS[name].parameters, input))
+      if (key !== 'outputDir') requireOutput(path, kind);
     outcome = await (await COMMANDS[name].load())(input as never, { ...front, warn });
   } catch (error) {
     if (process.env.KW_DEBUG) console.error(error);

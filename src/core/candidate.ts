@@ -3,7 +3,13 @@ import { pick } from './errors.ts';
 import { product } from './numbers.ts';
 import type { Knobs, Operator, Shape, TensorSpecs, Variant } from './operator.ts';
 import { type Launch, leavesOf, type Plan, type PlanResult, tensorsOf, xyz } from './plan.ts';
-import { badDeclaration, callDeclared, checkTensorType, tensorSpecs } from './tensors.ts';
+import {
+  badDeclaration,
+  callDeclared,
+  checkFields,
+  checkTensorType,
+  tensorSpecs,
+} from './tensors.ts';
 import type { Target } from './tiers.ts';
 
 /** One way to run a shape: a variant with a value for every knob. */
@@ -70,7 +76,7 @@ export function completeKnobs(
 }
 
 /** The hardware limit that a plan breaks, if any. */
-export function beyondLimits(plan: Plan, target: Target): string | null {
+export function beyondLimits(plan: Pick<Plan, 'launches'>, target: Target): string | null {
   for (const { kernel, grid, block, cluster, sharedBytes = 0 } of plan.launches) {
     const [x, y, z] = xyz(grid);
     if (product(block) > 1024 || xyz(block)[2] > 64) {
@@ -150,7 +156,9 @@ export function checkPlan(
   if (!Array.isArray(launches) || launches.length === 0) {
     badDeclaration(operator, field, 'must return a list of one or more launches');
   }
+  checkFields(operator, `${field}()`, given, ['launches', 'scratch']);
   for (const [name, spec] of Object.entries(scratch)) {
+    checkFields(operator, `${field}().scratch.${name}`, spec, ['dtype', 'shape', 'zeroed', 'init']);
     checkTensorType(operator, `${field}().scratch.${name}`, spec);
     if (name in tensors)
       badDeclaration(operator, `${field}().scratch.${name}`, 'is already a tensor');

@@ -1,4 +1,5 @@
 import { lazy } from './collections.ts';
+import { pick } from './errors.ts';
 
 /** A binary floating-point format narrower than f32. */
 interface SmallFloat {
@@ -156,9 +157,15 @@ export function encode(dtype: Dtype, values: ArrayLike<number>): Uint8Array {
   return stored;
 }
 
-/** The values as a tensor of this dtype would hold them. */
-export const roundTo = (dtype: Dtype, values: ArrayLike<number>): Float64Array =>
-  decode(dtype, encode(dtype, values));
+/** The value, or the values, as a tensor of this dtype would hold them. */
+export function roundTo(dtype: Dtype, value: number): number;
+export function roundTo(dtype: Dtype, values: ArrayLike<number>): Float64Array;
+export function roundTo(dtype: Dtype, given: number | ArrayLike<number>): number | Float64Array {
+  if (!isDtype(dtype)) pick(DTYPES, dtype, 'dtype', 'bad-argument');
+  return typeof given === 'number'
+    ? roundTo(dtype, [given])[0]!
+    : decode(dtype, encode(dtype, given));
+}
 
 /** The first value that an integer dtype cannot hold. Float dtypes take anything. */
 export function firstMisfit(dtype: Dtype, values: ArrayLike<number>): number | undefined {

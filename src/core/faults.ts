@@ -28,6 +28,14 @@ export interface Fault {
   other?: { file: string; line: number };
 }
 
+/** What a probe found: a fault on an input, a shape or a knob value that nobody declared. */
+export interface Weakness extends Fault {
+  /** What was tried, in words. */
+  probe: string;
+  /** The command that shows it again, on the smallest case found. */
+  reproduce: string;
+}
+
 export const faultLines = (faults: readonly Fault[]): string[] =>
   faults.map(
     ({ kind, message, file, line }) => `${kind}: ${file ? `${file}:${line}: ` : ''}${message}`,

@@ -10,10 +10,10 @@ export type Shape = Record<string, Value>;
 /** Values of knobs, passed to the compiler as `-D` defines. */
 export type Knobs = Record<string, Value>;
 
-/** A tensor stored in a `.npy` or `.safetensors` file, relative to the declaration. */
+/** A tensor stored in a `.npy`, `.npz` or `.safetensors` file, relative to the declaration. */
 export interface TensorFile {
   file: string;
-  /** The entry in a safetensors file. Defaults to the tensor's own name. */
+  /** The entry in a file that holds several. Defaults to the tensor's own name. */
   name?: string;
 }
 
@@ -27,7 +27,14 @@ export type Init =
   | { integers: readonly [low: number, beyond: number] }
   | { constant: number }
   | TensorFile
-  | ((values: Float64Array, random: () => number) => void);
+  | DerivedInit;
+
+/** Fills `values`. `inputs` has the other inputs, as the kernel will see them, for those that follow from them. */
+export type DerivedInit = (
+  values: Float64Array,
+  random: () => number,
+  inputs: Readonly<Record<string, Float64Array>>,
+) => void;
 
 /** An element passes when |got − expected| ≤ rtol·|expected| + scaleTol·scale + atol. */
 export interface Tolerance {
@@ -41,6 +48,10 @@ export interface TensorSpec {
   role: 'in' | 'out' | 'inout' | 'scratch';
   dtype: Dtype;
   shape: readonly number[];
+  /** The step along each axis, in elements. Default: row-major, with no gaps. References see row-major values. */
+  strides?: readonly number[];
+  /** Set on loading, for a tensor with strides. Its `shape` is then that of its storage. */
+  view?: { shape: readonly number[]; strides: readonly number[] };
   init?: Init;
   /** For outputs. Omitted parts follow the operator's tolerance, then the dtype. */
   tolerance?: Tolerance;

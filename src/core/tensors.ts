@@ -1,3 +1,4 @@
+import { mapValues } from './collections.ts';
 import { bytesOf, DTYPE_NAMES, type Dtype, isDtype } from './dtypes.ts';
 import { fail, KernelwrightError, messageOf } from './errors.ts';
 import { product, sum } from './numbers.ts';
@@ -47,6 +48,50 @@ export function checkTensorType(operator: Operator, field: string, tensor: Tenso
   }
 }
 
+/** Refuses a field that is not among `known`, so that a misspelt one is never dropped in silence. */
+export function checkFields(
+  operator: Operator,
+  field: string,
+  given: unknown,
+  known: readonly string[],
+): void {
+  if (typeof given !== 'object' || given === null) return;
+  const stranger = Object.keys(given).find((key) => !known.includes(key));
+  if (stranger)
+    badDeclaration(operator, `${field}.${stranger}`, `is not a known field (${known.join(', ')})`);
+}
+
+const TENSOR_FIELDS = [
+  'role',
+  'dtype',
+  'shape',
+  'strides',
+  'init',
+  'tolerance',
+  'allowNaN',
+  'mayBeZero',
+];
+
+/** A strided tensor as the flat storage that it spans, which is what gets allocated. */
+function asStorage(operator: Operator, field: string, spec: TensorSpec): TensorSpec {
+  const { strides, ...rest } = spec;
+  if (!strides) return spec;
+  const { shape } = spec;
+  if (
+    strides.length !== shape.length ||
+    strides.some((step) => !Number.isSafeInteger(step) || step < 0)
+  )
+    badDeclaration(
+      operator,
+      `${field}.strides`,
+      `must list ${shape.length} whole numbers from 0 up, one for each axis`,
+    );
+  const span = 1 + sum(shape.map((size, axis) => (size - 1) * strides[axis]!));
+  if (isOutput(spec) && span < countOf(spec))
+    badDeclaration(operator, `${field}.strides`, 'put two elements of an output in one place');
+  return { ...rest, shape: [span], view: { shape, strides } };
+}
+
 const INITS = ['normal', 'zeros', 'bits', 'uniform', 'integers', 'constant', 'file'];
 
 function validInit(init: TensorSpec['init']): boolean {
@@ -70,6 +115,14 @@ export function tensorSpecs(operator: Operator, shape: Shape): TensorSpecs {
     if (!validInit(spec.init)) {
       badDeclaration(operator, `${field}.init`, `must be a function or one of ${INITS.join(', ')}`);
     }
+    checkFields(operator, field, spec, TENSOR_FIELDS);
+    checkFields(operator, `${field}.tolerance`, spec.tolerance, ['rtol', 'scaleTol', 'atol']);
+    if (typeof spec.init === 'object') {
+      const kind = INITS.find((key) => Object.hasOwn(spec.init as object, key))!;
+      checkFields(operator, `${field}.init`, spec.init, kind === 'file' ? [kind, 'name'] : [kind]);
+      if ('normal' in spec.init)
+        checkFields(operator, `${field}.init.normal`, spec.init.normal, ['mean', 'std']);
+    }
     if (spec.shape.some((size) => !Number.isSafeInteger(size) || size < 1)) {
       fail(
         'bad-shape',
@@ -81,7 +134,7 @@ export function tensorSpecs(operator: Operator, shape: Shape): TensorSpecs {
   if (!Object.values(specs).some(isOutput)) {
     badDeclaration(operator, 'tensors', 'has no tensor with the role out or inout');
   }
-  return specs;
+  return mapValues(specs, (spec, name) => asStorage(operator, `tensors.${name}`, spec));
 }
 
 export interface Work {
@@ -102,11 +155,18 @@ const UNITS: Partial<Record<Dtype, MathUnit>> = {
 export function workOf(operator: Operator, shape: Shape): Work {
   const specs = Object.values(tensorSpecs(operator, shape));
   const cost: Cost = callDeclared(operator, 'cost', () => operator.cost?.(shape)) ?? {};
+  checkFields(operator, 'cost()', cost, ['flops', 'bytes', 'unit', 'tokens']);
   const passes = (spec: TensorSpec) => Number(isInput(spec)) + Number(isOutput(spec));
   const units = specs.filter(isInput).map(({ dtype }) => UNITS[dtype]);
   return {
     flops: cost.flops ?? null,
-    bytes: cost.bytes ?? sum(specs.map((spec) => sizeOf(spec) * passes(spec))),
+    bytes:
+      cost.bytes ??
+      sum(
+        specs.map(
+          (spec) => Math.min(sizeOf(spec), sizeOf({ ...spec, ...spec.view })) * passes(spec),
+        ),
+      ),
     unit: cost.unit ?? units.find(Boolean) ?? 'f32',
     tokens: cost.tokens ?? null,
   };

@@ -31,6 +31,16 @@ export const clip = (text: string, length: number): string =>
 /** Removes control characters, so that text from a file cannot drive the terminal. */
 export const printable = (text: string): string => text.replace(/(?![\n\t])\p{Cc}/gu, '');
 
+/** Text that is safe inside HTML or XML, in an attribute too. */
+export const escapeMarkup = (text: string): string =>
+  printable(text).replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`);
+
+export const shellQuote = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
+
+/** Quoted only where a shell needs it. */
+export const shellWord = (word: string): string =>
+  /^[\w=,.:/+@-]+$/.test(word) ? word : shellQuote(word);
+
 const NUMERIC = /^(-|[-+]?[\d.]+(e[-+]?\d+)?( ?(%|µs|[KMGT]?B))?)?$/;
 
 /** Aligned columns. Those that hold only figures align right. */

@@ -13,6 +13,11 @@ export interface YamlFile {
 const MAX_BYTES = 16e6;
 const MAX_NESTING = 64;
 
+/** Enough for every rule of a large spec to share parts, and far too few for an alias bomb. */
+const MOST_ALIASES = 100_000;
+
+export const plainValue = (document: Document) => document.toJS({ maxAliasCount: MOST_ALIASES });
+
 /** Reads YAML or JSON, keeping positions and comments. */
 export function readYaml(path: string, code: ErrorCode): YamlFile {
   const text = readText(path, MAX_BYTES);
@@ -39,7 +44,7 @@ export function readYaml(path: string, code: ErrorCode): YamlFile {
     return keys.length ? lineOf(keys.slice(0, -1)) : 1;
   };
   try {
-    return { document, value: document.toJS(), lineOf };
+    return { document, value: plainValue(document), lineOf };
   } catch (cause) {
     return refuse(1, `${messageOf(cause)}.`);
   }

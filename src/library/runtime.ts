@@ -237,7 +237,7 @@ export class Runtime implements Disposable {
       }
       if (scratch.length)
         fillScratch(
-          { executor: this.executor, operator: prepared.operator },
+          { executor: this.executor, operator: prepared.operator, tensors: {} },
           program.recipe.plan.scratch,
           addresses,
         );

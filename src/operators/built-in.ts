@@ -12,7 +12,7 @@ import { sample } from './sample/operator.ts';
 /** The same object, with absolute paths, so that a user's declaration can extend it from anywhere. */
 function shipped<S extends Shape, T extends TensorSpecs>(definition: OperatorDefinition<S, T>) {
   return locate(
-    definition,
+    { ...definition, strict: true },
     packageFile('src/operators', definition.name),
   ) as unknown as OperatorDefinition<S, T>;
 }

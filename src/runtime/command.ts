@@ -1,5 +1,7 @@
 /** The shape of a command. The command line and the MCP server are both made from these. */
+
 import type { Problem } from '../core/errors.ts';
+import type { OutputKind } from '../formats/outputs.ts';
 import type { ArtifactOptions } from '../system/artifacts.ts';
 
 export interface Parameter {
@@ -15,6 +17,8 @@ export interface Parameter {
   afterDashes?: boolean;
   /** It can make the command run any program, so the MCP server refuses it unless told otherwise. */
   runsPrograms?: boolean;
+  /** It names what the command writes. Another kind of file there is refused, as is a path outside the MCP server's folder. */
+  writes?: OutputKind | ((input: Record<string, unknown>) => OutputKind);
   /** A list option that takes several words at once. */
   variadic?: boolean;
   required?: boolean;

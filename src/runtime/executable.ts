@@ -1,4 +1,5 @@
 /** An executable is a variant or a peer, made ready for one shape on one device. Features take these. */
+
 import { type Candidate, recipeOf, variantNamed } from '../core/candidate.ts';
 import type { Scope } from '../core/collections.ts';
 import { sum } from '../core/numbers.ts';
@@ -15,7 +16,7 @@ import {
 } from '../devices/program.ts';
 import type { Executor } from './executor.ts';
 import { only, type Task } from './reference.ts';
-import { fillInput } from './tensors/inputs.ts';
+import { fillInput, type Inputs } from './tensors/inputs.ts';
 
 export interface Executable {
   /** Enqueues one run. */
@@ -94,14 +95,19 @@ export function loadCandidate(
 
 /** Gives the scratch space that has an `init` its contents. */
 export function fillScratch(
-  { executor, operator }: Pick<Task, 'executor' | 'operator'>,
+  task: Inputs,
   scratch: Plan['scratch'],
   addresses: Addresses,
   seed = 1,
 ): void {
   for (const [name, spec] of Object.entries(scratch)) {
     if (spec.init)
-      fillInput(executor, operator, name, { ...spec, role: 'scratch' }, addresses[name]!, seed);
+      fillInput(
+        { ...task, tensors: { ...task.tensors, [name]: { ...spec, role: 'scratch' } } },
+        name,
+        addresses[name]!,
+        seed,
+      );
   }
 }
 

@@ -39,6 +39,7 @@ export const SPECS = {
   },
   noDefaultSpecs: { type: 'flag', help: 'Leave out the shipped specs' },
   dumpSpecs: {
+    writes: 'folder',
     type: 'string',
     value: 'dir|-',
     help: 'Write the linked rules, in order of precedence',
@@ -54,7 +55,12 @@ export const TIER = {
 } as const satisfies Parameters;
 
 export const OUTPUT = {
-  outputDir: { type: 'string', value: 'dir', help: 'Where artifacts go (default: artifacts)' },
+  outputDir: {
+    type: 'string',
+    writes: 'folder',
+    value: 'dir',
+    help: 'Where artifacts go (default: artifacts)',
+  },
 } as const satisfies Parameters;
 
 export const LIMIT = {
@@ -173,5 +179,16 @@ export function toArguments(parameters: Parameters, input: Record<string, unknow
     if (afterDashes) return values.length ? ['--', ...values.map(String)] : [];
     if (type === 'flag') return input[key] ? [flagOf(key)] : [];
     return values.map((value) => (positional ? String(value) : `${flagOf(key)}=${value}`));
+  });
+}
+
+/** The paths that this input makes a command write, with the kind of each. */
+export function outputsOf(parameters: Parameters, input: Record<string, unknown>) {
+  return Object.entries(parameters).flatMap(([key, { writes }]) => {
+    if (!writes) return [];
+    const kind = typeof writes === 'function' ? writes(input) : writes;
+    return [input[key] ?? []]
+      .flat()
+      .flatMap((path) => (path === '-' ? [] : { key, path: String(path), kind }));
   });
 }

@@ -3,7 +3,7 @@ import { checkPlan, type Recipe, separateScratch } from '../core/candidate.ts';
 import { mapValues, remember, Scope } from '../core/collections.ts';
 import { bytesIn, DTYPES, type Dtype, decode } from '../core/dtypes.ts';
 import { fail, hasCode } from '../core/errors.ts';
-import { sum } from '../core/numbers.ts';
+import { product, sum } from '../core/numbers.ts';
 import type {
   FileReference,
   HostReference,
@@ -12,9 +12,11 @@ import type {
   Shape,
   TensorSpecs,
 } from '../core/operator.ts';
+import { gather, logicalShape, scatter } from '../core/strides.ts';
 import {
   badDeclaration,
   callDeclared,
+  checkFields,
   countOf,
   isInput,
   isOutput,
@@ -27,7 +29,7 @@ import { loadTensor } from '../formats/tensor-files.ts';
 import type { Executor } from './executor.ts';
 import { runPythonReference } from './python/python.ts';
 import type { Placed } from './tensors/harness.ts';
-import { fillInput } from './tensors/inputs.ts';
+import { fillInput, inputBytes } from './tensors/inputs.ts';
 
 /** An operator's shape on a device. */
 export interface Task {
@@ -122,30 +124,30 @@ export class Oracle {
   }
 
   #answer(seed: number): Answers {
-    const { executor, operator, shape, tensors } = this.task;
+    const { operator, shape, tensors } = this.task;
     const { reference } = operator;
     if ('files' in reference) return this.#readFiles(reference);
     if (sum(Object.values(tensors).map(countOf)) > MOST_HOST_ELEMENTS) {
       const message = `This shape of ${operator.name} has too many elements for a reference on the host.`;
       fail('bad-shape', message, 'Use a smaller shape, or declare a deviceReference.');
     }
-    const stored = mapValues(only(tensors, isInput), (spec, name) => {
-      using memory = executor.backend.allocate(sizeOf(spec));
-      fillInput(executor, operator, name, spec, memory.address, seed);
-      return executor.backend.read(memory.address, memory.bytes);
-    });
+    const stored = mapValues(only(tensors, isInput), (_, name) =>
+      inputBytes(this.task, name, seed),
+    );
     if ('python' in reference)
       return runPythonReference(operator, reference, shape, tensors, stored);
     const values = mapValues(tensors, (spec, name) =>
-      stored[name] ? decode(spec.dtype, stored[name]) : new Float64Array(countOf(spec)),
+      stored[name]
+        ? decode(spec.dtype, gather(spec, stored[name]))
+        : new Float64Array(product(logicalShape(spec))),
     );
     const result: unknown = callDeclared(operator, 'reference', () =>
       (reference as HostReference<Shape>)(values, shape),
     );
     if (result instanceof Promise) badDeclaration(operator, 'reference', 'must not be async');
-    return mapValues(only(tensors, isOutput), (_, name) => ({
+    return mapValues(only(tensors, isOutput), (spec, name) => ({
       dtype: 'f64',
-      bytes: bytesIn(values[name]!),
+      bytes: scatter(spec, bytesIn(values[name]!)),
     }));
   }
 
@@ -157,6 +159,7 @@ export class Oracle {
         : files;
     return mapValues(only(tensors, isOutput), (spec, name) => {
       const entry = typeof named === 'string' ? named : named[name];
+      checkFields(operator, `reference.files.${name}`, entry, ['file', 'name']);
       if (!entry)
         badDeclaration(
           operator,
@@ -164,7 +167,12 @@ export class Oracle {
           'is missing: every output needs a file',
         );
       const { file, name: key = name } = typeof entry === 'string' ? { file: entry } : entry;
-      return loadTensor(resolve(operator.directory, file), key, spec.shape);
+      const { dtype, bytes } = loadTensor(
+        resolve(operator.directory, file),
+        key,
+        logicalShape(spec),
+      );
+      return { dtype, bytes: scatter(spec, bytes) };
     });
   }
 
@@ -184,11 +192,10 @@ export class Oracle {
     const answers = mapValues(only(tensors, isOutput), (spec, name) => {
       const placed = place(name, typed[name]!.dtype);
       if (spec.role === 'out') backend.fill(placed.address, 0xffff, sizeOf(placed));
-      else if (placed.dtype === spec.dtype)
-        fillInput(executor, operator, name, spec, placed.address, seed);
+      else if (placed.dtype === spec.dtype) fillInput(this.task, name, placed.address, seed);
       else {
         using initial = backend.allocate(sizeOf(spec));
-        fillInput(executor, operator, name, spec, initial.address, seed);
+        fillInput(this.task, name, initial.address, seed);
         harness.widen({ ...spec, address: initial.address }, placed.address);
         backend.synchronize();
       }

@@ -144,16 +144,22 @@ export function onlyOne(
 
 const FEWEST_TO_PREBUILD = 4;
 
-/** Starts compiling on all cores. Each promise settles when its run is in the cache, or has failed. */
+/**
+ * Starts compiling on all cores, with `analysed` for the analysis too. Each promise settles when its
+ * run is in the cache, or has failed.
+ */
 export function prebuild(
   { builders }: Runner,
   operator: Operator,
   planned: Planned[],
+  analysed = false,
 ): (Promise<unknown> | undefined)[] {
   const runnable = planned.filter(({ choice }) => choice.kind !== 'blocked');
-  return planned.map((item) =>
-    runnable.length >= FEWEST_TO_PREBUILD && runnable.includes(item)
-      ? builders.build(runOf(operator, item.shape, item.choice)).catch(() => {})
-      : undefined,
-  );
+  const kinds = analysed ? [true, false] : [false];
+  return planned.map((item) => {
+    if (!runnable.includes(item) || (runnable.length < FEWEST_TO_PREBUILD && !analysed))
+      return undefined;
+    const run = runOf(operator, item.shape, item.choice);
+    return Promise.allSettled(kinds.map((kind) => builders.build({ ...run, analysed: kind })));
+  });
 }

@@ -51,7 +51,8 @@ export class Selection {
         whyIllegal(name, variantNamed(operator, name), { [knob]: value }),
       );
       if (problems.includes(null)) continue;
-      const problem = problems.find((text) => !text!.includes('has no knob')) ?? problems[0];
+      const problem =
+        problems.find((_, i) => knob in (operator.variants[names[i]!]!.knobs ?? {})) ?? problems[0];
       fail(
         'usage',
         `Bad --knob: ${problem}.`,

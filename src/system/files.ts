@@ -1,16 +1,32 @@
-import { createHash } from 'node:crypto';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { createHash, randomUUID } from 'node:crypto';
+import {
+  chmodSync,
+  closeSync,
+  constants,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
-import { fail } from '../core/errors.ts';
+import { basename, dirname, join, resolve } from 'node:path';
+import { fail, messageOf } from '../core/errors.ts';
 import { formatBytes } from '../core/numbers.ts';
 import { shortPath } from './paths.ts';
 
 export const sha256 = (data: string | Uint8Array): string =>
   createHash('sha256').update(data).digest('hex');
 
-function stat(path: string) {
+export function statOf(path: string): Stats | undefined {
   try {
     return statSync(path);
   } catch {
@@ -18,8 +34,8 @@ function stat(path: string) {
   }
 }
 
-export const isFile = (path: string): boolean => stat(path)?.isFile() ?? false;
-export const isFolder = (path: string): boolean => stat(path)?.isDirectory() ?? false;
+export const isFile = (path: string): boolean => statOf(path)?.isFile() ?? false;
+export const isFolder = (path: string): boolean => statOf(path)?.isDirectory() ?? false;
 
 /** A folder's entries by name; none where it is missing or unreadable. */
 export function listFolder(path: string): string[] {
@@ -32,7 +48,7 @@ export function listFolder(path: string): string[] {
 
 /** The file's size, after checking that it is a file and within `limit`. */
 export function requireFile(path: string, limit = Number.POSITIVE_INFINITY): number {
-  const found = stat(path);
+  const found = statOf(path);
   if (!found) fail('not-found', `There is no file ${shortPath(path)}.`, 'Check the path.');
   if (!found.isFile())
     fail('bad-file', `${shortPath(path)} is not a regular file.`, 'Name a file.');
@@ -50,19 +66,61 @@ export function encodingOf(head: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' 
   return 'utf-8';
 }
 
+export const decodeText = (bytes: Uint8Array): string =>
+  new TextDecoder(encodingOf(bytes)).decode(bytes);
+
 /** Reads UTF-8 or UTF-16, without the byte-order mark. */
 export function readText(path: string, limit = 64e6): string {
   requireFile(path, limit);
-  const bytes = readFileSync(path);
-  return new TextDecoder(encodingOf(bytes)).decode(bytes);
+  return decodeText(readFileSync(path));
 }
 
-/** Writes by rename, so that a kill leaves the old file or the new one. */
+const MOST_LINKS = 40;
+
+/** Where a write to `path` would land, through links that dangle and folders that are yet to be made. */
+export function destinationOf(path: string, links = 0): string {
+  const full = resolve(path);
+  if (statOf(full) || links > MOST_LINKS) return realpathSync(full);
+  const own = join(destinationOf(dirname(full), links), basename(full));
+  const isLink =
+    statOf(dirname(own))?.isDirectory() &&
+    lstatSync(own, { throwIfNoEntry: false })?.isSymbolicLink();
+  return isLink ? destinationOf(resolve(dirname(own), readlinkSync(own)), links + 1) : own;
+}
+
+/** Opening without blocking fails at once on a pipe that nothing reads. */
+function writeThrough(path: string, content: string | Uint8Array): void {
+  const held = openSync(path, constants.O_WRONLY | constants.O_NONBLOCK);
+  try {
+    writeFileSync(path, content);
+  } finally {
+    closeSync(held);
+  }
+}
+
+/** Writes by rename, so that a kill or a full disk leaves the old file. Links, pipes and devices stay what they are. */
 export function saveFile(path: string, content: string | Uint8Array): void {
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileAtomic.sync(path, typeof content === 'string' ? content : Buffer.from(content), {
-    fsync: false,
-  });
+  const old = statOf(path);
+  if (old && !old.isFile()) writeThrough(path, content);
+  else replaceFile(path, content, old);
+}
+
+function replaceFile(path: string, content: string | Uint8Array, old: Stats | undefined): void {
+  const destination = destinationOf(path);
+  mkdirSync(dirname(destination), { recursive: true });
+  const draft = join(dirname(destination), `.kw-${randomUUID()}`);
+  try {
+    writeFileSync(draft, content);
+    if (old) chmodSync(draft, old.mode);
+    renameSync(draft, destination);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    fail(
+      'io-error',
+      `${shortPath(path)} could not be written${old ? ', and is unchanged' : ''}: ${messageOf(error).split(',')[0]}.`,
+      'Check that you may write there, and that the disk has room.',
+    );
+  }
 }
 
 export const toJson = (value: unknown, indent = 2): string =>

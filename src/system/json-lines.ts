@@ -1,11 +1,17 @@
-import { appendFileSync, mkdirSync } from 'node:fs';
+import { appendFileSync, mkdirSync, truncateSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { isFile, readText, toJson } from './files.ts';
+import { isFile, readText, statOf, toJson } from './files.ts';
 
 /** Appends one record. The leading line break keeps it apart from a line that a kill cut short. */
 export function appendJsonLine(path: string, record: unknown): void {
   mkdirSync(dirname(path), { recursive: true });
-  appendFileSync(path, `${isFile(path) ? '\n' : ''}${toJson(record, 0)}`);
+  const size = statOf(path)?.size ?? 0;
+  try {
+    appendFileSync(path, `${size ? '\n' : ''}${toJson(record, 0)}`);
+  } catch (error) {
+    if (isFile(path)) truncateSync(path, size);
+    throw error;
+  }
 }
 
 /** The whole records of a JSON Lines file, and the numbers of the lines that are not whole. */

@@ -7,6 +7,11 @@ export const MCP_COMMAND = {
       type: 'flag',
       help: 'Let the agent run any program through profile, trace and sbatch',
     },
+    allowWrite: {
+      type: 'list',
+      value: 'dir',
+      help: 'Let tools write in this folder too, and not only in the current one (repeatable)',
+    },
   },
   examples: ['kw mcp'],
 } as const satisfies Command;

@@ -1,12 +1,18 @@
 /** The command table as an MCP server on stdio. */
+
+import { dirname } from 'node:path';
 import { McpServer } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import type { Problem } from '../../core/errors.ts';
 import { clip, lines, printable } from '../../formats/text.ts';
-import type { Command } from '../../runtime/command.ts';
-import { packageVersion } from '../../system/paths.ts';
+import type { Command, InputOf } from '../../runtime/command.ts';
+import { outputsOf } from '../../runtime/parameters.ts';
+import { destinationOf } from '../../system/files.ts';
+import { isInside, packageVersion } from '../../system/paths.ts';
 import { COMMANDS, type CommandName } from '../commands.ts';
 import { failure } from '../execute.ts';
 import { boundedData, boundedText } from './bounds.ts';
+import type { MCP_COMMAND } from './command.ts';
 import { type Answer, runCall } from './runner.ts';
 import { inputSchema, outputSchema } from './schemas.ts';
 
@@ -47,14 +53,38 @@ function resultOf({ envelope, text }: Answer) {
   };
 }
 
-function refusal(name: CommandName, key: string): Answer {
-  const message = `This server does not run programs, and "${key}" would.`;
-  const fix =
-    'Run the command in a terminal, or ask the user to start the server as `kw mcp --allow-programs`.';
-  return { envelope: failure(name, { code: 'usage', message, fix }).envelope, text: '' };
+type Options = InputOf<typeof MCP_COMMAND.parameters>;
+
+/** Why the server will not make this call, if it will not. */
+function refusalOf(
+  { parameters }: Command,
+  input: Record<string, unknown>,
+  options: Options,
+): Problem | null {
+  const refuse = (message: string, flag: string): Problem => ({
+    code: 'usage',
+    message,
+    fix: `Run the command in a terminal, or ask the user to start the server as \`kw mcp ${flag}\`.`,
+  });
+  const running = Object.keys(parameters).find(
+    (key) => parameters[key]!.runsPrograms && input[key],
+  );
+  if (running && !options.allowPrograms)
+    return refuse(`This server does not run programs, and "${running}" would.`, '--allow-programs');
+  const roots = ['.', ...(options.allowWrite ?? [])].map((folder) => destinationOf(folder));
+  const outside = outputsOf(parameters, input).find(({ path, kind }) => {
+    const destination = destinationOf(kind === 'neighbour' ? dirname(path) : path);
+    return !roots.some((root) => root === destination || isInside(root, destination));
+  });
+  return outside
+    ? refuse(
+        `This server writes only inside ${roots.join(' and ')}, and "${outside.key}" names ${outside.path}.`,
+        '--allow-write DIR',
+      )
+    : null;
 }
 
-function createServer(allowPrograms: boolean): McpServer {
+function createServer(options: Options): McpServer {
   const server = new McpServer(
     { name: 'kernelwright', version: packageVersion() },
     { instructions: INSTRUCTIONS },
@@ -69,10 +99,8 @@ function createServer(allowPrograms: boolean): McpServer {
       outputSchema: outputSchema(name),
     };
     server.registerTool(name.replace(' ', '_'), config, async (input, { mcpReq }) => {
-      const forbidden = Object.keys(parameters).find(
-        (key) => parameters[key]!.runsPrograms && input[key],
-      );
-      if (forbidden && !allowPrograms) return resultOf(refusal(name, forbidden));
+      const refusal = refusalOf(command, input, options);
+      if (refusal) return resultOf({ envelope: failure(name, refusal).envelope, text: '' });
       const progressToken = mcpReq._meta?.progressToken;
       let [progress, reportedAt] = [0, Number.NEGATIVE_INFINITY];
       const report = (message: string) => {
@@ -91,8 +119,8 @@ function createServer(allowPrograms: boolean): McpServer {
   return server;
 }
 
-export function serve({ allowPrograms = false }: { allowPrograms?: boolean }): void {
-  serveStdio(() => createServer(allowPrograms));
+export function serve(options: Options): void {
+  serveStdio(() => createServer(options));
   // Leaving through `exit` lets each running call be stopped.
   for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => process.exit());
   process.stdin.on('close', () => process.exit());

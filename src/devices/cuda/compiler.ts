@@ -131,11 +131,10 @@ function nvrtcCompiler(
         !request.flags.some((flag) => /^(-include|--pre-include)/.test(flag))
       )
         return [];
-      const other = nvcc && nvccCompiler(nvcc, request, capability);
+      const other = nvcc ? nvccCompiler(nvcc, request, capability) : null;
       const prepared = prepare(request, 'as-is', folder);
-      return other &&
-        other.compile(prepared, 'as-is', [...includeFlags(request), ...request.flags], folder)
-          .output
+      return other?.compile(prepared, 'as-is', [...includeFlags(request), ...request.flags], folder)
+        .output
         ? other.read(folder)
         : null;
     },

@@ -5,7 +5,12 @@ const COMMANDS = {
     summary:
       'Give a repository instructions, skills, roles and the MCP entry for Codex and Claude Code',
     parameters: {
-      folder: { type: 'string', positional: true, help: "The repository's root (default: here)" },
+      folder: {
+        type: 'string',
+        writes: 'folder',
+        positional: true,
+        help: "The repository's root (default: here)",
+      },
       force: {
         type: 'flag',
         help: "Restore Kernelwright's own section, skills and roles where they differ",

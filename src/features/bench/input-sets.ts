@@ -67,10 +67,10 @@ export class InputSets implements Disposable {
   }
 
   fill(wanted: typeof isInput): void {
-    const { executor, operator, tensors } = this.task;
+    const { tensors } = this.task;
     for (const [set, addresses] of this.#sets.entries()) {
-      for (const [name, spec] of Object.entries(only(tensors, wanted))) {
-        fillInput(executor, operator, name, spec, addresses[name]!, this.seedOf(set));
+      for (const name of Object.keys(only(tensors, wanted))) {
+        fillInput(this.task, name, addresses[name]!, this.seedOf(set));
       }
     }
   }

@@ -1,18 +1,13 @@
 import { capabilitiesOf } from '../../core/capabilities.ts';
-import { mapValues, Scope } from '../../core/collections.ts';
-import { bytesOf } from '../../core/dtypes.ts';
 import type { Fault } from '../../core/faults.ts';
 import { mixSeed } from '../../core/numbers.ts';
-import { type isInput, isOutput, sizeOf, type TensorType } from '../../core/tensors.ts';
-import type { Addresses } from '../../devices/program.ts';
+import { type isInput, isOutput } from '../../core/tensors.ts';
 import type { Executable } from '../../runtime/executable.ts';
-import { fillScratch } from '../../runtime/executable.ts';
 import { type Oracle, only, type Task } from '../../runtime/reference.ts';
-import { GUARD_BYTES, GuardedBuffer } from '../../runtime/tensors/guarded.ts';
 import type { Comparison } from '../../runtime/tensors/harness.ts';
-import { fillInput } from '../../runtime/tensors/inputs.ts';
 import { limitsOf } from '../../runtime/tensors/tolerance.ts';
-import { mismatchFaults, overrunFault, vacuousFault } from './faults.ts';
+import { readsGarbageFault, vacuousFault } from './faults.ts';
+import { GuardedRun } from './guarded-run.ts';
 
 export interface CheckOptions {
   seed: number;
@@ -28,114 +23,6 @@ export interface Verdict {
   relativeError: number | null;
 }
 
-/** What outputs hold before a run. NaN in every float type, and unlike any NaN that a GPU makes. */
-function poisonFor(type: TensorType, turn: number): number {
-  return (bytesOf(type.dtype) === 1 ? [0xffff, 0x7f7f] : [0xfffa, 0xfffd])[turn % 2]!;
-}
-
-/**
- * Guards alternate between NaN, which spoils any result that reads it, and a finite number, which
- * any arithmetic changes. Each buffer has its own, so that copying one guard onto another shows.
- */
-const guardFor = (buffer: number, turn: number) => (turn % 2 ? 0x4a01 : 0x7fc1) + (buffer % 48);
-
-/** A task's buffers, each between guards. */
-class GuardedRun implements Disposable {
-  readonly addresses: Addresses;
-  readonly #scope: Scope;
-  readonly #types: Record<string, TensorType>;
-  readonly #buffers: Record<string, GuardedBuffer>;
-
-  constructor(
-    readonly task: Task,
-    readonly executable: Executable,
-  ) {
-    const { backend } = task.executor;
-    using scope = new Scope();
-    this.#types = { ...task.tensors, ...executable.scratch };
-    this.#buffers = mapValues(this.#types, (type) =>
-      scope.use(new GuardedBuffer(backend, sizeOf(type), GUARD_BYTES)),
-    );
-    this.addresses = mapValues(this.#buffers, ({ address }) => address);
-    for (const [name, spec] of Object.entries(executable.scratch)) {
-      if (spec.zeroed) backend.fill(this.addresses[name]!, 0, sizeOf(spec));
-    }
-    this.#scope = scope.move();
-  }
-
-  paintGuards(turn: number): void {
-    for (const [i, buffer] of Object.values(this.#buffers).entries())
-      buffer.paint(guardFor(i, turn));
-  }
-
-  fill(role: 'in' | 'inout', seed: number): void {
-    const { executor, operator, tensors } = this.task;
-    for (const [name, spec] of Object.entries(tensors)) {
-      if (spec.role === role)
-        fillInput(executor, operator, name, spec, this.addresses[name]!, seed);
-    }
-  }
-
-  /** Restores in/out tensors, poisons outputs and scratch space, and runs once. */
-  run(seed: number, poison: number, reversed: boolean): void {
-    const { executor, tensors } = this.task;
-    const { backend } = executor;
-    this.fill('inout', seed);
-    for (const [name, type] of Object.entries(this.#types)) {
-      const poisoned = tensors[name]
-        ? tensors[name].role === 'out'
-        : !this.executable.scratch[name]!.zeroed;
-      if (poisoned) backend.fill(this.addresses[name]!, poisonFor(type, poison), sizeOf(type));
-    }
-    fillScratch(this.task, this.executable.scratch, this.addresses, seed);
-    const run = () => executor.watch(() => this.executable.run(this.addresses));
-    if (reversed) backend.inReverse(run);
-    else run();
-  }
-
-  checksums(wanted: typeof isInput): Record<string, string> {
-    const { executor, tensors } = this.task;
-    return mapValues(only(tensors, wanted), (spec, name) =>
-      executor.harness.checksum(this.addresses[name]!, sizeOf(spec)),
-    );
-  }
-
-  overruns(): Fault[] {
-    return Object.entries(this.#buffers).flatMap(([name, buffer]) => {
-      const damage = buffer.damage();
-      return damage ? [overrunFault(name, this.#types[name]!, damage)] : [];
-    });
-  }
-
-  compare(
-    oracle: Oracle,
-    seed: number,
-    poison: number,
-  ): { faults: Fault[]; found: Record<string, Comparison> } {
-    const { executor, operator, shape, tensors } = this.task;
-    using scope = new Scope();
-    const faults: Fault[] = [];
-    const found = mapValues(oracle.expected(seed, this.addresses, scope), (expected, name) => {
-      const spec = tensors[name]!;
-      const limits = limitsOf(operator, shape, spec);
-      const output = { ...spec, address: this.addresses[name]! };
-      const comparison = executor.harness.compare(
-        output,
-        expected,
-        limits,
-        poisonFor(spec, poison),
-      );
-      faults.push(...mismatchFaults(name, spec, comparison, limits));
-      return comparison;
-    });
-    return { faults, found };
-  }
-
-  [Symbol.dispose](): void {
-    this.#scope[Symbol.dispose]();
-  }
-}
-
 const isReadOnly: typeof isInput = ({ role }) => role === 'in';
 const changedKeys = (a: Record<string, string>, b: Record<string, string>) =>
   Object.keys(a).filter((name) => a[name] !== b[name]);
@@ -144,6 +31,27 @@ function varyingFault(tensor: string, orderedThreads: boolean): Fault {
   const how = orderedThreads ? 'when threads run in the opposite order' : 'between runs';
   const message = `${tensor} changes ${how}, on the same inputs. Look for a missing barrier or state kept between launches; for floating-point atomics, declare the variant with deterministic: false.`;
   return { kind: 'nondeterministic', tensor, message };
+}
+
+/**
+ * Tells a kernel that reads its output from one that is wrong, or leaves it unwritten. NaN passes
+ * through arithmetic unchanged, and a finite number does not; and zeros may give the right answer.
+ */
+function garbageFaults(
+  guarded: GuardedRun,
+  oracle: Oracle,
+  seed: number,
+  found: Record<string, Comparison>,
+): Fault[] {
+  const untouched = Object.values(found).some(({ unwritten }) => unwritten);
+  const garbage = untouched ? 'small' : 'zero';
+  guarded.run(seed, garbage);
+  const again = guarded.compare(oracle, seed, garbage);
+  const reads = (name: string) =>
+    untouched
+      ? again.found[name]!.unwritten < found[name]!.unwritten
+      : found[name]!.wrong > 0 && !again.faults.length;
+  return Object.keys(found).filter(reads).map(readsGarbageFault);
 }
 
 /** One set of inputs: run, verify, repeat. `previous` is the last round's checksums. */
@@ -168,12 +76,12 @@ function checkRound(
     }),
   ];
   const reversed = round % 2 === 1;
-  guarded.run(seed, 0, reversed);
+  guarded.run(seed, 'nan', reversed);
   const outputs = guarded.checksums(isOutput);
   const faults = trespasses();
   // A kernel that went where it should not may have spoiled what the reference is about to read.
   if (faults.length) guarded.fill('in', seed);
-  const { faults: mismatches, found } = guarded.compare(oracle, seed, 0);
+  const { faults: mismatches, found } = guarded.compare(oracle, seed, 'nan');
   for (const fault of mismatches) {
     if (fault.kind !== 'wrong-value' || previous[fault.tensor!] !== outputs[fault.tensor!])
       continue;
@@ -188,7 +96,7 @@ function checkRound(
   if (faults.length) return result();
 
   for (let repeat = 1; repeat <= repeats; repeat++) {
-    const poison = mismatches.length ? 0 : repeat;
+    const poison = mismatches.length || repeat % 2 === 0 ? 'nan' : 'otherNan';
     guarded.run(seed, poison, reversed !== (repeat % 2 === 1));
     const [varying] = changedKeys(outputs, guarded.checksums(isOutput));
     const late = trespasses();
@@ -201,10 +109,12 @@ function checkRound(
         skipped || !deterministic ? again : [varyingFault(varying, orderedThreads), ...again],
       );
   }
+  const stale = mismatches.length ? garbageFaults(guarded, oracle, seed, found) : [];
+  if (stale.length) return { ...result(), faults: stale };
   if (!mismatches.length || !deterministic) return result();
 
   guarded.paintGuards(round + 1);
-  guarded.run(seed, 0, reversed);
+  guarded.run(seed, 'nan', reversed);
   const [tensor] = changedKeys(outputs, guarded.checksums(isOutput));
   const message = `${tensor} depends on memory outside the tensors: the kernel reads beyond the end of one. --sanitize finds the line.`;
   return result(tensor ? [{ kind: 'out-of-bounds', tensor, message }] : []);

@@ -1,4 +1,4 @@
-import { bytesOf } from '../../core/dtypes.ts';
+import { bytesOf, DTYPES } from '../../core/dtypes.ts';
 import { hasCode } from '../../core/errors.ts';
 import type { Fault, FaultKind } from '../../core/faults.ts';
 import { countOf, type TensorType } from '../../core/tensors.ts';
@@ -6,7 +6,7 @@ import type { Comparison } from '../../runtime/tensors/harness.ts';
 import type { Limits } from '../../runtime/tensors/tolerance.ts';
 import { describePattern, formatIndex } from './pattern.ts';
 
-const brief = (value: number) => String(Number(value.toPrecision(6)));
+const brief = (value: number | bigint) => String(Number(Number(value).toPrecision(6)));
 
 export const describeLimits = ({ rtol, scaleTol, atol }: Limits): string =>
   `rtol ${brief(rtol)}, scaleTol ${brief(scaleTol)}${atol > 1e-30 ? `, atol ${brief(atol)}` : ''}`;
@@ -26,7 +26,8 @@ export function mismatchFaults(
   if (found.unwritten) add('unwritten', 'unwritten', 'were never written');
   if (found.worst) {
     const { index, got, expected } = found.worst;
-    const worst = ` Worst: ${tensor}${formatIndex(index, type.shape)} is ${brief(got)}, expected ${brief(expected)} (${describeLimits(limits)}).`;
+    const shown = DTYPES[type.dtype].float ? brief : String;
+    const worst = ` Worst: ${tensor}${formatIndex(index, type.shape)} is ${shown(got)}, expected ${shown(expected)} (${describeLimits(limits)}).`;
     const nan = found.expectedNaN
       ? ` The reference gives NaN for ${found.expectedNaN}; NaN matches only where the tensor sets allowNaN.`
       : '';
@@ -69,3 +70,9 @@ export function faultsOf(error: unknown): Fault[] {
   const kind = error.code === 'kernel-fault' ? 'crash' : 'timeout';
   return error.faults ?? [{ kind, message: `${error.message} ${error.fix}` }];
 }
+
+export const readsGarbageFault = (tensor: string): Fault => ({
+  kind: 'uninitialised',
+  tensor,
+  message: `${tensor} depends on what it, or the scratch space, held before the run. Write it before reading it, clear it with \`clear\` in the launch, or give it the role inout.`,
+});

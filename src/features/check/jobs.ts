@@ -9,3 +9,5 @@ export async function check(input: Run & CheckOptions, host: JobHost) {
   const verdict = checkExecutable(oracle, executable, input);
   return { ...verdict, reference: oracle.kind, build: executable.facts() };
 }
+
+export { trial } from './trial.ts';

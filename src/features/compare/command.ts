@@ -37,7 +37,7 @@ const COMMANDS = {
         help: 'The profile that prompted the change; adds a ledger entry',
       },
       note: { type: 'string', value: 'text', help: 'What was changed; adds a ledger entry' },
-      ledger: LEDGER,
+      ledger: { ...LEDGER, writes: 'ledger' },
     },
     examples: [
       'kw compare scale.kernel.ts --against HEAD',

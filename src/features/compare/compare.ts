@@ -11,8 +11,8 @@ import { shortPath } from '../../system/paths.ts';
 import { BENCH_JOBS, measureOptions } from '../bench/bench.ts';
 import type { CandidateResult } from '../bench/measure.ts';
 import { median, pairedRatio, round } from '../bench/statistics.ts';
-import { CHECK_JOBS } from '../check/check.ts';
 import { faultsOf } from '../check/faults.ts';
+import { CHECK_JOBS } from '../check/trials.ts';
 import type { Input } from './command.ts';
 import {
   type CompareData,

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { maxBy } from '../../core/collections.ts';
 import { markdownTable } from '../../formats/markdown.ts';
+import { requireOutput } from '../../formats/outputs.ts';
 import type { Context } from '../../runtime/command.ts';
 import { outputFolder } from '../../system/artifacts.ts';
 import { requireFile } from '../../system/files.ts';
@@ -21,6 +22,7 @@ export function prepareEntry(
   input: Input<'compare'>,
 ): ((data: CompareData, artifact: string | null) => void) | undefined {
   if (!input.evidence && !input.note) return undefined;
+  requireOutput(pathOf(input), 'ledger');
   const record = input.evidence
     ? recordOf(openSession(input.evidence, input.outputDir), { limit: 1 })
     : null;

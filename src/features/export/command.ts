@@ -6,7 +6,13 @@ const COMMANDS = {
     summary: 'Write the chosen plan as a CMake project with a C interface (no GPU needed)',
     parameters: {
       ...PLANNING,
-      out: { type: 'string', required: true, value: 'dir', help: 'The folder to write' },
+      out: {
+        type: 'string',
+        writes: 'folder',
+        required: true,
+        value: 'dir',
+        help: 'The folder to write',
+      },
       force: { type: 'flag', help: 'Write into a folder that is not empty' },
     },
     examples: ['kw export gemm --tier h100 --shape m=4096,n=4096,k=4096 --out gemm-4096'],

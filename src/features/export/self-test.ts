@@ -45,7 +45,7 @@ export function selfTestOf(
     let file = 'nullptr';
     if (isInput(spec) && !drawn) {
       const { address, bytes } = scope.use(executor.backend.allocate(sizeOf(spec)));
-      fillInput(executor, operator, tensor, spec, address, SEED);
+      fillInput(task, tensor, address, SEED);
       file = store(`${own}.bin`, address, bytes);
     }
     const answer = answers[tensor];

@@ -6,6 +6,7 @@ const COMMANDS = {
     summary: 'Write a declaration for a CUDA file',
     parameters: {
       file: {
+        writes: 'neighbour',
         type: 'string',
         positional: true,
         required: true,

@@ -12,7 +12,7 @@ const pattern = (names: Iterable<string>) =>
   `{ ${[...names].map((name) => (local(name) === name ? name : `${name}: ${local(name)}`)).join(', ')} }`;
 
 /** Small enough for the cpu device, and a multiple of common tiles where there are several. */
-function valueOf(key: string, count: number): number {
+function written(key: string, count: number): number {
   if (/offset|^pad/i.test(key)) return 0;
   if (/radius|^r$|^(b|batch\w*|nh|\w*heads|\w*iter\w*|repeat\w*)$/i.test(key)) return 2;
   if (/^channels$/i.test(key)) return 3;
@@ -33,7 +33,7 @@ function shapeOf(name: string, { width }: GuessedTensor, keys: string[]): string
         ? [total]
         : dimensions.slice(
             0,
-            dimensions.filter((own) => valueOf(own, 2) === 64).length > 3 ? 3 : 4,
+            dimensions.filter((own) => written(own, 2) === 64).length > 3 ? 3 : 4,
           );
   return [
     ...chosen.map(local),
@@ -123,7 +123,7 @@ export default defineOperator({
   name: '${basename(source)
     .replace(/\.[^.]*$/, '')
     .replace(/[^\w-]+/g, '-')}',
-  shapes: [{ ${keys.map((key) => `${key}: ${valueOf(key, keys.length > 1 ? Math.max(sizes, 2) : 1)}`).join(', ')} }],${GUESS}
+  shapes: [{ ${keys.map((key) => `${key}: ${written(key, keys.length > 1 ? Math.max(sizes, 2) : 1)}`).join(', ')} }],${GUESS}
   tensors: (${shape}) => ({
 ${[...tensors].map(([name, { role, dtype, size }]) => `    ${name}: { role: '${role}', dtype: '${dtype}', shape: [${shapes.get(name)!.join(', ')}] },${size ? '' : GUESS}`).join('\n')}
   }),

@@ -124,11 +124,9 @@ function byDevice(artifacts: Artifact[]): DeviceResults[] {
 /** A file that was named must be readable. One that is merely in a folder is passed over, with a warning. */
 export function collect(paths: string[], warn: (text: string) => void): ReportData {
   const artifacts: Artifact[] = [];
-  const ledger: Entry[] = [];
+  const ledger: Entry[][] = [];
   const add = (path: string) =>
-    path.endsWith('.jsonl')
-      ? ledger.push(...readLedger(path, warn))
-      : artifacts.push(readAny(path));
+    path.endsWith('.jsonl') ? ledger.push(readLedger(path, warn)) : artifacts.push(readAny(path));
   for (const path of unique(paths)) {
     if (!isFolder(path)) {
       requireFile(path);
@@ -147,5 +145,5 @@ export function collect(paths: string[], warn: (text: string) => void): ReportDa
     }
   }
   artifacts.sort((a, b) => a.createdAt.localeCompare(b.createdAt));
-  return { devices: byDevice(artifacts), artifacts, ledger };
+  return { devices: byDevice(artifacts), artifacts, ledger: ledger.flat() };
 }

@@ -12,6 +12,7 @@ const COMMANDS = {
         help: 'Artifacts, ledgers, or folders of them (default: the output folder)',
       },
       out: {
+        writes: 'html',
         type: 'string',
         value: 'file',
         help: 'The page to write (default: report.html in the output folder)',

@@ -23,6 +23,7 @@ const valuesOf = (condition: Condition | undefined): Value[] | null =>
 
 /** Whether everything that `inner` accepts, `outer` accepts too. */
 function covers(outer: Condition, inner: Condition | undefined): boolean {
+  if (inner !== undefined && typeof inner !== 'object') return holds(outer, inner);
   const values = valuesOf(inner);
   if (values) return values.every((value) => holds(outer, value));
   if (inner === undefined || valuesOf(outer)) return false;
@@ -34,20 +35,26 @@ function covers(outer: Condition, inner: Condition | undefined): boolean {
   );
 }
 
-function shadows(earlier: Rule, later: Rule): boolean {
+/** Tests rules against `later`. Every pair of rules meets here, so what can be is worked out once. */
+function shadowTest(later: Rule): (earlier: Entered) => boolean {
   const arch = valuesOf(later.match.tier)?.map((tier) => TIERS[tier as string]?.target.arch ?? '');
   const implied: Rule['match'] = { ...(arch && { arch }), ...later.match };
-  const narrower =
-    earlier.exact &&
-    (!later.exact ||
-      Object.keys(later.match).some(
-        (key) => !(key in earlier.match) && !HARDWARE_KEYS.includes(key),
-      ));
-  return (
-    !narrower &&
-    Object.entries(earlier.match).every(([key, condition]) => covers(condition, implied[key]))
-  );
+  const shapeKeys = Object.keys(later.match).filter((key) => !HARDWARE_KEYS.includes(key));
+  return ({ rule, conditions }) =>
+    conditions.every(
+      ({ key, condition }) => condition === implied[key] || covers(condition, implied[key]),
+    ) &&
+    (!rule.exact || (Boolean(later.exact) && shapeKeys.every((key) => key in rule.match)));
 }
+
+/** Its conditions come with the sizes first, since those tell most rules apart. */
+function entered(rule: Rule) {
+  const conditions = Object.entries(rule.match).map(([key, condition]) => ({ key, condition }));
+  const rank = ({ condition }: (typeof conditions)[number]) =>
+    Number(typeof condition === 'string');
+  return { rule, conditions: conditions.sort((a, b) => rank(a) - rank(b)) };
+}
+type Entered = ReturnType<typeof entered>;
 
 type Finding = [severity: SpecProblem['severity'], kind: string, path: string[], message: string];
 
@@ -130,6 +137,7 @@ export function verifySpec(
   operators: Operator[],
   before: Rule[],
 ): SpecProblem[] {
+  const earlier = before.map(entered);
   const own = rules.flatMap((rule, index) => {
     const names = valuesOf(rule.match.operator);
     const findings = [...hardwareFindings(rule)];
@@ -153,7 +161,8 @@ export function verifySpec(
             found.length + 9 * Number(found.some(([, kind]) => kind === 'unknown-variant')),
         )!,
       );
-    const shadow = [...before, ...rules.slice(0, index)].find((earlier) => shadows(earlier, rule));
+    const shadow = earlier.find(shadowTest(rule))?.rule;
+    earlier.push(entered(rule));
     if (shadow)
       findings.push([
         'warning',

@@ -26,6 +26,7 @@ const COMMANDS = {
         help: 'Workloads, one `operator k=v,...` a line, in place of the grid',
       },
       csv: {
+        writes: 'csv',
         type: 'string',
         value: 'file|-',
         help: 'Also write the rows as CSV; with -, print them in place of the table',

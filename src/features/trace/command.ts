@@ -13,6 +13,7 @@ const COMMANDS = {
     parameters: {
       ...runningOrProgram('A CUDA program to record, with its arguments'),
       out: {
+        writes: 'folder',
         type: 'string',
         value: 'dir',
         help: 'A new folder for the trace (default: one in the output folder)',
@@ -44,11 +45,13 @@ const COMMANDS = {
         help: 'What buffers of unknown type hold (default: compare their bytes)',
       },
       csv: {
+        writes: 'csv',
         type: 'string',
         value: 'file|-',
         help: 'Also write every launch as CSV; with -, print that in place of the text',
       },
       graph: {
+        writes: 'graph',
         type: 'list',
         value: 'file',
         help: 'Write the data-flow graph as .svg, .dot or .txt (repeatable)',
@@ -81,7 +84,12 @@ const COMMANDS = {
         value: 'declaration',
         help: 'Where the declaration is now, if it has moved',
       },
-      out: { type: 'string', value: 'dir', help: "A new folder for the replay's own trace" },
+      out: {
+        type: 'string',
+        writes: 'folder',
+        value: 'dir',
+        help: "A new folder for the replay's own trace",
+      },
       ...TOLERANCES,
       ...DEVICE,
     },

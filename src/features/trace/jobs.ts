@@ -57,7 +57,7 @@ export async function trace(
       using scope = new Scope();
       const call = prepare(task, candidate, scope);
       for (const [name, spec] of Object.entries(task.tensors))
-        if (isInput(spec)) fillInput(executor, operator, name, spec, call.addresses[name]!, seed);
+        if (isInput(spec)) fillInput(task, name, call.addresses[name]!, seed);
       calls.run(call);
     }
   });

@@ -17,6 +17,7 @@ export const TUNING = {
   },
   timeout: { ...RUNNING.timeout, help: 'Limit for one kernel run (default: 3; 60 on cpu)' },
   out: {
+    writes: ({ shard }) => (shard ? 'shard' : 'spec'),
     type: 'string',
     value: 'spec',
     help: 'The spec to write or merge into; with --shard, the result file',

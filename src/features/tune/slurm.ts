@@ -1,13 +1,12 @@
 import { join } from 'node:path';
 import { fail } from '../../core/errors.ts';
 import { range } from '../../core/numbers.ts';
+import { shellQuote } from '../../formats/text.ts';
 import { isFile, listFolder, readText, saveFile } from '../../system/files.ts';
 import { packageFile, shortPath } from '../../system/paths.ts';
 import { findProgram, lastLines, runProgramAsync } from '../../system/programs.ts';
 
 const ATTEMPTS = 3;
-
-export const shellQuote = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
 
 export interface SlurmRun {
   /** On a file system that the nodes share. Shards already in it are not run again. */

@@ -11,6 +11,7 @@ const COMMANDS = {
         help: 'What to validate (default: KW_DEVICE, else an idle GPU)',
       },
       out: {
+        writes: 'markdown',
         type: 'string',
         value: 'file',
         help: 'Where to save the report (default: in the output folder)',

@@ -111,6 +111,7 @@ class Validation {
     const { cpuShapes = [], checkShapes = [] } = BUILT_IN[operator]!;
     const input = {
       operator,
+      noProbes: true,
       shape: [...cpuShapes, ...checkShapes].map((shape) => formatPairs(shape as never)),
       device: this.device,
     };

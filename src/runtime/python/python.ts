@@ -1,4 +1,5 @@
 /** The host's side of torch_worker.py. */
+
 import { spawn } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -6,8 +7,10 @@ import { createInterface } from 'node:readline';
 import { mapValues } from '../../core/collections.ts';
 import type { Dtype } from '../../core/dtypes.ts';
 import { fail } from '../../core/errors.ts';
+import { product } from '../../core/numbers.ts';
 import type { Operator, PythonFunction, Shape, TensorSpecs } from '../../core/operator.ts';
-import { countOf, isOutput } from '../../core/tensors.ts';
+import { logicalShape, scatter } from '../../core/strides.ts';
+import { isOutput } from '../../core/tensors.ts';
 import { requireFile, tempFolder } from '../../system/files.ts';
 import { packageFile } from '../../system/paths.ts';
 import { findProgram, lastLines, runProgram } from '../../system/programs.ts';
@@ -68,12 +71,12 @@ class Call {
     requireFile(file);
     const files = Array.from(sets, (set, index) =>
       mapValues(set, (bytes, name) => {
-        const { dtype, shape } = this.tensors[name]!;
+        const { dtype, shape, view } = this.tensors[name]!;
         const path = this.#path(name, index);
         writeFileSync(path, '');
         for (let at = 0; at < bytes.length; at += 1 << 30)
           writeFileSync(path, bytes.subarray(at, at + (1 << 30)), { flag: 'a' });
-        return { file: path, dtype, shape };
+        return { file: path, dtype, shape, view };
       }),
     );
     const names = Object.keys(this.tensors).filter((name) => isOutput(this.tensors[name]!));
@@ -92,15 +95,17 @@ class Call {
 
   readOutputs({ outputs }: Loaded): StoredOutputs {
     return mapValues(outputs, ({ dtype, count }, name) => {
-      if (count !== countOf(this.tensors[name]!)) {
-        const message = `${this.target.python} gives ${count} elements for ${name}, which has ${countOf(this.tensors[name]!)}.`;
+      const spec = this.tensors[name]!;
+      const wanted = product(logicalShape(spec));
+      if (count !== wanted) {
+        const message = `${this.target.python} gives ${count} elements for ${name}, which has ${wanted}.`;
         fail(
           'bad-declaration',
           message,
           'Return the outputs in the order declared, or as a dict by name.',
         );
       }
-      return { dtype, bytes: readFileSync(this.#path(name, 'out')) };
+      return { dtype, bytes: scatter(spec, readFileSync(this.#path(name, 'out'))) };
     });
   }
 

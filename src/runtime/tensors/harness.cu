@@ -124,6 +124,7 @@ struct Limits {
   double nudge;  // the relative error of "a slightly wrong answer"
   u32 poison;    // the 16-bit pattern that the output held before the run
   bool allow_nan;
+  bool only_finite;  // leave out the elements for which the reference has no finite answer
 };
 
 // harness.ts reads this as 64-bit words.
@@ -158,6 +159,7 @@ __global__ void compare(const void* output, int dtype, const void* expected, int
         slack = limits.atol + limits.scale_tol * sqrt(scales[2 * row] / fmax(scales[2 * row + 1], 1.0));
       }
       const double got = load(output, dtype, i), want = load(expected, expected_dtype, i);
+      if (limits.only_finite && !is_finite(rounded(want, dtype))) continue;
       const double allowed = is_finite(want) ? slack + limits.rtol * fabs(want) : 0;
       const double best = rounded(want, dtype);
       auto passes = [&](double value) { return value == best || fabs(value - want) <= allowed; };

@@ -1,5 +1,5 @@
 import { lazy } from '../../core/collections.ts';
-import { bytesOf, DTYPES, type Dtype, decode } from '../../core/dtypes.ts';
+import { bytesOf, DTYPES, type Dtype, decode, viewAs } from '../../core/dtypes.ts';
 import { ceilDiv } from '../../core/numbers.ts';
 import type { Argument, Launch } from '../../core/plan.ts';
 import { countOf, type TensorType } from '../../core/tensors.ts';
@@ -23,11 +23,13 @@ export interface Comparison {
   wrong: number;
   unwritten: number;
   expectedNaN: number;
-  worst: { index: number; got: number; expected: number } | null;
+  worst: { index: number; got: number | bigint; expected: number | bigint } | null;
   zerosWouldFail: boolean;
   nudgeWouldFail: boolean;
   /** ‖output − expected‖ / ‖expected‖ over the finite elements. */
   relativeError: number | null;
+  /** The RMS of the expected values. */
+  scale: number;
   /** One bit an element, where there are mismatches and the tensor is small enough to study. */
   marks: { wrong: Uint8Array; unwritten: Uint8Array } | null;
 }
@@ -38,7 +40,15 @@ const RUN = 64;
 const FINDINGS_BYTES = 64;
 const SHORTEST_SCALED_ROW = 32;
 const MOST_MARKS = 2 ** 27;
-const LIMITS = { rtol: 0, scale_tol: 0, atol: 0, nudge: 0, poison: 0, allow_nan: false };
+const LIMITS = {
+  rtol: 0,
+  scale_tol: 0,
+  atol: 0,
+  nudge: 0,
+  poison: 0,
+  allow_nan: false,
+  only_finite: false,
+};
 
 /** How many elements share one scale: a row, or the whole tensor where rows are short. */
 export function scaledRowLength(type: TensorType): number {
@@ -114,6 +124,7 @@ export class Harness {
       nudge,
       poison,
       allow_nan: allowNaN,
+      only_finite: limits.onlyFinite ?? false,
     };
     const rows = ['expected', DTYPES[expected.dtype].code, count, rowLength, 'scales'];
     this.#run('row_scales', count / RUN, rows, addresses);
@@ -141,6 +152,7 @@ export class Harness {
       zerosWouldFail: word(4) > 0,
       nudgeWouldFail: word(5) > 0,
       relativeError: expectedSquares > 0 ? Math.sqrt(errorSquares / expectedSquares) : null,
+      scale: Math.sqrt(expectedSquares / count),
       marks:
         wrong + unwritten > 0 && count <= MOST_MARKS
           ? { wrong: readMarks(0), unwritten: readMarks(1) }
@@ -148,8 +160,9 @@ export class Harness {
     };
   }
 
-  #element({ address, dtype }: { address: Address; dtype: Dtype }, index: number): number {
-    return decode(dtype, this.backend.read(address + index * bytesOf(dtype), bytesOf(dtype)))[0]!;
+  #element({ address, dtype }: { address: Address; dtype: Dtype }, index: number): number | bigint {
+    const stored = this.backend.read(address + index * bytesOf(dtype), bytesOf(dtype));
+    return (DTYPES[dtype].float ? decode(dtype, stored) : viewAs(dtype, stored))[0]!;
   }
 
   #zeroed(bytes: number) {

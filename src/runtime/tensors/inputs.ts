@@ -1,8 +1,10 @@
 import { resolve } from 'node:path';
-import { DTYPES, encode } from '../../core/dtypes.ts';
+import { lazy } from '../../core/collections.ts';
+import { DTYPES, decode, encode } from '../../core/dtypes.ts';
 import { mixSeed, seededRandom } from '../../core/numbers.ts';
-import type { Init, Operator, TensorFile, TensorSpec } from '../../core/operator.ts';
-import { callDeclared, countOf } from '../../core/tensors.ts';
+import type { Init, Operator, TensorFile, TensorSpec, TensorSpecs } from '../../core/operator.ts';
+import { gather, logicalShape, scatter } from '../../core/strides.ts';
+import { badDeclaration, callDeclared, countOf, isInput, sizeOf } from '../../core/tensors.ts';
 import type { Address } from '../../devices/backend.ts';
 import { loadTensorAs } from '../../formats/tensor-files.ts';
 import type { Executor } from '../executor.ts';
@@ -35,26 +37,66 @@ export function distributionOf(spec: TensorSpec): Distribution | null {
   return { kind: 'constant', a: init.constant, b: 0 };
 }
 
+/** What filling an input needs. */
+export interface Inputs {
+  executor: Executor;
+  operator: Operator;
+  tensors: TensorSpecs;
+}
+
+/** The other inputs' values, each made only if it is asked for. `chain` is those that wait for it. */
+function siblingsOf(task: Inputs, seed: number, chain: string[]): Record<string, Float64Array> {
+  const siblings: Record<string, Float64Array> = {};
+  for (const [name, spec] of Object.entries(task.tensors)) {
+    if (!isInput(spec) || name === chain.at(-1)) continue;
+    const get = lazy(() => {
+      if (chain.includes(name))
+        badDeclaration(
+          task.operator,
+          `tensors.${name}.init`,
+          `depends on itself, through ${chain.at(-1)}`,
+        );
+      return decode(spec.dtype, gather(spec, inputBytes(task, name, seed, chain)));
+    });
+    Object.defineProperty(siblings, name, { get, enumerable: true });
+  }
+  return siblings;
+}
+
+/** An input's storage, on the host. */
+export function inputBytes(
+  task: Inputs,
+  name: string,
+  seed: number,
+  chain: string[] = [],
+): Uint8Array {
+  const { backend } = task.executor;
+  using memory = backend.allocate(sizeOf(task.tensors[name]!));
+  fillInput(task, name, memory.address, seed, chain);
+  return backend.read(memory.address, memory.bytes);
+}
+
 /** Fills one input. The same seed and name always give the same contents. */
 export function fillInput(
-  executor: Executor,
-  operator: Operator,
+  task: Inputs,
   name: string,
-  spec: TensorSpec,
   address: Address,
   seed: number,
+  chain: string[] = [],
 ): void {
-  const { init } = spec;
+  const { executor, operator } = task;
+  const spec = task.tensors[name]!;
+  const { init, dtype } = spec;
   const own = seedFor(seed, name);
+  const type = { dtype, shape: logicalShape(spec) };
   if (typeof init === 'function') {
-    const values = new Float64Array(countOf(spec));
-    callDeclared(operator, `tensors.${name}.init`, () => init(values, seededRandom(own)));
-    executor.backend.write(address, encode(spec.dtype, values));
+    const values = new Float64Array(countOf(type));
+    const others = siblingsOf(task, seed, [...chain, name]);
+    callDeclared(operator, `tensors.${name}.init`, () => init(values, seededRandom(own), others));
+    executor.backend.write(address, scatter(spec, encode(dtype, values)));
   } else if (isFileInit(init)) {
-    executor.backend.write(
-      address,
-      loadTensorAs(resolve(operator.directory, init.file), init.name ?? name, spec),
-    );
+    const stored = loadTensorAs(resolve(operator.directory, init.file), init.name ?? name, type);
+    executor.backend.write(address, scatter(spec, stored));
   } else {
     executor.harness.fill({ ...spec, address }, distributionOf(spec)!, own);
   }

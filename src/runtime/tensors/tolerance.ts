@@ -6,6 +6,8 @@ export interface Limits extends Required<Tolerance> {
   /** The relative error of the slightly wrong answer that the check must be able to catch. */
   nudge: number;
   allowNaN: boolean;
+  /** Whether to leave out the elements for which the reference has no finite answer. */
+  onlyFinite?: boolean;
 }
 
 /**

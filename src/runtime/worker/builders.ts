@@ -26,7 +26,7 @@ export class Builders implements Disposable {
     return this.#idle.pop() ?? new Promise((resolve) => this.#waiting.push(resolve));
   }
 
-  async build(run: Run): Promise<BuiltLaunches> {
+  async build(run: Run & { analysed?: boolean }): Promise<BuiltLaunches> {
     const worker = await this.#take();
     try {
       return await worker.call(RUNTIME_JOBS.build, {

@@ -19,11 +19,18 @@ export function open(_: undefined, host: JobHost) {
 }
 
 /** Compiles into the cache. It needs no device. */
-export async function build(input: Run & { target: Target; driverMajor?: number }, host: JobHost) {
+export async function build(
+  input: Run & { target: Target; driverMajor?: number; analysed?: boolean },
+  host: JobHost,
+) {
   const { target } = input;
   const recipe = recipeOf(await host.operator(input), input.candidate, input.shape, target);
   const launches = compileRecipe(recipe, (request) => ({
-    build: buildFor(request, target, input.driverMajor),
+    build: buildFor(
+      input.analysed ? { ...request, analysed: true } : request,
+      target,
+      input.driverMajor,
+    ),
   }));
   return launches.map(({ launch, kernel, module: { build } }) => ({
     launch: { ...launch, args: [] },
@@ -45,7 +52,7 @@ export async function launch({ runs, seed }: { runs: Run[]; seed: number }, host
     const executable = loadCandidate(task, run.candidate);
     const addresses = mapValues(task.tensors, (spec, name) => {
       const { address } = scope.use(backend.allocate(sizeOf(spec)));
-      if (isInput(spec)) fillInput(task.executor, task.operator, name, spec, address, seed);
+      if (isInput(spec)) fillInput(task, name, address, seed);
       return address;
     });
     Object.assign(addresses, scratchFor(task, executable, scope));

@@ -7,6 +7,8 @@ namespace {
 // Places in the code, by a 16-bit hash. Once the table is full, further places share entries.
 constexpr u32 SITES = 1 << 16, SITE_PROBES = 32;
 void* sites[SITES];
+// Plain reads that only decide whether to make the atomic update that follows. A stale value is safe.
+bool peeks[SITES];
 
 u32 site_of(void* pc) {
   u32 site = uintptr_t(pc) * 0x9e3779b97f4a7c15 >> 48;
@@ -119,7 +121,9 @@ struct Access {
 };
 
 inline bool conflicts(Worker& self, Record old, Record own, bool shared) {
-  return old.bytes() & own.bytes() && !(old.is_atomic() && own.is_atomic()) && !is_ordered(self, old, shared);
+  if (!(old.bytes() & own.bytes())) return false;
+  if (old.is_atomic() ? own.is_atomic() || peeks[own.site()] : own.is_atomic() && peeks[old.site()]) return false;
+  return !is_ordered(self, old, shared);
 }
 
 inline void check_read(Worker& self, const Access& access, Cell& cell, Record own) {
@@ -134,6 +138,9 @@ inline void check_write(Worker& self, const Access& access, Cell& cell, Record o
   const Record olds[] = {load(cell.write), load(cell.reads[0]), load(cell.reads[1])};
   for (int i = 0; i < (own.is_harmless() ? 1 : 3); ++i) {
     if (!conflicts(self, olds[i], own, access.shared)) continue;
+    // Whoever draws a counter's last ticket resets it. Blocks run at once, so the cell may hold an earlier one.
+    if (i == 0 && olds[0].is_atomic() && !access.shared && block_of(olds[0]) != self.block &&
+        self.threads[self.current].last_update == word) continue;
     if (access.how & (ATOMIC | ASYNC) || olds[i].time() == IN_FLIGHT) {
       report_race(self, access.region, access.address, access.how, access.pc, olds[i], i == 0);
     } else {
@@ -201,6 +208,13 @@ void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, v
   u8* written = shared ? self.shared_written : region->written;
   const size_t first = address - region->origin, end = first + bytes;
   self.accessed = true;
+  Thread& thread = self.threads[self.current];
+  if (how & UPDATES) {
+    if (thread.last_read == pointer) peeks[thread.last_read_site] = true;
+    thread.last_update = pointer;
+  } else if (!(how & WRITES)) {
+    thread.last_read = pointer, thread.last_read_site = own.site();
+  }
   bool any_written = !written;
   for (size_t word = first / 4; word * 4 < end; ++word) {
     const size_t from = std::max(first, word * 4), to = std::min(end, word * 4 + 4);

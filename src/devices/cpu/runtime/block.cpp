@@ -249,6 +249,7 @@ void run_block(Worker& self, u32 block) {
     thread->stack_pointer = nullptr;
     thread->copies.clear();
     thread->known = thread->fence_time = thread->polled = 0;
+    thread->last_read = thread->last_update = 0;
   }
   self.alive = count;
   self.at_barrier = self.votes = self.stacks_used = self.idle_rounds = 0;

@@ -90,6 +90,9 @@ struct Thread {
   u64 known;
   u32 fence_time;
   uintptr_t polled;
+  // The latest plain read, and the latest atomic update.
+  uintptr_t last_read, last_update;
+  u32 last_read_site;
 };
 
 // Each is a mask of lanes.

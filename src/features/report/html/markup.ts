@@ -1,5 +1,5 @@
 /** HTML in which every value is escaped, unless it is markup already. */
-import { type Cell, figure, printable } from '../../../formats/text.ts';
+import { type Cell, escapeMarkup, figure } from '../../../formats/text.ts';
 
 export class Markup {
   constructor(readonly text: string) {}
@@ -11,7 +11,7 @@ function textOf(content: Content): string {
   if (content instanceof Markup) return content.text;
   if (Array.isArray(content)) return content.map(textOf).join('');
   if (typeof content !== 'string' && typeof content !== 'number') return '';
-  return printable(String(content)).replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`);
+  return escapeMarkup(String(content));
 }
 
 export const html = (parts: TemplateStringsArray, ...values: Content[]): Markup =>

@@ -64,7 +64,7 @@ export async function reportPage(
   const all: [string, Content[]][] = [
     ...devices.map((device): [string, Content[]] => [`On ${device.name}`, [deviceSection(device)]]),
     ['Divergence', [...(await Promise.all(diffs.map(divergence))), ...traces]],
-    ['Ledger', ledger.length ? [htmlTable(LEDGER_HEADER, ledgerRows(ledger))] : []],
+    ['Ledger', ledger.length ? [ledgerTable(ledger)] : []],
     ['Machine', machine(artifacts)],
     [
       'Artifacts',
@@ -80,4 +80,13 @@ export async function reportPage(
 <nav>${sections.map(([name], i) => html`<a href="#part-${i}">${name}</a>`)}</nav>
 ${sections.map(([name, parts], i) => html`<section id="part-${i}"><h2>${name}</h2>${parts}</section>\n`)}</body></html>
 `.text;
+}
+
+const SHOWN_ENTRIES = 1000;
+
+function ledgerTable(ledger: ReportData['ledger']): Markup {
+  const note =
+    ledger.length > SHOWN_ENTRIES &&
+    html`<p>The last ${SHOWN_ENTRIES} of ${ledger.length} entries. <code>kw ledger</code> prints more.</p>`;
+  return html`${note}${htmlTable(LEDGER_HEADER, ledgerRows(ledger.slice(-SHOWN_ENTRIES)))}`;
 }

@@ -1,0 +1,89 @@
+/** The command's side of trial.ts: which worker runs a trial, and what its errors mean. */
+import { type Candidate, whyNot } from '../../core/candidate.ts';
+import { capabilitiesOf } from '../../core/capabilities.ts';
+import { hasCode } from '../../core/errors.ts';
+import type { Operator, Shape } from '../../core/operator.ts';
+import { cpuTarget, type Target } from '../../core/tiers.ts';
+import type { Runner } from '../../runtime/runner.ts';
+import { Worker } from '../../runtime/worker/client.ts';
+import { jobsBeside, runOf } from '../../runtime/worker/protocol.ts';
+import { faultsOf } from './faults.ts';
+import { Sizes } from './sizes.ts';
+import type { Trial, TrialOptions } from './trial.ts';
+
+export const CHECK_JOBS = jobsBeside<typeof import('./jobs.ts')>(import.meta.url);
+
+export interface Tried extends Trial {
+  /** Why it could not run. */
+  refusal: string | null;
+  /** Whether the kernel crashed, hung, or was not launched. */
+  fatal: boolean;
+}
+
+/** A trial is small, so one that takes longer has hung, or is not worth the wait. */
+const PATIENCE_SECONDS = 10;
+
+const REFUSALS = [
+  'unsupported',
+  'no-compiler',
+  'compile-error',
+  'bad-argument',
+  'bad-declaration',
+  'bad-shape',
+  'bad-file',
+  'out-of-memory',
+] as const;
+
+const NOTHING: Tried = { faults: [], accesses: [], scales: {}, refusal: null, fatal: false };
+
+export class Trials implements Disposable {
+  /** Whether the device under test does the analysis. Beside a GPU, the cpu device acts as its tier. */
+  readonly onDevice: boolean;
+  readonly analysisTarget: Target;
+  readonly #analyst: Worker;
+
+  constructor(
+    readonly runner: Runner,
+    readonly operator: Operator,
+  ) {
+    const { info, worker, target } = runner;
+    const tier = info.tier ?? undefined;
+    this.onDevice = capabilitiesOf(info).seesAccesses;
+    this.analysisTarget = this.onDevice ? target : cpuTarget(tier);
+    this.#analyst = this.onDevice ? worker : new Worker({ ...worker.options, device: 'cpu', tier });
+  }
+
+  async run(
+    shape: Shape,
+    candidate: Candidate,
+    options: TrialOptions,
+    seconds = PATIENCE_SECONDS,
+  ): Promise<Tried> {
+    const { operator, runner, analysisTarget } = this;
+    const worker = options.analysed ? this.#analyst : runner.worker;
+    const limit = worker.timeoutSeconds;
+    worker.timeoutSeconds = Math.min(runner.worker.timeoutSeconds, seconds);
+    try {
+      const refusal =
+        options.analysed &&
+        (whyNot(operator, candidate, shape, analysisTarget) ??
+          new Sizes(operator, candidate, analysisTarget).whyNotEmulated(shape));
+      if (refusal) return { ...NOTHING, refusal };
+      const run = { ...runOf(operator, shape, candidate), ...options, seed: runner.seed };
+      return { ...NOTHING, ...(await worker.call(CHECK_JOBS.trial, run)) };
+    } catch (error) {
+      if (hasCode(error, ...REFUSALS))
+        return { ...NOTHING, refusal: error.message.split('\n')[0]!.replace(/[.:]$/, '') };
+      return { ...NOTHING, faults: faultsOf(error), fatal: true };
+    } finally {
+      worker.timeoutSeconds = limit;
+    }
+  }
+
+  [Symbol.dispose](): void {
+    if (!this.onDevice) this.#analyst[Symbol.dispose]();
+  }
+}
+
+export const timedOut = ({ faults }: Pick<Tried, 'faults'>): boolean =>
+  faults.some(({ kind }) => kind === 'timeout');
