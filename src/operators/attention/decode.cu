@@ -13,22 +13,25 @@ constexpr int TEAM = DIM / 4;  // threads that span a head, while parts are join
 
 // [batch, heads, seq, splits], and a head of values for each. Null where there is one split.
 struct Parts {
-  float *outputs, *lse;
+  float* outputs;
+  float2* masses;  // each part's top and sum
   int splits;
 };
 
 struct WarpPart {
   float4 outputs[16][TEAM + 2];  // padded against bank conflicts
-  float lse[16];
+  float2 masses[16];
 };
 static_assert(sizeof(WarpPart) <= RING_BYTES);
 
-// Four columns of a row, over the parts added so far. Each weighs exp(its lse - the whole's).
+// Four columns of a row, over the parts added so far. Each weighs exp(its top - the whole's).
+// Top and sum stay apart, because a huge top would swallow the sum's logarithm.
 struct Joined {
   float4 output = {};
-  float top = Softmax::NO_KEY, sum = 0;
+  float top = LOWEST_FLOAT, sum = 0;
 
-  KW_INLINE void add(const float4& other, float other_top, float other_sum) {
+  KW_INLINE void add(const float4& other, float2 mass) {
+    const float other_top = mass.x, other_sum = mass.y;
     const float next = fmaxf(top, other_top), keep = __expf(top - next), weight = __expf(other_top - next);
     output = {output.x * keep + other.x * weight, output.y * keep + other.y * weight, output.z * keep + other.z * weight, output.w * keep + other.w * weight};
     sum = sum * keep + other_sum * weight;
@@ -96,14 +99,14 @@ __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_cons
 
   // Each warp's ring is free now, and holds its part for the block to join.
   auto part_of = [&](int other) { return reinterpret_cast<WarpPart*>(shared + 16 * ROW_BYTES + other * RING_BYTES); };
-  const Softmax::Totals totals = softmax.totals();
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
+    const float sum = warp_sum<4>(softmax.sum[row]);
     if (own_row + 8 * row >= rows) continue;
     float2* to = reinterpret_cast<float2*>(part_of(warp)->outputs[lane / 4 + 8 * row]) + lane % 4;
 #pragma unroll
-    for (int i = 2 * row; i < DIM / 2; i += 4) to[i / 4 * 4] = {output[0][i] * totals.inverse[row], output[0][i + 1] * totals.inverse[row]};
-    if (lane % 4 == 0) part_of(warp)->lse[lane / 4 + 8 * row] = totals.lse[row];
+    for (int i = 2 * row; i < DIM / 2; i += 4) to[i / 4 * 4] = {output[0][i], output[0][i + 1]};
+    if (lane % 4 == 0) part_of(warp)->masses[lane / 4 + 8 * row] = {softmax.top(row, p.scale * LOG2E), sum};
   }
   __syncthreads();
   for (int i = threadIdx.x; i < lesser(16, int(rows) - first_row) * TEAM; i += 32 * WARPS) {
@@ -111,14 +114,14 @@ __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_cons
     const u32 packed_row = first_row + row;
     Joined joined;
 #pragma unroll
-    for (int other = 0; other < WARPS; ++other) joined.add(part_of(other)->outputs[row][column], part_of(other)->lse[row], 1);
+    for (int other = 0; other < WARPS; ++other) joined.add(part_of(other)->outputs[row][column], part_of(other)->masses[row]);
     if (parts.splits == 1) {
       joined.store(p, batch, kv_head * p.group + packed_row / p.seq, packed_row % p.seq, column);
       continue;
     }
     const i64 part = ((i64(batch) * kv_heads + kv_head) * rows + packed_row) * parts.splits + split;
-    reinterpret_cast<float4*>(parts.outputs)[part * TEAM + column] = joined.normalised();
-    if (column == 0) parts.lse[part] = joined.lse();
+    reinterpret_cast<float4*>(parts.outputs)[part * TEAM + column] = joined.output;
+    if (column == 0) parts.masses[part] = {joined.top, joined.sum};
   }
 }
 
@@ -134,12 +137,12 @@ __global__ void __launch_bounds__(MERGE_THREADS) merge_parts(const __grid_consta
 #pragma unroll 4
   for (int i = threadIdx.x / TEAM; i < parts.splits; i += MERGE_THREADS / TEAM) {
     const i64 part = i64(blockIdx.x) * parts.splits + i;
-    own.add(reinterpret_cast<const float4*>(parts.outputs)[part * TEAM + column], parts.lse[part], 1);
+    own.add(reinterpret_cast<const float4*>(parts.outputs)[part * TEAM + column], parts.masses[part]);
   }
   outputs[threadIdx.x] = own.output, weights[threadIdx.x] = {own.top, own.sum};
   __syncthreads();
   if (threadIdx.x >= TEAM) return;
 #pragma unroll
-  for (int i = TEAM + column; i < MERGE_THREADS; i += TEAM) own.add(outputs[i], weights[i].x, weights[i].y);
+  for (int i = TEAM + column; i < MERGE_THREADS; i += TEAM) own.add(outputs[i], weights[i]);
   own.store(p, batch, head, query, column);
 }

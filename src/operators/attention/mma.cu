@@ -10,7 +10,7 @@
 constexpr int STRIPS = WARP_M / 16, THREADS = 32 * BLOCK_M / WARP_M;
 
 KW_INLINE void store_strip(const Problem& p, const float (&output)[DIM / 2], const Softmax& softmax, int batch, int head, int query) {
-  const Softmax::Totals totals = softmax.totals();
+  const Softmax::Totals totals = softmax.totals(p.scale * LOG2E);
 #pragma unroll
   for (int row = 0; row < 2; ++row, query += 8) {
     if (query >= p.seq) continue;

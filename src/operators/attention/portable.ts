@@ -87,7 +87,7 @@ export const decode: Variant<AttentionShape> = {
     const units = batch * kvHeads * ceilDiv(packedRows(shape), 16);
     const splits = splitsFor(shape, units, knobs, target);
     const space =
-      splits > 1 ? { outputs: 'partOutputs', lse: 'partLse' } : { outputs: null, lse: null };
+      splits > 1 ? { outputs: 'partOutputs', masses: 'partMasses' } : { outputs: null, masses: null };
     const args = [problemArgument(shape), { ...space, splits }];
     const main = {
       kernel: 'attention_decode',
@@ -102,7 +102,7 @@ export const decode: Variant<AttentionShape> = {
     return {
       scratch: {
         partOutputs: { dtype: 'f32', shape: [rows, splits, dim] },
-        partLse: { dtype: 'f32', shape: [rows, splits] },
+        partMasses: { dtype: 'f32', shape: [rows, splits, 2] },
       },
       launches: [main, { kernel: 'merge_parts', grid: [rows], block: [256], args, overlap: true }],
     };

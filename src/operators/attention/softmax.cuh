@@ -13,32 +13,40 @@ template <int COUNT> KW_INLINE void mask(float (&scores)[COUNT], int first_visib
 struct Softmax {
   // The reference moves only once a score exceeds it by this many powers of two. Weights up to
   // 2^SLACK lose nothing in 16 bits, and most blocks then need no rescaling of the output.
-  static constexpr float SLACK = 4, NO_KEY = -1e30f;
+  static constexpr float SLACK = 4;
+  // A weight is 2^fma(score, scale, -offset), where the offset is the rounded reference times scale.
+  // From here up, that rounding alone could overflow the weight. The scale is then cut to a power of
+  // two, whose product is exact: scores so large differ by more than the cut can matter.
+  static constexpr float HUGE_OFFSET = 0x1p24f;
 
-  float reference[2];  // scaled, in base 2
+  float reference[2];  // a score, not yet scaled
   float sum[2];        // this thread's part
   float correction[2];
 
-  KW_INLINE void reset() { reference[0] = reference[1] = NO_KEY, sum[0] = sum[1] = 0; }
+  KW_INLINE void reset() { reference[0] = reference[1] = LOWEST_FLOAT, sum[0] = sum[1] = 0; }
 
   // Turns scores into weights. Returns whether the warp must apply `rescale` to its output.
   template <int COUNT> KW_INLINE bool weigh(float (&scores)[COUNT], float scale_log2) {
+    const float exact_scale = fminf(__uint_as_float(__float_as_uint(scale_log2) & 0xff800000), 1);
+    float scale[2], offset[2];
     bool moved = false;
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
       float even = scores[2 * row], odd = scores[2 * row + 1];
 #pragma unroll
       for (int i = 4 + 2 * row; i < COUNT; i += 4) even = fmaxf(even, scores[i]), odd = fmaxf(odd, scores[i + 1]);
-      const float top = warp_max<4>(fmaxf(even, odd)) * scale_log2;
-      const float next = top > reference[row] + SLACK ? top : reference[row];
+      const float top = warp_max<4>(fmaxf(even, odd));
+      const float next = (top - reference[row]) * scale_log2 > SLACK ? top : reference[row];
       moved |= next != reference[row];
-      correction[row] = fast_exp2(reference[row] - next);
+      scale[row] = fabsf(next) * scale_log2 < HUGE_OFFSET ? scale_log2 : exact_scale;
+      offset[row] = __fmul_rn(next, scale[row]);
+      correction[row] = fast_exp2(__fmul_rn(reference[row], scale[row]) - offset[row]);
       reference[row] = next;
       sum[row] *= correction[row];
     }
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) {
-      scores[i] = fast_exp2(fmaf(scores[i], scale_log2, -reference[i / 2 % 2]));
+      scores[i] = fast_exp2(fmaf(scores[i], scale[i / 2 % 2], -offset[i / 2 % 2]));
       sum[i / 2 % 2] += scores[i];
     }
     return __any_sync(~0u, moved);
@@ -49,15 +57,18 @@ struct Softmax {
     for (int i = 0; i < COUNT; ++i) output[i] *= correction[i / 2 % 2];
   }
 
+  // The natural logarithm of what the row's weights were divided by.
+  KW_INLINE float top(int row, float scale_log2) const { return fmaxf(__fmul_rn(reference[row], scale_log2) * LN2, LOWEST_FLOAT); }
+
   // A row that saw no key gives zeros, and a log-sum-exp of minus infinity.
   struct Totals { float inverse[2], lse[2]; };
-  KW_INLINE Totals totals() const {
+  KW_INLINE Totals totals(float scale_log2) const {
     Totals result;
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
       const float total = warp_sum<4>(sum[row]);
       result.inverse[row] = total == 0 ? 0 : __fdividef(1.0f, total);
-      result.lse[row] = (reference[row] + __log2f(total)) * LN2;
+      result.lse[row] = top(row, scale_log2) + __logf(total);
     }
     return result;
   }

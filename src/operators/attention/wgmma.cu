@@ -237,12 +237,12 @@ struct Consumer {
       if (next.first < 0) {
         issue_output(accumulate);
         wgmma_wait<0>(output, weights);
-        store(staging, o, tile, softmax.totals());
+        store(staging, o, tile, softmax.totals(p.scale * LOG2E));
         return staging.drain();
       }
       start = next.last_block(p);
       issue_both(accumulate);
-      const Softmax::Totals totals = softmax.totals();
+      const Softmax::Totals totals = softmax.totals(p.scale * LOG2E);
       softmax.reset();
       weigh(next, start, true);
       finish_both();

@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(THREADS) linear_logp_mma(Size size, Targets ta
   __syncthreads();
   for (int row = threadIdx.x; row < lesser(BLOCK_M, size.m - tile.m * BLOCK_M); row += THREADS) {
     Mass mass = of_warps[row][0];
-    for (int i = 1; i < WARPS_ACROSS; ++i) mass.merge(of_warps[row][i]);
+    for (int i = 1; i < WARPS_ACROSS; ++i) mass.merge(of_warps[row][i], scale_of(targets));
     parts.at(tile.m * BLOCK_M + row, tile.n) = mass;
   }
 }

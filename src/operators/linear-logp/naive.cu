@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(SPAN * SPAN, 1) linear_logp_naive(Size size, T
     }
     MassOf<Real> mass = MassOf<Real>::none();
     mass.template add<PER_THREAD, true>(logits, scale_of(targets));
-    mass.template merge_lanes<SPAN>();
+    mass.template merge_lanes<SPAN>(scale_of(targets));
     if (threadIdx.x % SPAN == 0 && row < size.m) parts.at(row, tile.n) = mass;
   }
 }

@@ -31,7 +31,7 @@ template <int COUNT> KW_INLINE void weigh_strip(Mass (&masses)[2], float (&sums)
     }
     masses[half] = Mass::none();
     masses[half].add<COUNT / 2, HAS_ENTROPY, 4>(sums + 2 * half, scale_of(targets));
-    masses[half].merge_lanes<4>();
+    masses[half].merge_lanes<4>(scale_of(targets));
   }
 }
 
@@ -41,7 +41,7 @@ template <class Real> __global__ void __launch_bounds__(128) merge_parts(Size si
   wait_for_previous_launch();
   if (row >= size.m) return;
   MassOf<Real> mass = MassOf<Real>::none();
-  for (int part = threadIdx.x % 32; part < parts.count; part += 32) mass.merge(parts.at(row, part));
-  mass.template merge_lanes<32>();
+  for (int part = threadIdx.x % 32; part < parts.count; part += 32) mass.merge(parts.at(row, part), scale_of(targets));
+  mass.template merge_lanes<32>(scale_of(targets));
   if (threadIdx.x % 32 == 0) targets.store(row, mass.log_probability(targets.chosen(row) < 0 ? 0 : parts.chosen[row], scale_of(targets)), mass.entropy());
 }

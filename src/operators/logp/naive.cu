@@ -7,20 +7,21 @@ constexpr int THREADS = 256;
 template <class Real, class Gradient>
 __global__ void __launch_bounds__(THREADS) logp_naive(const ELEMENT* logits, TargetsOf<Real> targets, const float* upstream, Gradient* gradient) {
   const i64 row = blockIdx.x, start = row * targets.vocab;
-  auto logit = [&](int i) { return Real(to_float(logits[start + i])) / targets.temperature; };
-  Real top = -1e30f, sum = 0, weighted = 0;
+  auto logit = [&](int i) { return Real(to_float(logits[start + i])); };
+  Real top = LOWEST_FLOAT, sum = 0, weighted = 0;
   for (int i = threadIdx.x; i < targets.vocab; i += THREADS) top = fmax(top, logit(i));
   top = block_max<THREADS>(top);
+  auto exponent = [&](int i) { return (logit(i) - top) / targets.temperature; };
   for (int i = threadIdx.x; i < targets.vocab; i += THREADS) {
-    const Real weight = exp(logit(i) - top);
+    const Real weight = exp(exponent(i));
     sum += weight;
-    if (weight > 0) weighted += weight * (logit(i) - top);
+    if (weight > 0) weighted += weight * exponent(i);
   }
   sum = block_sum<THREADS>(sum), weighted = block_sum<THREADS>(weighted);
   const int chosen = targets.chosen(row);
-  if (threadIdx.x == 0) targets.store(row, logit(greater(chosen, 0)) - top - log(sum), log(sum) - weighted / sum);
+  if (threadIdx.x == 0) targets.store(row, exponent(greater(chosen, 0)) - log(sum), log(sum) - weighted / sum);
   for (int i = threadIdx.x; gradient && i < targets.vocab; i += THREADS) {
-    const Real value = chosen < 0 ? 0 : upstream[row] * ((i == chosen) - exp(logit(i) - top) / sum) / targets.temperature;
+    const Real value = chosen < 0 ? 0 : upstream[row] * ((i == chosen) - exp(exponent(i)) / sum) / targets.temperature;
     if constexpr (is_same<Gradient, double>) gradient[start + i] = value;
     else gradient[start + i] = from_float<Gradient>(value);
   }

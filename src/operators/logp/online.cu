@@ -15,7 +15,7 @@ KW_INLINE void write_gradient(const ELEMENT* row, ELEMENT* gradient, const Targe
     struct alignas(16) Chunk { ELEMENT values[WIDTH]; } chunk;
 #pragma unroll
     for (int i = 0; i < WIDTH; ++i) {
-      const float probability = fast_exp2(fmaf(logits[i], scale, -mass.top)) * inverse;
+      const float probability = fast_exp2((logits[i] - mass.top) * scale) * inverse;
       chunk.values[i] = from_float<ELEMENT>(chosen < 0 ? 0 : factor * ((first + i == chosen) - probability));
       if (!ALIGNED && first + i < targets.vocab) gradient[first + i] = chunk.values[i];
     }
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(THREADS) logp_online(const ELEMENT* logits, Ta
   for_each_span<THREADS, LOADS, ALIGNED>(logits + start, targets.vocab, -infinity(), [&](const float* values, i64) {
     mass.add<LOADS * WIDTH, HAS_ENTROPY>(values, scale);
   });
-  mass.merge_block<THREADS>();
+  mass.merge_block<THREADS>(scale);
   if (threadIdx.x == 0) targets.store(row, mass.log_probability(to_float(logits[start + greater(chosen, 0)]), scale), mass.entropy());
   if (HAS_GRADIENT) write_gradient(logits + start, gradient + start, targets, mass, chosen, upstream[row]);
 }

@@ -24,19 +24,20 @@ template <class Real> struct TargetsOf {
 };
 using Targets = TargetsOf<float>;
 
-// Part of a softmax's denominator, in base 2: with d = logit - top, the sums of 2^d and of d 2^d.
-// `top` starts finite, so that logits of minus infinity never meet their own negation.
+// Part of a softmax's denominator, in base 2: with d = (logit - top) scale, the sums of 2^d and of d 2^d.
+// `top` starts finite, so that logits of minus infinity never meet their own negation. It is
+// subtracted before scaling, which is exact for the greatest logit however large that is.
 template <class Real> struct MassOf {
   Real top, sum, weighted;
 
-  static KW_INLINE MassOf none() { return {-1e30f, 0, 0}; }
+  static KW_INLINE MassOf none() { return {LOWEST_FLOAT, 0, 0}; }
   static KW_INLINE Real power(Real d) {
     if constexpr (is_same<Real, float>) return fast_exp2(d);
     else return exp2(d);
   }
 
-  KW_INLINE void raise_to(Real next) {
-    const Real gap = top - next, keep = power(gap);
+  KW_INLINE void raise_to(Real next, Real scale) {
+    const Real gap = fmax((top - next) * scale, Real(-1e30f)), keep = power(gap);
     weighted = keep * weighted + keep * gap * sum;
     sum *= keep;
     top = next;
@@ -47,35 +48,35 @@ template <class Real> struct MassOf {
     Real most = logits[0];
 #pragma unroll
     for (int i = 1; i < COUNT; ++i) most = fmax(most, logits[i / 2 * PITCH + i % 2]);
-    raise_to(fmax(top, most * scale));
+    raise_to(fmax(top, most), scale);
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) {
-      const Real d = fma(logits[i / 2 * PITCH + i % 2], scale, -top), weight = power(d);
+      const Real d = (logits[i / 2 * PITCH + i % 2] - top) * scale, weight = power(d);
       sum += weight;
       if (WITH_ENTROPY) weighted += weight * fmax(d, Real(-1e30f));
     }
   }
 
-  KW_INLINE void merge(MassOf other) {
-    raise_to(fmax(top, other.top));
-    other.raise_to(top);
+  KW_INLINE void merge(MassOf other, Real scale) {
+    raise_to(fmax(top, other.top), scale);
+    other.raise_to(top, scale);
     sum += other.sum, weighted += other.weighted;
   }
 
-  template <int LANES> KW_INLINE void merge_lanes() {
-    raise_to(warp_reduce<LANES>(top, [](Real a, Real b) { return fmax(a, b); }));
+  template <int LANES> KW_INLINE void merge_lanes(Real scale) {
+    raise_to(warp_reduce<LANES>(top, [](Real a, Real b) { return fmax(a, b); }), scale);
     sum = warp_sum<LANES>(sum), weighted = warp_sum<LANES>(weighted);
   }
 
-  template <int BLOCK> KW_INLINE void merge_block() {
-    raise_to(block_max<BLOCK>(top));
+  template <int BLOCK> KW_INLINE void merge_block(Real scale) {
+    raise_to(block_max<BLOCK>(top), scale);
     sum = block_sum<BLOCK>(sum), weighted = block_sum<BLOCK>(weighted);
   }
 
-  KW_INLINE Real log_probability(Real logit, Real scale) const { return (fma(logit, scale, -top) - log2(sum)) * Real(0.6931471805599453); }
+  KW_INLINE Real log_probability(Real logit, Real scale) const { return (logit - top) * (scale * Real(0.6931471805599453)) - log(sum); }
   KW_INLINE Real entropy() const { return (log2(sum) - weighted / sum) * Real(0.6931471805599453); }
 };
 using Mass = MassOf<float>;
 
 // What turns a logit into a base-2 exponent.
-template <class Real> KW_INLINE Real scale_of(const TargetsOf<Real>& targets) { return Real(1.4426950408889634) / targets.temperature; }
+template <class Real> KW_INLINE Real scale_of(const TargetsOf<Real>& targets) { return fmin(Real(1.4426950408889634) / targets.temperature, Real(-LOWEST_FLOAT)); }

@@ -6,8 +6,8 @@ template <class Real> __global__ void __launch_bounds__(THREADS) sample_naive(Pr
   auto rank = [&](int i) { return rank_of(to_float(p.logits[i64(blockIdx.x) * p.vocab + i]), i); };
   u64 best = 0, least = 0;
   for (int i = threadIdx.x; i < p.vocab; i += THREADS) best = greater(best, rank(i));
-  const Real top = fmax(value_of(block_max<THREADS>(best)), -1e30f);
-  auto exponent = [&](int i) { return (value_of(rank(i)) - top) / p.temperature; };
+  const Real top = fmax(value_of(block_max<THREADS>(best)), LOWEST_FLOAT);
+  auto exponent = [&](int i) { return below<Real>(value_of(rank(i)), top) / p.temperature; };
   auto total_from = [&](u64 from, bool counting) {
     Real total = 0;
     for (int i = threadIdx.x; i < p.vocab; i += THREADS) total += rank(i) < from ? 0 : counting ? 1 : exp(exponent(i));

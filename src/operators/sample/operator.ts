@@ -15,9 +15,9 @@ export type SampleShape = {
 
 /** Temperature 0 takes the best token, and a top-k of the whole vocabulary is none. */
 const settingsOf = ({ vocab, topK, topP, temperature }: SampleShape) => ({
-  top_k: temperature === 0 ? 1 : topK < vocab ? topK : 0,
+  top_k: Math.fround(temperature) === 0 ? 1 : topK < vocab ? topK : 0,
   top_p: Math.fround(topP),
-  temperature: Math.fround(temperature || 1),
+  temperature: Math.fround(temperature) || 1,
 });
 
 const defines = ({ dtype, vocab }: SampleShape) => rowDefines(dtype, vocab);
@@ -44,7 +44,8 @@ function drawOne(logits: Float64Array, key: number, shape: SampleShape): number 
   const ranked = range(logits.length)
     .sort((a, b) => logits[b]! - logits[a]! || a - b)
     .slice(0, top_k || undefined);
-  const exponent = (token: number) => (logits[token]! - logits[ranked[0]!]!) / temperature;
+  const top = Math.max(logits[ranked[0]!]!, -Number.MAX_VALUE);
+  const exponent = (token: number) => (logits[token] === top ? 0 : (logits[token]! - top) / temperature);
   let left =
     top_p < 1
       ? top_p * sum(ranked.map((token) => Math.exp(exponent(token))))

@@ -24,6 +24,9 @@ KW_INLINE u64 rank_of(float value, int index) {
 KW_INLINE int index_of(u64 rank) { return ~u32(rank); }
 KW_INLINE float value_of(u64 rank) { return __uint_as_float(rank >> 63 ? u32(rank >> 32) & 0x7fffffff : ~u32(rank >> 32)); }
 
+// How far a logit lies below the row's greatest. Logits of plus infinity tie at 0, and leave nothing to the rest.
+template <class Real> KW_INLINE Real below(Real value, Real top) { return value == top ? 0 : value - top; }
+
 // One step of mixSeed in core/numbers.ts.
 KW_INLINE u32 mix(u32 hash, u32 part) {
   hash = (hash ^ part) * 0x85ebca6b;

@@ -30,9 +30,9 @@ struct Row {
     });
   }
 
-  KW_INLINE u32 mass(u64 rank) const { return u32(fast_exp2((value_of(rank) - top) * scale * LOG2E) * 0x1p31f); }
+  KW_INLINE u32 mass(u64 rank) const { return u32(fast_exp2(below(value_of(rank), top) * scale * LOG2E) * 0x1p31f); }
   KW_INLINE u64 share(u64 total) const { return greater(u64(ceil(double(total) * p.top_p)), 1ull); }
-  KW_INLINE u64 noisy(u64 rank, u32 key) const { return rank_of((value_of(rank) - top) * scale + gumbel<float>(key, index_of(rank)), index_of(rank)); }
+  KW_INLINE u64 noisy(u64 rank, u32 key) const { return rank_of(below(value_of(rank), top) * scale + gumbel<float>(key, index_of(rank)), index_of(rank)); }
 };
 
 KW_INLINE float floor_of(u64 rank) { return fmaxf(value_of(rank), -infinity()); }
@@ -131,7 +131,7 @@ __global__ void __launch_bounds__(THREADS) sample_select(const __grid_constant__
 #pragma unroll
     for (int i = 0; i < 2 * LOADS * WIDTH; ++i) own_top = fmaxf(own_top, values[i]);
   });
-  const Row row{p, fmaxf(block_max<THREADS>(own_top), -1e30f), 1 / p.temperature};
+  const Row row{p, fmaxf(block_max<THREADS>(own_top), LOWEST_FLOAT), fminf(1 / p.temperature, -LOWEST_FLOAT)};
 
   u64 best = p.top_k && p.top_k <= SMALL_TOP_K ? draw_from_shortlist(row, own_top) : ~0ull;
   if (best == ~0ull) {

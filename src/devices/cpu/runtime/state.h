@@ -33,7 +33,7 @@ constexpr size_t MAX_DYNAMIC_SHARED = 256 << 10, DEFAULT_SHARED_LIMIT = 48 << 10
 constexpr int POISON = 0xff;  // NaN in every floating-point type
 
 // Never destroyed: programs launch from their own static destructors too.
-template <class T> T& forever() { return *new T; }
+template <class T> T& forever() { return *new T(); }
 
 // In the order of `settingsOf` in settings.ts.
 struct Settings {

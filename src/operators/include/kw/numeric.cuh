@@ -25,6 +25,7 @@ template <class T> __host__ __device__ constexpr T lesser(T a, T b) { return b <
 template <class T> __host__ __device__ constexpr T greater(T a, T b) { return a < b ? b : a; }
 
 constexpr float LOG2E = 1.4426950408889634f, LN2 = 0.6931471805599453f;
+constexpr float LOWEST_FLOAT = -0x1.fffffep127f;
 KW_INLINE float infinity() { return __uint_as_float(0x7f800000); }
 KW_INLINE float not_a_number() { return __uint_as_float(0x7fffffff); }
 
