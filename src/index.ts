@@ -1,5 +1,7 @@
+export * from './app/functions.ts';
 export { type Dtype, roundTo, type TypedArray } from './core/dtypes.ts';
 export { type ErrorCode, KernelwrightError } from './core/errors.ts';
+export type { Fault, FaultKind, Weakness } from './core/faults.ts';
 export { ceilDiv, roundUp } from './core/numbers.ts';
 export {
   type Cost,

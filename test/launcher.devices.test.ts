@@ -44,22 +44,37 @@ export default defineOperator({
   });
 
 test('launchers are checked and timed like plans', async () => {
-  const { status, data, stderr } = await kw('bench scale.kernel.ts --variant all --json', { cwd: project() });
+  const { status, data, stderr } = await kw('bench scale.kernel.ts --variant all --json', {
+    cwd: project(),
+  });
   expect(status && stderr).toBe(0);
   const rows = Object.fromEntries(data.results.map((row) => [row.variant, row]));
   expect(Object.values(rows).map((row) => row.status)).toEqual(['ok', 'ok', 'ok', 'ok']);
-  expect(rows.launch.build.kernels).toMatchObject([{ kernel: expect.stringContaining('scale'), block: [256, 1, 1] }]);
+  expect(rows.launch.build.kernels).toMatchObject([
+    { kernel: expect.stringContaining('scale'), block: [256, 1, 1] },
+  ]);
   if (!onGpu) return;
-  console.log(data.results.map(({ variant, medianUs, timedAs }) => `${variant} ${medianUs} us ${timedAs ?? ''}`).join('\n'));
-  for (const name of ['launch', 'waits']) expect(Math.abs(rows[name].medianUs / rows.plan.medianUs - 1)).toBeLessThan(0.03);
+  console.log(
+    data.results
+      .map(({ variant, medianUs, timedAs }) => `${variant} ${medianUs} us ${timedAs ?? ''}`)
+      .join('\n'),
+  );
+  for (const name of ['launch', 'waits'])
+    expect(Math.abs(rows[name].medianUs / rows.plan.medianUs - 1)).toBeLessThan(0.03);
   expect(rows.allocates.timedAs).toMatch(/allocates/);
 });
 
-test.each(['check', 'tune --out tuned.yaml', 'trace --out first', 'profile'])('%s takes a launcher', async (words) => {
-  const [command, ...flags] = words.split(' ');
-  const { status, stderr } = await kw([command, 'scale.kernel.ts', '--variant', 'launch', '--shape', 'n=1000', ...flags], { cwd: project() });
-  expect(status && stderr).toBe(0);
-});
+test.each(['check', 'tune --out tuned.yaml', 'trace --out first', 'profile'])(
+  '%s takes a launcher',
+  async (words) => {
+    const [command, ...flags] = words.split(' ');
+    const { status, stderr } = await kw(
+      [command, 'scale.kernel.ts', '--variant', 'launch', '--shape', 'n=1000', ...flags],
+      { cwd: project() },
+    );
+    expect(status && stderr).toBe(0);
+  },
+);
 
 test('compare sees an edit of an included .tpp file', async () => {
   const cwd = project();
@@ -75,6 +90,8 @@ test.each([
   ['waits', /host function/],
   ['declared_only', /does not define it/],
 ])('%s is refused as a kernel', async (kernel, message) => {
-  const { status, json } = await kw('check scale.kernel.ts --variant plan --shape n=64 --json', { cwd: project(kernel) });
+  const { status, json } = await kw('check scale.kernel.ts --variant plan --shape n=64 --json', {
+    cwd: project(kernel),
+  });
   expect([status, json.error.message]).toEqual([2, expect.stringMatching(message)]);
 });

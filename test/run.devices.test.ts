@@ -5,7 +5,8 @@ import { DEVICE, fixture, folder, kw, onGpu, ROOT, write } from './support/kw.ts
 
 const DOT = readFileSync(join(ROOT, 'examples/dot/dot.cu'), 'utf8');
 const lineOf = (source, text) => source.split('\n').findIndex((line) => line.includes(text)) + 1;
-const run = (source, flags = '', env = {}) => kw(`run a.cu --json ${flags}`.trim(), { cwd: folder({ 'a.cu': source }), env });
+const run = (source, flags = '', env = {}) =>
+  kw(`run a.cu --json ${flags}`.trim(), { cwd: folder({ 'a.cu': source }), env });
 const program = (body) => `#include <cassert>
 __global__ void work(int* data) {
   ${body}
@@ -20,12 +21,16 @@ int main() {
 
 describe.each(onGpu ? ['g++'] : ['g++', 'clang++'])('with %s', (CXX) => {
   test('a program runs as it is, with its arguments', async () => {
-    const { status, stdout } = await kw(['run', join(ROOT, 'examples/dot/dot.cu'), '--', '21'], { env: { CXX } });
+    const { status, stdout } = await kw(['run', join(ROOT, 'examples/dot/dot.cu'), '--', '21'], {
+      env: { CXX },
+    });
     expect([status, stdout]).toEqual([0, expect.stringContaining('dot = 31.5, expected 31.5')]);
   });
 
   test('collectives, PTX, textures, CUB and Thrust give what an H100 gives', async () => {
-    const { status, stdout, stderr } = await kw(['run', fixture('programs/collectives.cu')], { env: { CXX } });
+    const { status, stdout, stderr } = await kw(['run', fixture('programs/collectives.cu')], {
+      env: { CXX },
+    });
     expect(status && stderr + stdout).toBe(0);
     expect(stdout).toContain(readFileSync(fixture('programs/collectives.h100.txt'), 'utf8'));
   });
@@ -34,7 +39,9 @@ describe.each(onGpu ? ['g++'] : ['g++', 'clang++'])('with %s', (CXX) => {
     const { status, data } = await run(DOT.replace('__syncthreads();', ''), '', { CXX });
     expect(status).toBe(1);
     expect(data.faults[0]).toMatchObject({ kind: 'race', kernel: 'dot', other: { file: 'a.cu' } });
-    expect([data.faults[0].line, data.faults[0].other.line]).toContain(lineOf(DOT, 'threadIdx.x < half'));
+    expect([data.faults[0].line, data.faults[0].other.line]).toContain(
+      lineOf(DOT, 'threadIdx.x < half'),
+    );
   });
 });
 
@@ -60,7 +67,10 @@ test.each([
 ])('%s gets a verdict with its kernel', async (_, body, kind, flags) => {
   const { status, data } = await run(program(body), flags);
   expect([status, data.faults[0].kind]).toEqual([1, expect.stringMatching(kind)]);
-  expect(data.faults[0]).toMatchObject({ kernel: expect.stringContaining('work'), ...(!onGpu && { line: 3 }) });
+  expect(data.faults[0]).toMatchObject({
+    kernel: expect.stringContaining('work'),
+    ...(!onGpu && { line: 3 }),
+  });
 });
 
 test("a program's own failure is a verdict, and a syntax error is the user's", async () => {
@@ -71,14 +81,20 @@ test("a program's own failure is a verdict, and a syntax error is the user's", a
 
 test.runIf(DEVICE === 'cpu').each([
   [program('asm volatile("wgmma.fence.sync.aligned;");'), /a\.cu:3.*wgmma/],
-  ['#include <cufft.h>\nint main() {\n  cufftHandle plan;\n  cufftPlan1d(&plan, 8, CUFFT_C2C, 1);\n}', /a\.cu:\d.*cufft/i],
+  [
+    '#include <cufft.h>\nint main() {\n  cufftHandle plan;\n  cufftPlan1d(&plan, 8, CUFFT_C2C, 1);\n}',
+    /a\.cu:\d.*cufft/i,
+  ],
 ])('what the cpu device lacks is refused by name and line (%#)', async (source, message) => {
   const { status, json } = await run(source);
   expect([status, json.error.message]).toEqual([3, expect.stringMatching(message)]);
 });
 
 test.runIf(DEVICE === 'cpu')('--profile counts the transactions of each line', async () => {
-  const { data } = await run(program('__shared__ int tile[1024];\n  tile[32 * threadIdx.x] = 1;\n  data[threadIdx.x] = 2;'), '--profile');
+  const { data } = await run(
+    program('__shared__ int tile[1024];\n  tile[32 * threadIdx.x] = 1;\n  data[threadIdx.x] = 2;'),
+    '--profile',
+  );
   expect(data.accesses.toSorted((a, b) => a.line - b.line)).toMatchObject([
     { line: 4, space: 'shared', requests: 1, transactions: 32, idealTransactions: 1 },
     { line: 5, space: 'global', requests: 1, transactions: 4, idealTransactions: 4 },

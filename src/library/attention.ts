@@ -1,8 +1,12 @@
+import { refuseUnknown } from '../core/options.ts';
 import type { AttentionShape } from '../operators/attention/problem.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
 import { invoke, refuseShapes, runtimeFor } from './call.ts';
 import type { CallOptions } from './runtime.ts';
+import { CALL_OPTIONS } from './runtime.ts';
 import type { Tensor } from './tensor.ts';
+
+const OPTIONS = ['causal', 'scale', 'layout', 'lengths', 'out', 'lse', ...CALL_OPTIONS];
 
 export interface AttentionOptions extends CallOptions {
   /** Aligned at the bottom right: the last query sees every key of its sequence. */
@@ -22,6 +26,7 @@ export interface AttentionOptions extends CallOptions {
 /** softmax(scale·q·kᵀ)·v. k and v may have fewer heads than q. A query that sees no key gives zeros. */
 export function attention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions = {}): Tensor {
   const runtime = runtimeFor('attention', q, k, v);
+  refuseUnknown('attention', options, OPTIONS);
   const { causal = false, scale = 0, layout = 'bhsd', lengths, out, lse } = options;
   const [headAxis, rowAxis] = layout === 'bshd' ? [2, 1] : [1, 2];
   const [batch, , , dim] = q.shape;

@@ -3,6 +3,7 @@ import { DTYPE_NAMES, DTYPES, type Dtype } from '../core/dtypes.ts';
 import { fail, pick } from '../core/errors.ts';
 import { mixSeed } from '../core/numbers.ts';
 import type { Operator, OperatorDefinition, Shape, TensorSpecs } from '../core/operator.ts';
+import { refuseUnknown } from '../core/options.ts';
 import { resolveShape } from '../core/shape.ts';
 import type { Target } from '../core/tiers.ts';
 import type { DeviceInfo } from '../devices/backend.ts';
@@ -11,8 +12,19 @@ import { adopt } from '../operators/declaration.ts';
 import type { Choice } from '../runtime/dispatch/dispatch.ts';
 import { invoke } from './call.ts';
 import { captureGraph, type Graph } from './graph.ts';
-import { type CallOptions, type DeviceOptions, Runtime } from './runtime.ts';
+import { CALL_OPTIONS, type CallOptions, type DeviceOptions, Runtime } from './runtime.ts';
 import { addressIn, checkDims, createTensor, type Tensor, type Values } from './tensor.ts';
+
+const DEVICE_OPTIONS = [
+  'specs',
+  'defaultSpecs',
+  'requireTuned',
+  'require',
+  'onWarning',
+  'recordShapes',
+  'trace',
+];
+const TRACE_OPTIONS = ['path', 'budgetBytes', 'kernel', 'skip', 'launches'];
 
 /** A built-in operator's name, or a declaration. */
 export type OperatorLike<S extends Shape> = string | OperatorDefinition<S, TensorSpecs>;
@@ -36,6 +48,8 @@ export class Device implements Disposable {
   #draws = 0;
 
   constructor(name?: string, options: DeviceOptions = {}) {
+    refuseUnknown('openDevice', options, DEVICE_OPTIONS);
+    if (typeof options.trace === 'object') refuseUnknown('trace', options.trace, TRACE_OPTIONS);
     this.#runtime = new Runtime(name, options);
     this.info = this.#runtime.backend.info;
     this.target = this.#runtime.backend.target;
@@ -68,6 +82,7 @@ export class Device implements Disposable {
 
   /** Copies values in. The dtype defaults to the typed array's own, and to f32 for a plain list. */
   tensor(values: Values, options: { shape?: readonly number[]; dtype?: Dtype } = {}): Tensor {
+    refuseUnknown('device.tensor', options, ['shape', 'dtype']);
     if (typeof values?.length !== 'number')
       fail(
         'bad-argument',
@@ -93,6 +108,7 @@ export class Device implements Disposable {
     tensors: Record<string, Tensor>,
     options: CallOptions = {},
   ): Record<string, Tensor> {
+    refuseUnknown('device.run', options, CALL_OPTIONS);
     const prepared = this.#runtime.prepare(
       operatorOf(operator),
       JSON.stringify(shape),
@@ -117,6 +133,7 @@ export class Device implements Disposable {
     shape: Partial<S>,
     options: CallOptions = {},
   ): Dispatch {
+    refuseUnknown('device.explain', options, CALL_OPTIONS);
     const own = operatorOf(operator);
     const { variant, knobs, kind, source, reason } = this.#runtime.choose(
       own,

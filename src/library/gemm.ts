@@ -1,9 +1,25 @@
 import { fail } from '../core/errors.ts';
+import { refuseUnknown } from '../core/options.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
 import type { GemmShape } from '../operators/gemm/problem.ts';
 import { invoke, refuseShapes, runtimeFor } from './call.ts';
 import type { CallOptions } from './runtime.ts';
+import { CALL_OPTIONS } from './runtime.ts';
 import type { Tensor } from './tensor.ts';
+
+const OPTIONS = [
+  'layout',
+  'out',
+  'outDtype',
+  'alpha',
+  'beta',
+  'bias',
+  'activation',
+  'scaleA',
+  'scaleB',
+  'tf32',
+  ...CALL_OPTIONS,
+];
 
 export interface GemmOptions extends CallOptions {
   /** `nn`, the default, is the plain product of a[m,k] and b[k,n]. A `t` says that operand is stored transposed. */
@@ -27,6 +43,7 @@ export interface GemmOptions extends CallOptions {
 /** activation(alpha·a·b + beta·out + bias), summed in f32. Three dimensions make a batch. */
 export function gemm(a: Tensor, b: Tensor, options: GemmOptions = {}): Tensor {
   const runtime = runtimeFor('gemm', a, b);
+  refuseUnknown('gemm', options, OPTIONS);
   const {
     layout = 'nn',
     out,

@@ -1,9 +1,14 @@
 import { fail } from '../core/errors.ts';
 import type { Shape } from '../core/operator.ts';
+import { refuseUnknown } from '../core/options.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
 import { invoke, refuseShapes, runtimeFor } from './call.ts';
 import type { CallOptions } from './runtime.ts';
+import { CALL_OPTIONS } from './runtime.ts';
 import type { Tensor } from './tensor.ts';
+
+const OPTIONS = ['temperature', 'ignoreIndex', 'entropy', 'validate', ...CALL_OPTIONS];
+const LOGP_OPTIONS = ['upstream', ...OPTIONS];
 
 export interface LogpOptions extends CallOptions {
   temperature?: number;
@@ -76,6 +81,7 @@ export function logp(
   options: LogpOptions & { upstream?: Tensor } = {},
 ): LogpResult {
   runtimeFor('logp', logits, targets);
+  refuseUnknown('logp', options, LOGP_OPTIONS);
   const vocab = logits.shape.at(-1) ?? 1;
   if (logits.length !== vocab * targets.length)
     refuseShapes('logp', 'one target for each row of logits', logits, targets);
@@ -96,6 +102,7 @@ export function linearLogp(
   options: LogpOptions = {},
 ): LogpResult {
   runtimeFor('linearLogp', hiddenStates, weights, targets);
+  refuseUnknown('linearLogp', options, OPTIONS);
   const [vocab = 1, hidden = 0] = weights.shape;
   if (
     weights.shape.length !== 2 ||

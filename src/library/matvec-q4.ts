@@ -1,3 +1,4 @@
+import { refuseUnknown } from '../core/options.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
 import {
   packedShapes,
@@ -8,7 +9,10 @@ import {
 import { invoke, refuseShapes, runtimeFor } from './call.ts';
 import type { Device } from './device.ts';
 import type { CallOptions } from './runtime.ts';
+import { CALL_OPTIONS } from './runtime.ts';
 import type { Tensor } from './tensor.ts';
+
+const OPTIONS = ['out', ...CALL_OPTIONS];
 
 /** Packed 4-bit weights on a device. */
 export interface Q4Weights extends Q4Layout, Disposable {
@@ -35,6 +39,7 @@ export function matvecQ4(
   options: CallOptions & { out?: Tensor } = {},
 ): Tensor {
   const runtime = runtimeFor('matvecQ4', x, weights, scales);
+  refuseUnknown('matvecQ4', options, OPTIONS);
   if (x.shape.at(-1) !== k) refuseShapes('matvecQ4', `rows of ${k}`, x);
   const shape = { m: x.length / k, n, k, group, dtype: scales.dtype };
   const prepared = runtime.prepare(

@@ -40,6 +40,8 @@ export interface CallOptions extends Strictness {
   knobs?: Knobs;
 }
 
+export const CALL_OPTIONS = ['variant', 'knobs', 'requireTuned', 'require'];
+
 /** An operator's shape, dispatched, compiled and ready to launch. */
 export interface Prepared {
   operator: Operator;

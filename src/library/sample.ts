@@ -1,8 +1,12 @@
 import { fail } from '../core/errors.ts';
+import { refuseUnknown } from '../core/options.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
 import { invoke, runtimeFor } from './call.ts';
 import type { CallOptions } from './runtime.ts';
+import { CALL_OPTIONS } from './runtime.ts';
 import { addressIn, createTensor, type Tensor } from './tensor.ts';
+
+const OPTIONS = ['seed', 'temperature', 'topK', 'topP', 'out', ...CALL_OPTIONS];
 
 export interface SampleOptions extends CallOptions {
   /** A 32-bit number, new for each step; or a u32[1] tensor, which a captured graph reads on each replay. */
@@ -19,6 +23,7 @@ export interface SampleOptions extends CallOptions {
 /** One i32 token for each row of logits. The same seed gives the same tokens. */
 export function sample(logits: Tensor, options: SampleOptions): Tensor {
   const runtime = runtimeFor('sample', logits);
+  refuseUnknown('sample', options, OPTIONS);
   const { seed, temperature = 1, topK = 0, topP = 1, out } = options ?? {};
   const vocab = logits.shape.at(-1) ?? 1;
   const shape = {

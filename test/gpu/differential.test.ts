@@ -16,7 +16,9 @@ function toleranceOf(name, result) {
 test('every scalar function of the toolkit gives the same on the cpu device as on the GPU', async () => {
   const functions = declaredFunctions();
   const cwd = folder({ 'all.cu': programFor(functions) });
-  const runs = await Promise.all(['cpu', 'cuda'].map((device) => kw(`run all.cu --device ${device}`, { cwd })));
+  const runs = await Promise.all(
+    ['cpu', 'cuda'].map((device) => kw(`run all.cu --device ${device}`, { cwd })),
+  );
   expect(runs.map(({ status, stderr }) => status && stderr)).toEqual([0, 0]);
   const [cpu, gpu] = runs.map(({ stdout }) => resultsIn(stdout));
   expect([cpu.size, gpu.size]).toEqual([functions.size, functions.size]);
@@ -24,10 +26,15 @@ test('every scalar function of the toolkit gives the same on the cpu device as o
     const tolerance = toleranceOf(name, result);
     const differs = (value, i) => {
       const own = cpu.get(key)[i];
-      return !Object.is(own, value) && !(tolerance && Math.abs(own - value) <= tolerance * (Math.abs(value) + 0.05));
+      return (
+        !Object.is(own, value) &&
+        !(tolerance && Math.abs(own - value) <= tolerance * (Math.abs(value) + 0.05))
+      );
     };
     const at = gpu.get(key).flatMap((value, i) => (differs(value, i) ? i : []));
-    return at.length ? `${key} x${at.length} [${at[0] / 2}] ${cpu.get(key)[at[0]]} != ${gpu.get(key)[at[0]]}` : [];
+    return at.length
+      ? `${key} x${at.length} [${at[0] / 2}] ${cpu.get(key)[at[0]]} != ${gpu.get(key)[at[0]]}`
+      : [];
   });
   expect(differences.join('\n')).toBe('');
 });

@@ -1,7 +1,7 @@
 /** Writes a program that calls every scalar device function that the toolkit's headers declare. */
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { findProgram } from '../../dist/system/programs.js';
+import { execFileSync } from 'node:child_process';
 
 const HEADERS = [
   'cuda_fp16.h',
@@ -15,19 +15,31 @@ const HEADERS = [
 ];
 const TYPE =
   /^(float2?|double|bool|(unsigned |signed )?(char|short|short int|int|long long|long long int)|unsigned|__half2?|__nv_bfloat162?)$/;
-/** Those that are no function of their arguments alone. */
-const IMPURE = /shfl|sync|vote|ballot|__(all|any|uni)$|clock|prof|^nan|trap|brkpt|sleep|__pm\d|rand/;
+/** Those that are no function of their arguments alone, and the internals of other C libraries. */
+const IMPURE =
+  /shfl|sync|vote|ballot|__(all|any|uni)$|clock|prof|^nan|trap|brkpt|sleep|__pm\d|rand|^_[^_]|^__(is|inline|finite|signbit)/;
 export const SAMPLES = 96;
 
 export function declaredFunctions() {
-  const root = dirname(dirname(realpathSync(findProgram('nvcc'))));
-  const folder = ['include', 'targets/x86_64-linux/include'].map((own) => join(root, own)).find((own) => existsSync(join(own, 'cuda_fp16.h')));
+  const rules = execFileSync('nvcc', ['-M', '-x', 'cu', '/dev/null'], { encoding: 'utf8' });
+  const folder = /(\S+)\/cuda_runtime\.h/.exec(rules)[1];
   const found = new Map();
   for (const header of HEADERS) {
     const text = readFileSync(join(folder, header), 'utf8').replace(/\/\*.*?\*\/|\/\/[^\n]*/gs, '');
-    for (const [, lead, name, list] of text.matchAll(/^((?:extern |static )?__\w+(?:DECL__|device__|host__)[\w \t]*?)\b(\w+) ?\(([\w\s,]*)\)/gm)) {
-      const result = lead.replace(/extern|static|__\w+__|__CUDA_\w+|_CRTIMP|_ACRTIMP/g, '').trim().replace(/\s+/g, ' ');
-      const parameters = list.split(',').map((own) => own.replace('const ', '').trim().replace(/\s+\w+$/, '').replace(/\s+/g, ' '));
+    for (const [, lead, name, list] of text.matchAll(
+      /^((?:extern |static )?__\w+(?:DECL__|device__|host__)[\w \t]*?)\b(\w+) ?\(([\w\s,]*)\)/gm,
+    )) {
+      const result = lead
+        .replace(/extern|static|__\w+__|__CUDA_\w+|_CRTIMP|_ACRTIMP/g, '')
+        .trim()
+        .replace(/\s+/g, ' ');
+      const parameters = list.split(',').map((own) =>
+        own
+          .replace('const ', '')
+          .trim()
+          .replace(/\s+\w+$/, '')
+          .replace(/\s+/g, ' '),
+      );
       if ([result, ...parameters].every((type) => TYPE.test(type)) && !IMPURE.test(name))
         found.set(`${name}(${parameters.join(', ')})`, { name, result, parameters });
     }
@@ -39,7 +51,9 @@ export function declaredFunctions() {
 export function programFor(functions) {
   const calls = [...functions.values()].map(({ name, parameters }, index) => {
     // Bessel functions take an order, and loop as often.
-    const made = parameters.map((type, i) => (/^[jy]nf?$/.test(name) && i === 0 ? '2' : `make<${type}>(i, ${i})`));
+    const made = parameters.map((type, i) =>
+      /^[jy]nf?$/.test(name) && i === 0 ? '2' : `make<${type}>(i, ${i})`,
+    );
     return `__global__ void f${index}(double* out) { const int i = threadIdx.x; put(out + 2 * i, ${name}(${made.join(', ')})); }`;
   });
   return `#include <cuda_bf16.h>

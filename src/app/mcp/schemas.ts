@@ -40,7 +40,10 @@ const DATA: Partial<Record<CommandName, z.ZodType>> = {
       status: z.enum(['pass', 'fail', 'skip']),
       faults: list({ kind: text, message: text }),
     }),
+    weaknesses: list({ kind: text, message: text, reproduce: text }),
+    notCovered: z.array(text),
   }),
+  run: some({ faults: list({ kind: text, message: text }) }),
   bench: some({
     results: list({
       variant: text,

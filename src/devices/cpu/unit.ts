@@ -29,14 +29,16 @@ export interface UnitOptions {
   analysed: boolean;
 }
 
-const SANITIZE = '-fsanitize=thread,alignment';
+const SANITIZE = '-fsanitize=thread,alignment,signed-integer-overflow';
 const ANALYSIS = {
   gcc: [
+    '-fno-wrapv',
     SANITIZE,
     '--param=tsan-instrument-func-entry-exit=0',
     '--param=tsan-distinguish-volatile=1',
   ],
   clang: [
+    '-fno-wrapv',
     SANITIZE,
     '-fno-sanitize-thread-func-entry-exit',
     ...['distinguish-volatile', 'instrument-read-before-write'].flatMap((name) => [

@@ -1,4 +1,5 @@
 /** Checks a candidate on a shape that was declared or asked for. What shows here is a fault. */
+
 import {
   beyondLimits,
   type Candidate,
@@ -9,12 +10,14 @@ import {
 import { hasCode } from '../../core/errors.ts';
 import type { Fault } from '../../core/faults.ts';
 import type { Operator, Shape } from '../../core/operator.ts';
+import type { Launch } from '../../core/plan.ts';
 import { briefShape, formatPairs } from '../../core/shape.ts';
 import { sizeOf, tensorSpecs } from '../../core/tensors.ts';
 import { type Target, tierNamed } from '../../core/tiers.ts';
 import { functionNamed } from '../../devices/compile/diagnostics.ts';
 import type { Planned } from '../../runtime/runner.ts';
 import { runOf } from '../../runtime/worker/protocol.ts';
+import { readText } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { faultsOf } from './faults.ts';
 import { type CheckRow, emptyRow } from './rows.ts';
@@ -27,6 +30,21 @@ const SAMPLED = { blocks: 2, seconds: 4 };
 
 export const failed = (row: CheckRow, faults: Fault[]): CheckRow =>
   faults.length ? { ...row, status: 'fail', faults: [...faults, ...row.faults] } : row;
+
+/** Where the kernel first uses the axis of the grid that is too long, or else its first line. */
+function lineAtFault({ file, line }: { file: string; line: number }, { grid }: Launch): number {
+  const axis = grid.findIndex((size, i) => i > 0 && size > 65535);
+  const body = readText(file)
+    .split('\n')
+    .slice(line - 1);
+  return (
+    line +
+    Math.max(
+      0,
+      body.findIndex((text) => text.includes(`blockIdx.${'xyz'[axis]}`)),
+    )
+  );
+}
 
 /** A launch that no GPU accepts, although the declaration says that the candidate can run the shape. */
 export function launchFaults(
@@ -53,7 +71,7 @@ export function launchFaults(
         kind: 'launch',
         message,
         kernel: launch.kernel,
-        ...(found && { file: shortPath(found.file), line: found.line }),
+        ...(found && { file: shortPath(found.file), line: lineAtFault(found, launch) }),
       },
     ];
   });

@@ -2,12 +2,13 @@ import { join } from 'node:path';
 import { capabilitiesOf, deviceTitle } from '../../core/capabilities.ts';
 import { fail, hasCode } from '../../core/errors.ts';
 import { faultLines } from '../../core/faults.ts';
-import { standardShapes } from '../../core/shape.ts';
+import type { Operator } from '../../core/operator.ts';
+import { briefShape, standardShapes } from '../../core/shape.ts';
 import { workOf } from '../../core/tensors.ts';
 import { tierNamed } from '../../core/tiers.ts';
 import { Report } from '../../formats/ncu/report.ts';
 import type { Context, Outcome } from '../../runtime/command.ts';
-import { onlyOne, openOperator } from '../../runtime/runner.ts';
+import { onlyOne, openOperator, type Planned, type Runner } from '../../runtime/runner.ts';
 import type { BuiltLaunches } from '../../runtime/worker/builders.ts';
 import { callUnder } from '../../runtime/worker/client.ts';
 import { RUNTIME_JOBS, runOf } from '../../runtime/worker/protocol.ts';
@@ -17,8 +18,11 @@ import { shortPath } from '../../system/paths.ts';
 import { requireProgram, runProgramAsync } from '../../system/programs.ts';
 import { benchPlanned, benchVerdict, measureOptions } from '../bench/bench.ts';
 import type { BenchRow } from '../bench/rows.ts';
+import { BUDGETS, isWithin, Sizes } from '../check/sizes.ts';
+import { Trials } from '../check/trials.ts';
 import { inspectCandidate, type KernelFacts } from '../inspect/facts.ts';
 import { disassemble } from '../inspect/instructions.ts';
+import { accessFindings } from './accesses.ts';
 import { captureFrom, newContext } from './capture.ts';
 import type { Input } from './command.ts';
 import { confusable, relined } from './line-info.ts';
@@ -31,6 +35,7 @@ import { renderEvidence } from './text.ts';
 const DEFAULT_LAUNCHES = 10;
 /** ncu replays a kernel about forty times, and saves and restores memory around each. */
 const PROFILER_PATIENCE = 60;
+const COUNTING_SECONDS = 60;
 
 /** Without counters, the launches hold what the compiler and the timer know. */
 function captureWithoutCounters(
@@ -67,6 +72,35 @@ function captureWithoutCounters(
   };
 }
 
+/** What each line's accesses would cost, counted on the cpu device. It stands in for hardware counters. */
+async function countAccesses(
+  runner: Runner,
+  operator: Operator,
+  { shape, choice }: Planned,
+  limits: string[],
+): Promise<Partial<CaptureContext>> {
+  using trials = new Trials(runner, operator);
+  const small =
+    isWithin(operator, shape, BUDGETS.analysis) && trials.onDevice
+      ? shape
+      : new Sizes(operator, choice, runner.target).shrunk(shape, BUDGETS.long);
+  const { accesses, faults, refusal } = await trials.run(
+    small,
+    choice,
+    { analysed: true, values: false, counts: true },
+    COUNTING_SECONDS,
+  );
+  limits.push(...faultLines(faults));
+  if (refusal) limits.push(`No counted accesses: ${refusal}.`);
+  return accesses.length
+    ? {
+        accesses,
+        accessShape: briefShape(operator, small),
+        accessFindings: accessFindings(accesses),
+      }
+    : {};
+}
+
 function mendLines({ report, context }: Capture, builds: BuiltLaunches): void {
   for (const [i, { binary, symbol, sources }] of builds.entries()) {
     const [launch, pair] = [report.launches[i], confusable(sources)];
@@ -85,8 +119,11 @@ async function profileOperator(
   context: Context,
   report: string,
 ): Promise<Capture> {
-  using runner = await openOperator(input, context, 'dispatched', (operator, target) =>
-    standardShapes(operator, target).slice(0, 1),
+  using runner = await openOperator(
+    { ...input, mayEmulate: true },
+    context,
+    'dispatched',
+    (operator, target) => standardShapes(operator, target).slice(0, 1),
   );
   const { operator, planned, info, target, seed, worker } = runner;
   const { shape, choice } = onlyOne('profile', operator, target, planned);
@@ -148,11 +185,7 @@ async function profileOperator(
   let capture: Capture;
   try {
     if (onCpu)
-      fail(
-        'no-device',
-        'the cpu device has none.',
-        'Profile on a GPU for the bottleneck and source lines.',
-      );
+      fail('no-device', 'the cpu device has none.', 'Profile on a GPU for the bottleneck.');
     const ncu = findNcu();
     context.progress('ncu is replaying the launch');
     const options = {
@@ -171,6 +204,7 @@ async function profileOperator(
     mendLines(capture, await runner.builders.build(runOf(operator, shape, choice)));
   } catch (error) {
     note('counters', error);
+    Object.assign(captureContext, await countAccesses(runner, operator, planned[0]!, limits));
     capture = captureWithoutCounters(captureContext, row, kernels);
   }
   // The declared cost is the whole plan's, so it describes a launch only where there is one.

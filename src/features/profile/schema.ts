@@ -71,6 +71,29 @@ const launch = z.object({
     .describe('How each figure above was obtained.'),
 });
 
+const place = { kernel: z.string(), file: z.string(), line: z.number() };
+
+const accessCount = z.object({
+  ...place,
+  space: z.enum(['global', 'shared']),
+  requests: z.number().describe('One for each instruction of each warp.'),
+  transactions: z
+    .number()
+    .describe('Sectors of 32 bytes in global memory; wavefronts in shared memory.'),
+  idealTransactions: z.number(),
+  activePct: z.number(),
+  writes: z.boolean(),
+  bytes: z.number(),
+  strideBytes: z.number(),
+});
+
+const accessFinding = z.object({
+  ...place,
+  kind: z.enum(['uncoalesced', 'bank-conflicts', 'narrow-accesses', 'divergence']),
+  evidence: z.string(),
+  advice: z.string(),
+});
+
 export const contextSchema = z.object({
   source: z.enum(['operator', 'program', 'import']),
   subject: z.string().describe('The operator, the command line, or the files.'),
@@ -93,6 +116,14 @@ export const contextSchema = z.object({
     .nullable()
     .describe('Measured without the profiler, which flushes caches and replays.'),
   limits: z.array(z.string()),
+  accesses: z
+    .array(accessCount)
+    .optional()
+    .describe('Counted on the cpu device, never timed. Set where there are no counters.'),
+  accessShape: pairs
+    .optional()
+    .describe('The shape that was counted: a smaller one, if the profiled one is large.'),
+  accessFindings: z.array(accessFinding).optional(),
 });
 
 export const totalSchema = z.object({

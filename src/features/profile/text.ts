@@ -12,6 +12,7 @@ import {
   percent,
   table,
 } from '../../formats/text.ts';
+import { renderAccesses } from './accesses.ts';
 import type { Evidence, HotLine, KernelShare, LaunchEvidence } from './schema.ts';
 
 const [SHOWN_LAUNCHES, SHOWN_KERNELS, SHOWN_FINDINGS, SHOWN_LINES] = [8, 10, 4, 4];
@@ -161,6 +162,9 @@ export function renderEvidence(evidence: Evidence, format: 'text' | 'markdown' =
       ? `more: ${shown.some(({ hotLines }) => hotLines.length) ? `\`kw session lines ${session} --launch N\`, ` : ''}\`kw session metrics ${session} PATTERN --launch N\``
       : "next: `kw profile --kernel NAME -- PROGRAM` gives the top kernel's counters",
   ];
+  const accesses =
+    evidence.accesses &&
+    `at ${formatPairs(evidence.accessShape ?? {})}, ${renderAccesses(evidence.accesses)}`;
   const hot = (launch: LaunchEvidence) => launch.hotLines.slice(0, SHOWN_LINES).map(hotLineRow);
   const title = (launch: LaunchEvidence) => `launch ${launch.index}: ${clip(launch.kernel, 110)}`;
   if (format === 'markdown') {
@@ -178,6 +182,7 @@ export function renderEvidence(evidence: Evidence, format: 'text' | 'markdown' =
       ...evidence.limits.map(escapeMarkdown),
       ranking.length > 0 && markdownTable(KERNEL_HEADER, ranking),
       ...sections,
+      accesses && `\`\`\`text\n${accesses}\n\`\`\``,
       ...footer,
     ]
       .filter(Boolean)
@@ -190,6 +195,7 @@ export function renderEvidence(evidence: Evidence, format: 'text' | 'markdown' =
       (launch) =>
         `\n${title(launch)}\n${indent(lines(table(null, factsOf(launch)), launch.hotLines.length > 0 && table(HOT_LINE_HEADER, hot(launch))))}`,
     ),
+    accesses && `\n${accesses}`,
     '',
     ...footer,
   );

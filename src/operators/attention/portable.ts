@@ -87,7 +87,9 @@ export const decode: Variant<AttentionShape> = {
     const units = batch * kvHeads * ceilDiv(packedRows(shape), 16);
     const splits = splitsFor(shape, units, knobs, target);
     const space =
-      splits > 1 ? { outputs: 'partOutputs', masses: 'partMasses' } : { outputs: null, masses: null };
+      splits > 1
+        ? { outputs: 'partOutputs', masses: 'partMasses' }
+        : { outputs: null, masses: null };
     const args = [problemArgument(shape), { ...space, splits }];
     const main = {
       kernel: 'attention_decode',

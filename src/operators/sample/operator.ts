@@ -45,7 +45,8 @@ function drawOne(logits: Float64Array, key: number, shape: SampleShape): number 
     .sort((a, b) => logits[b]! - logits[a]! || a - b)
     .slice(0, top_k || undefined);
   const top = Math.max(logits[ranked[0]!]!, -Number.MAX_VALUE);
-  const exponent = (token: number) => (logits[token] === top ? 0 : (logits[token]! - top) / temperature);
+  const exponent = (token: number) =>
+    logits[token] === top ? 0 : (logits[token]! - top) / temperature;
   let left =
     top_p < 1
       ? top_p * sum(ranked.map((token) => Math.exp(exponent(token))))

@@ -70,7 +70,9 @@ __attribute__((noinline)) void report_outside(const Region& region, uintptr_t ad
                       : dynamic          ? "Guard the index, or give the launch more shared memory."
                                          : "Guard the index, or make the array larger.");
   }
-  report("out-of-bounds", message, pc);
+  void* overflow = worker->threads[worker->current].overflowed_at;
+  if (!overflow || index >= -(1 << 28)) return report("out-of-bounds", message, pc);
+  report("out-of-bounds", message + " It overflows here, and is used at {other}.", overflow, pc);
 }
 
 __attribute__((noinline)) void report_unwritten(const Region& region, uintptr_t address, size_t bytes, unsigned how, void* pc) {

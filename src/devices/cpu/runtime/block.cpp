@@ -250,6 +250,7 @@ void run_block(Worker& self, u32 block) {
     thread->copies.clear();
     thread->known = thread->fence_time = thread->polled = 0;
     thread->last_read = thread->last_update = 0;
+    thread->overflowed_at = nullptr;
   }
   self.alive = count;
   self.at_barrier = self.votes = self.stacks_used = self.idle_rounds = 0;

@@ -114,3 +114,10 @@ KW_EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch* found, void* 
   if (worker) check_alignment(address, std::min(16, 1 << found->log_alignment), KW_CALLER);
 }
 KW_EXPORT void __ubsan_handle_alignment_assumption(void*, void*, void*, void*) {}
+
+// Signed arithmetic wraps, as on a GPU. Where it did is kept, in case an index then goes astray.
+#define KW_OVERFLOW(NAME) \
+  KW_EXPORT void __ubsan_handle_##NAME##_overflow(void*, void*, void*) { \
+    if (worker) worker->threads[worker->current].overflowed_at = KW_CALLER; \
+  }
+KW_OVERFLOW(add) KW_OVERFLOW(sub) KW_OVERFLOW(mul) KW_OVERFLOW(negate) KW_OVERFLOW(divrem)

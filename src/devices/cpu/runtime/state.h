@@ -93,6 +93,7 @@ struct Thread {
   // The latest plain read, and the latest atomic update.
   uintptr_t last_read, last_update;
   u32 last_read_site;
+  void* overflowed_at;
 };
 
 // Each is a mask of lanes.
