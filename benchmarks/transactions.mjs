@@ -15,16 +15,34 @@ const { accesses, launches } = kw('run', SOURCE, '--device', 'cpu', '--profile')
 const run = (program, ...args) => execFileSync(program, args, { cwd: work, encoding: 'utf8' });
 run('nvcc', '-arch=native', SOURCE, '-o', 'program');
 const metrics = Object.values(METRICS).flat().join();
-const report = run('ncu', '--clock-control', 'none', '--csv', '--page', 'raw', '--print-units', 'base', '--metrics', metrics, './program');
-const measured = parse(report.slice(report.indexOf('"ID"')), { columns: true }).filter(({ ID }) => ID);
+const report = run(
+  'ncu',
+  '--clock-control',
+  'none',
+  '--csv',
+  '--page',
+  'raw',
+  '--print-units',
+  'base',
+  '--metrics',
+  metrics,
+  './program',
+);
+const measured = parse(report.slice(report.indexOf('"ID"')), { columns: true }).filter(
+  ({ ID }) => ID,
+);
 
 console.table(
   launches.flatMap(({ kernel }, i) =>
     Object.entries(METRICS).flatMap(([space, names]) => {
       const own = accesses.filter((access) => access.kernel === kernel && access.space === space);
       const counted = total(own.map(({ transactions }) => transactions));
-      const ncu = total(names.map((name) => Number.parseFloat(measured[i][name].replaceAll(',', ''))));
-      return counted || ncu ? { kernel, space, counted, ncu, offPct: Number((100 * (counted / ncu - 1)).toFixed(2)) } : [];
+      const ncu = total(
+        names.map((name) => Number.parseFloat(measured[i][name].replaceAll(',', ''))),
+      );
+      return counted || ncu
+        ? { kernel, space, counted, ncu, offPct: Number((100 * (counted / ncu - 1)).toFixed(2)) }
+        : [];
     }),
   ),
 );

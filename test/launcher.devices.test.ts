@@ -87,7 +87,7 @@ test('compare sees an edit of an included .tpp file', async () => {
 });
 
 test.each([
-  ['waits', /host function/],
+  ['waits', /not a kernel/],
   ['declared_only', /does not define it/],
 ])('%s is refused as a kernel', async (kernel, message) => {
   const { status, json } = await kw('check scale.kernel.ts --variant plan --shape n=64 --json', {

@@ -27,12 +27,12 @@ describe.each(onGpu ? ['g++'] : ['g++', 'clang++'])('with %s', (CXX) => {
     expect([status, stdout]).toEqual([0, expect.stringContaining('dot = 31.5, expected 31.5')]);
   });
 
-  test('collectives, PTX, textures, CUB and Thrust give what an H100 gives', async () => {
+  test('collectives, PTX, textures, CUB and Thrust give what a GPU gives', async () => {
     const { status, stdout, stderr } = await kw(['run', fixture('programs/collectives.cu')], {
       env: { CXX },
     });
     expect(status && stderr + stdout).toBe(0);
-    expect(stdout).toContain(readFileSync(fixture('programs/collectives.h100.txt'), 'utf8'));
+    expect(stdout).toContain(readFileSync(fixture('programs/collectives.gpu.txt'), 'utf8'));
   });
 
   test.runIf(DEVICE === 'cpu')('a missing barrier is a race, with both lines', async () => {

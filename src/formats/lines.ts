@@ -1,7 +1,9 @@
 /** Streams text files as people save them: gzip or not, UTF-8 or UTF-16, any line ends. */
+
 import { closeSync, createReadStream, openSync, readSync } from 'node:fs';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { parse } from 'csv-parse/sync';
 import { fail } from '../core/errors.ts';
 import { encodingOf, requireFile } from '../system/files.ts';
 import { shortPath } from '../system/paths.ts';
@@ -76,31 +78,25 @@ export const detached = (text: string): string =>
   text.length < 13 ? text : Buffer.from(text).toString();
 
 /**
- * Splits one CSV line. A quote ends a field only before a delimiter or the line's end, since Nsight
- * Compute leaves quotes in source text unescaped. `open` says that the last field is not closed.
+ * Splits one CSV line. Nsight Compute leaves quotes in source text unescaped, and people put spaces
+ * after commas. `open` says that the last field is not closed.
  */
 export function splitCsv(line: string, delimiter: string): { fields: string[]; open: boolean } {
-  const fields: string[] = [];
-  for (let at = 0; at <= line.length; ) {
-    if (line[at] === ' ' && line[at + 1] === '"') at++;
-    if (line[at] !== '"') {
-      const end = line.indexOf(delimiter, at);
-      fields.push(line.slice(at, end < 0 ? undefined : end));
-      at = end < 0 ? line.length + 1 : end + 1;
-      continue;
-    }
-    let end = line.indexOf('"', at + 1);
-    let escaped = false;
-    while (end >= 0 && end < line.length - 1 && line[end + 1] !== delimiter) {
-      const doubled = line[end + 1] === '"';
-      escaped ||= doubled;
-      end = line.indexOf('"', end + (doubled ? 2 : 1));
-    }
-    if (end < 0) return { fields: [...fields, line.slice(at + 1)], open: true };
-    fields.push(escaped ? line.slice(at + 1, end).replaceAll('""', '"') : line.slice(at + 1, end));
-    at = end + 2;
+  // Exports run to millions of lines, nearly all with every field quoted or none. A parser's set-up would outweigh them.
+  if (!line.includes('"')) return { fields: line.split(delimiter), open: false };
+  const quoted = line.slice(1, -1).split(`"${delimiter}"`);
+  if (/^".*"$/.test(line) && !quoted.some((field) => field.includes('"')))
+    return { fields: quoted, open: false };
+  const options = { delimiter, record_delimiter: '\n', relax_quotes: true };
+  const read = (text: string): string[] =>
+    parse(text.replaceAll(`${delimiter} "`, `${delimiter}"`), options)[0]!.map((field) =>
+      field.replace(/^"(.*".*)"$/, '$1'),
+    );
+  try {
+    return { fields: read(line), open: false };
+  } catch {
+    return { fields: read(`${line} "`).map((field) => field.trimEnd()), open: true };
   }
-  return { fields, open: false };
 }
 
 /** The commonest of the delimiters that spreadsheets write, outside quotes. */

@@ -1,7 +1,9 @@
-/** Reads tensors from NumPy's .npy and from .safetensors files. */
+/** Reads tensors from NumPy's .npy and .npz, and from .safetensors files. */
+
 import { closeSync, openSync, readSync } from 'node:fs';
+import { unzipSync } from 'fflate';
 import { bytesOf, DTYPES, type Dtype, decode, encode, firstMisfit } from '../core/dtypes.ts';
-import { fail } from '../core/errors.ts';
+import { fail, messageOf } from '../core/errors.ts';
 import { product } from '../core/numbers.ts';
 import { sizeOf, type TensorType } from '../core/tensors.ts';
 import { requireFile } from '../system/files.ts';
@@ -50,11 +52,11 @@ const SAFETENSORS_TYPES: Record<string, Dtype> = {
 
 /** Reads parts of a file, so that one tensor can be taken from a large checkpoint. */
 class Reader implements Disposable {
-  readonly #size: number;
+  readonly size: number;
   readonly #descriptor: number;
 
   constructor(readonly path: string) {
-    this.#size = requireFile(path);
+    this.size = requireFile(path);
     this.#descriptor = openSync(path, 'r');
   }
 
@@ -63,8 +65,8 @@ class Reader implements Disposable {
   }
 
   read(start: number, bytes: number, limit: number): Buffer {
-    if (start + bytes > this.#size)
-      this.refuse(`is cut off: it has ${this.#size} bytes and needs ${start + bytes}`);
+    if (start + bytes > this.size)
+      this.refuse(`is cut off: it has ${this.size} bytes and needs ${start + bytes}`);
     if (bytes > limit) this.refuse(`holds a part of ${bytes} bytes; the limit is ${limit}`);
     const data = Buffer.from(new ArrayBuffer(bytes));
     for (let done = 0; done < bytes; ) {
@@ -99,7 +101,10 @@ function toRowMajor(bytes: Buffer, shape: number[], width: number): Buffer {
   return ordered;
 }
 
-function readNpy(file: Reader): StoredTensor {
+type Source = Pick<Reader, 'read' | 'refuse'>;
+
+/** The header is read here because the packages that read .npy refuse big-endian files. */
+function readNpy(file: Source): StoredTensor {
   const lead = file.read(0, 12, 12);
   const [start, length] = lead[6] === 1 ? [10, lead.readUInt16LE(8)] : [12, lead.readUInt32LE(8)];
   const header = file.read(start, length, 1e6).toString('latin1');
@@ -121,6 +126,43 @@ function readNpy(file: Reader): StoredTensor {
   return { dtype, shape, bytes };
 }
 
+function readNpz(file: Reader, name: string): StoredTensor {
+  const names: string[] = [];
+  const unzip = (wanted: string) => {
+    const archive = file.read(0, file.size, MAX_TENSOR_BYTES);
+    try {
+      return unzipSync(archive, {
+        filter: (entry) => names.push(entry.name) > 0 && entry.name === wanted,
+      })[wanted];
+    } catch (error) {
+      return file.refuse(`is a damaged zip archive (${messageOf(error)})`);
+    }
+  };
+  const named = unzip(`${name}.npy`);
+  const arrays = names.filter((own) => own.endsWith('.npy'));
+  if (!arrays.length) file.refuse('is a zip archive with no .npy in it, such as a .pt file');
+  // numpy.savez calls an array that was given no name arr_0.
+  const entry = named ?? (arrays.join() === 'arr_0.npy' ? unzip(arrays[0]!) : undefined);
+  if (!entry)
+    return refuseName(
+      file,
+      name,
+      arrays.map((own) => own.slice(0, -'.npy'.length)),
+    );
+  return readNpy({
+    refuse: (problem, fix) => file.refuse(`has ${name}, which ${problem}`, fix),
+    read: (start, bytes) =>
+      start + bytes > entry.length
+        ? file.refuse(`has ${name} cut off`)
+        : Buffer.from(entry.slice(start, start + bytes).buffer),
+  });
+}
+
+function refuseName(file: Reader, name: string, names: string[]): never {
+  const some = names.slice(0, 12).join(', ') + (names.length > 12 ? ', ...' : '');
+  return file.refuse(`has no tensor "${name}"`, `Say which with { file, name }. It has: ${some}.`);
+}
+
 function readSafetensors(file: Reader, name: string): StoredTensor {
   const length = Number(file.read(0, 8, 8).readBigUInt64LE());
   const text = file.read(8, length, MAX_HEADER_BYTES).toString('utf8');
@@ -131,10 +173,7 @@ function readSafetensors(file: Reader, name: string): StoredTensor {
     return file.refuse('has a damaged safetensors header');
   }
   const names = Object.keys(header).filter((key) => key !== '__metadata__');
-  if (!names.includes(name)) {
-    const some = names.slice(0, 12).join(', ') + (names.length > 12 ? ', ...' : '');
-    file.refuse(`has no tensor "${name}"`, `Say which with { file, name }. It has: ${some}.`);
-  }
+  if (!names.includes(name)) refuseName(file, name, names);
   const { dtype: type = '', shape, data_offsets: span } = header[name] ?? {};
   if (!Object.hasOwn(SAFETENSORS_TYPES, type))
     file.refuse(`stores ${name} as ${type}, which is not supported`);
@@ -153,17 +192,14 @@ function readSafetensors(file: Reader, name: string): StoredTensor {
   };
 }
 
-/** Reads a .npy file, or the tensor called `name` from a safetensors file. The content decides which. */
+/** Reads a .npy file, or the tensor called `name` from an .npz or safetensors file. The content decides which. */
 export function readTensorFile(path: string, name = ''): StoredTensor {
   using file = new Reader(path);
   const lead = file.read(0, 9, 9).toString('latin1');
   if (lead.startsWith(NPY_MAGIC)) return readNpy(file);
   if (lead[8] === '{') return readSafetensors(file, name);
-  return file.refuse(
-    lead.startsWith('PK')
-      ? 'is a zip archive (.npz or .pt), not one tensor'
-      : 'is neither .npy nor safetensors',
-  );
+  if (lead.startsWith('PK')) return readNpz(file, name);
+  return file.refuse('is neither .npy nor safetensors, nor .npz');
 }
 
 /** Reads a tensor that must have `shape`. A flat tensor of the same size fits, as do extra 1s. */

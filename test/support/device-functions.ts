@@ -1,7 +1,8 @@
 /** Writes a program that calls every scalar device function that the toolkit's headers declare. */
-import { existsSync, readFileSync, realpathSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+
 import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 
 const HEADERS = [
   'cuda_fp16.h',

@@ -40,8 +40,8 @@ const DATA: Partial<Record<CommandName, z.ZodType>> = {
       status: z.enum(['pass', 'fail', 'skip']),
       faults: list({ kind: text, message: text }),
     }),
-    weaknesses: list({ kind: text, message: text, reproduce: text }),
-    notCovered: z.array(text),
+    weaknesses: list({ kind: text, message: text, reproduce: text }).optional(),
+    notCovered: z.array(text).optional(),
   }),
   run: some({ faults: list({ kind: text, message: text }) }),
   bench: some({

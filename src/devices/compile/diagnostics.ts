@@ -39,6 +39,12 @@ export const functionsIn = (request: BuildRequest) =>
 export const functionNamed = (request: BuildRequest, name: string) =>
   functionsIn(request).find((found) => bareName(found.name) === bareName(name));
 
+/** Whether the first error is a slip that no missing header or host code explains. Leaving it out would hide it. */
+export function isSyntaxError(log: string): boolean {
+  const first = /error\b.*(\n.*)?/.exec(log)?.[0] ?? '';
+  return /^error:? expected (an |primary-)?expression/.test(first) && !first.includes('<<<');
+}
+
 export const isGenerated = ({ file }: Diagnostic): boolean =>
   file === PROBE_FILE || file === PROBE_HEADER;
 

@@ -1,4 +1,5 @@
 /** Builds shared libraries and programs from the same source that a GPU runs. */
+
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { bareName } from '../../formats/cuda/functions.ts';
@@ -10,7 +11,7 @@ import {
   type ProgramRequest,
   unitsOf,
 } from '../compile/build.ts';
-import { failNotKernel } from '../compile/diagnostics.ts';
+import { failNotKernel, isSyntaxError } from '../compile/diagnostics.ts';
 import { missingHeaderIn } from '../compile/missing-headers.ts';
 import { type Extent, prepare } from '../compile/prepare.ts';
 import { probeUnit, readSignature } from '../compile/probe.ts';
@@ -56,7 +57,8 @@ export function buildForHost(request: BuildRequest, capability: number): Build {
       }
     };
     const whole = attempt('as-is');
-    const read = whole instanceof Refused ? attempt('isolated') : whole;
+    const read =
+      whole instanceof Refused && !isSyntaxError(whole.log) ? attempt('isolated') : whole;
     if (read instanceof Refused)
       failRefused(request, capability, read, missingHeaderIn((whole as Refused).log));
 

@@ -13,7 +13,12 @@ import {
   type Resources,
 } from '../compile/build.ts';
 import { readDependencies } from '../compile/cache.ts';
-import { failCompile, failNotKernel, functionNamed } from '../compile/diagnostics.ts';
+import {
+  failCompile,
+  failNotKernel,
+  functionNamed,
+  isSyntaxError,
+} from '../compile/diagnostics.ts';
 import { missingHeaderIn } from '../compile/missing-headers.ts';
 import {
   type Extent,
@@ -178,6 +183,7 @@ export function buildCubin(request: BuildRequest, capability: number, driverMajo
       compiler ? extents.map((extent) => ({ compiler, extent })) : [],
     );
     for (const { compiler, extent } of plan) {
+      if (extent === 'isolated' && isSyntaxError(attempts.at(-1)?.log ?? '')) continue;
       attempts.push(attempt(compiler, extent));
       if (attempts.at(-1)!.output || SAME_UNDER_NVCC.test(attempts.at(-1)!.log)) break;
     }

@@ -49,7 +49,8 @@ function garbageFaults(
   const again = guarded.compare(oracle, seed, garbage);
   const reads = (name: string) =>
     untouched
-      ? again.found[name]!.unwritten < found[name]!.unwritten
+      ? again.found[name]!.unwritten < found[name]!.unwritten &&
+        again.found[name]!.wrong > found[name]!.wrong
       : found[name]!.wrong > 0 && !again.faults.length;
   return Object.keys(found).filter(reads).map(readsGarbageFault);
 }
@@ -116,7 +117,7 @@ function checkRound(
   guarded.paintGuards(round + 1);
   guarded.run(seed, 'nan', reversed);
   const [tensor] = changedKeys(outputs, guarded.checksums(isOutput));
-  const message = `${tensor} depends on memory outside the tensors: the kernel reads beyond the end of one. --sanitize finds the line.`;
+  const message = `${tensor} depends on memory outside the tensors: the kernel reads beyond the end of one.`;
   return result(tensor ? [{ kind: 'out-of-bounds', tensor, message }] : []);
 }
 

@@ -99,6 +99,18 @@ async function checkValues(
   }
 }
 
+/** The analysis names a fault's line, and the outputs show its effect. Both views of one kind make one fault. */
+function joined(seen: Fault[], shown: Fault[]): Fault[] {
+  const faults = seen.map((fault) => ({ ...fault }));
+  for (const fault of shown) {
+    const cause = faults.slice(0, seen.length).find(({ kind }) => kind === fault.kind);
+    if (!cause) faults.push(fault);
+    else if (!cause.tensor && fault.tensor)
+      Object.assign(cause, { tensor: fault.tensor, message: `${cause.message} ${fault.message}` });
+  }
+  return faults;
+}
+
 /** The analysis, where this device does it and the shape allows, and then the values. */
 export async function checkShape(
   trials: Trials,
@@ -122,11 +134,7 @@ export async function checkShape(
     return { row: failed(row, seen.faults), analysed };
   const checked = await checkValues(trials, row, planned);
   if (!seen || !analysed) return { row: checked, analysed };
-  // The analysis names the line, so the same kind of fault adds nothing where it is told from the outputs alone.
-  const faults = checked.faults.filter(
-    ({ kind }) => kind !== 'uninitialised' || !seen.faults.some((own) => own.kind === kind),
-  );
-  return { row: failed({ ...checked, faults }, seen.faults), analysed };
+  return { row: failed({ ...checked, faults: [] }, joined(seen.faults, checked.faults)), analysed };
 }
 
 /**

@@ -1,8 +1,11 @@
 """Runs a declaration's Python function on PyTorch tensors, as a peer or as a reference.
 
 Requests and replies are JSON lines, and tensors travel as raw files. Timing follows
-src/bench/race.ts: events around a CUDA graph that rotates through the input sets.
+features/bench/timer.ts: events around a CUDA graph that rotates through the input sets.
 """
+
+from __future__ import annotations
+
 import importlib.util
 import inspect
 import json
@@ -11,6 +14,8 @@ import sys
 import time
 import traceback
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 # The function's own prints must not mix with the replies.
 replies = os.fdopen(os.dup(1), "w")
@@ -25,25 +30,28 @@ DTYPES = {
 }
 
 
-def read_tensor(torch, spec, device):
+def read_tensor(torch: Any, spec: dict[str, Any], device: str) -> Any:
     raw = torch.from_file(spec["file"], size=os.path.getsize(spec["file"]), dtype=torch.uint8)
-    return raw.to(device, copy=True).view(getattr(torch, DTYPES[spec["dtype"]])).reshape(spec["shape"])
+    stored = raw.to(device, copy=True).view(getattr(torch, DTYPES[spec["dtype"]]))
+    view = spec.get("view")
+    return stored.as_strided(view["shape"], view["strides"]) if view else stored.reshape(spec["shape"])
 
 
-def write_tensor(torch, tensor, path):
+def write_tensor(torch: Any, tensor: Any, path: str) -> None:
     raw = tensor.detach().contiguous().reshape(-1).view(torch.uint8)
     torch.from_file(path, shared=True, size=raw.numel(), dtype=torch.uint8).copy_(raw)
 
 
-def load_function(path, name):
+def load_function(path: str, name: str) -> Any:
     sys.path.insert(0, os.path.dirname(path))
     spec = importlib.util.spec_from_file_location("kernelwright_peer", path)
+    assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return getattr(module, name)
 
 
-def bind(function, values):
+def bind(function: Callable[..., Any], values: dict[str, Any]) -> tuple[Callable[[], Any], Any]:
     """Calls with the tensors and shape keys that the function names. If it returns a function,
     the first call was set-up, and the returned one is the work."""
     parameters = inspect.signature(function).parameters
@@ -54,7 +62,7 @@ def bind(function, values):
 
 
 class Worker:
-    def load(self, file, function, device, shape, sets, outputs, widen):
+    def load(self, file: str, function: str, device: str, shape: dict[str, Any], sets: list[dict[str, Any]], outputs: dict[str, str], widen: bool) -> dict[str, Any]:
         """Prepares each input set, and writes the outputs that the first one gives."""
         import torch
 
@@ -63,9 +71,12 @@ class Worker:
             if not torch.cuda.is_available():
                 raise RuntimeError("this build of PyTorch has no CUDA")
             torch.cuda.set_device(device)
-        torch.set_grad_enabled(False)
+        # A reference may call backward(); a peer is timed, and must not record a graph.
+        torch.set_grad_enabled(widen)
         target = load_function(file, function)
-        self.calls, self.graph, written = [], None, {}
+        self.calls: list[Callable[[], Any]] = []
+        self.graph: Any = None
+        written = {}
         for specs in sets:
             tensors = {name: read_tensor(torch, spec, device) for name, spec in specs.items()}
             if widen:
@@ -76,7 +87,7 @@ class Worker:
             self.calls.append(call)
         return {"version": "PyTorch " + torch.__version__, "outputs": written}
 
-    def write_outputs(self, result, tensors, outputs):
+    def write_outputs(self, result: Any, tensors: dict[str, Any], outputs: dict[str, str]) -> dict[str, Any]:
         if not isinstance(result, dict):
             listed = result if isinstance(result, (tuple, list)) else [] if result is None else [result]
             result = dict(zip(outputs, listed))
@@ -92,18 +103,18 @@ class Worker:
             written[name] = {"dtype": names[tensor.dtype], "count": tensor.numel()}
         return written
 
-    def enqueue(self):
+    def enqueue(self) -> None:
         for i in range(self.launches):
             self.calls[i % len(self.calls)]()
 
-    def prepare(self, launches):
+    def prepare(self, launches: int) -> None:
         self.launches, self.graph = launches, None
         if self.cuda:
             self.graph = self.torch.cuda.CUDAGraph()
             with self.torch.cuda.graph(self.graph):
                 self.enqueue()
 
-    def time(self):
+    def time(self) -> float:
         """Microseconds for one round."""
         if not self.cuda:
             start = time.perf_counter()
@@ -123,7 +134,7 @@ class Worker:
 LEAD_IN_CYCLES = 200_000
 
 
-def main():
+def main() -> None:
     worker = Worker()
     for line in sys.stdin:
         request = json.loads(line)

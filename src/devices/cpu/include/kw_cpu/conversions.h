@@ -64,3 +64,12 @@ inline double __longlong_as_double(long long x) { return kw_cpu::bits_as<double>
 inline int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
 inline int __double2loint(double x) { return __double_as_longlong(x); }
 inline double __hiloint2double(int high, int low) { return __longlong_as_double((unsigned long long)high << 32 | unsigned(low)); }
+
+// C leaves these undefined out of range, and a GPU saturates.
+inline long long kw_llrint(double x) { return __double2ll_rn(x); }
+inline long long kw_llround(double x) { return __double2ll_rn(round(x)); }
+namespace std { using ::kw_llrint, ::kw_llround; }
+#define llrint(X) kw_llrint(X)
+#define llrintf(X) kw_llrint(X)
+#define llround(X) kw_llround(X)
+#define llroundf(X) kw_llround(X)

@@ -16,7 +16,7 @@ inline double max(double a, float b) { return fmax(a, b); }
 #define __logf logf
 #define __log2f log2f
 #define __log10f log10f
-#define __powf powf
+#define __powf kw_fast_powf
 #define __sinf sinf
 #define __cosf cosf
 #define __tanf tanf
@@ -70,3 +70,4 @@ inline void sincospi(float x, float* sine, float* cosine) { sincospif(x, sine, c
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 inline float __saturatef(float x) { return x > 0 ? fminf(x, 1) : 0; }
+inline float kw_fast_powf(float x, float y) { return exp2f(y * log2f(x)); }
