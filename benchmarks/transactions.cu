@@ -1,4 +1,5 @@
-// Ten ways to touch memory. transactions.mjs counts them on the cpu device and under Nsight Compute.
+// Ten ways to touch memory. transactions.mjs counts them on the cpu device and under Nsight
+// Compute.
 #include <cuda_fp16.h>
 
 constexpr int N = 128;
@@ -10,13 +11,16 @@ __global__ void copy_strided(const float* x, float* y) { y[INDEX] = x[INDEX * 3]
 
 __global__ void copy_vectors(const float4* x, float4* y) { y[INDEX] = x[INDEX]; }
 
-__global__ void gather_halves(const __half* x, __half* y) { y[INDEX] = x[INDEX * 2654435761u >> 20]; }
+__global__ void gather_halves(const __half* x, __half* y) {
+  y[INDEX] = x[INDEX * 2654435761u >> 20];
+}
 
 __global__ void every_third(const double* x, double* y) {
   if (INDEX % 3 == 0) y[INDEX] = x[INDEX] + 1;
 }
 
-template <int PAD> __global__ void transpose(const float* x, float* y) {
+template <int PAD>
+__global__ void transpose(const float* x, float* y) {
   __shared__ float tile[32][32 + PAD];
   const int row = blockIdx.y * 32, column = blockIdx.x * 32;
   tile[threadIdx.y][threadIdx.x] = x[(row + threadIdx.y) * N + column + threadIdx.x];
@@ -49,7 +53,8 @@ __global__ void shared_vectors(const float4* x, float4* y) {
   y[INDEX] = staged[(threadIdx.x + 40) % 256 * 2];
 }
 
-template <class T> T* zeros() {
+template <class T>
+T* zeros() {
   T* data;
   cudaMalloc(&data, 1 << 20);
   cudaMemset(data, 0, 1 << 20);

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { diffTraces } from '../dist/features/trace/divergence.js';
 import { openTrace } from '../dist/features/trace/open.js';
 import { codePinLog, counting, pointer, scalar, struct } from './support/codepin.ts';
-import { fixture, folder, kw, PUBLIC_SAMPLES, write } from './support/kw.ts';
+import { fixture, folder, kw, lacks, PUBLIC_SAMPLES, write } from './support/kw.ts';
 
 const textOf = (log) => (Array.isArray(log) ? codePinLog(log) : log);
 
@@ -303,7 +303,7 @@ test('version 1 of a trace opens, and replays', async () => {
   expect([status, data.a.launches, data.counts.match]).toEqual([0, 2, 1]);
 });
 
-describe.skipIf(!existsSync(PUBLIC_SAMPLES))(
+describe.skipIf(lacks(existsSync(PUBLIC_SAMPLES)))(
   "Intel's own test logs (skipped without the samples)",
   () => {
     const run = (name, ...flags) =>

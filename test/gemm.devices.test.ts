@@ -17,7 +17,9 @@ const ragged = (fixed, count, seed) =>
 async function expectPass(shapes, ...flags) {
   const run = await kw(['check', 'gemm', ...shapeFlags(shapes), ...flags, '--json']);
   expect(failures(run)).toEqual([]);
-  return run.data.results.filter(({ status }) => status === 'pass');
+  const passed = run.data.results.filter(({ status }) => status === 'pass');
+  expect(passed).not.toEqual([]);
+  return passed;
 }
 
 test.each([

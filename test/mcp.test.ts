@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
@@ -147,4 +147,18 @@ test('programs run only where the user allows it', async () => {
   for (const call of calls)
     expect((await strict.call(...call)).content[0].text).toMatch(/--allow-programs/);
   expect((await open.call(...calls[0])).content[0].text).toMatch(/was not found/);
+});
+
+test("tools write only inside the server's folder, unless it is told otherwise", async () => {
+  const [cwd, outside] = [scaleProject(), folder()];
+  symlinkSync(outside, join(cwd, 'link'));
+  const { call } = await connect(cwd);
+  for (const input of [{ outputDir: outside }, { junit: '../a.xml' }, { junit: 'link/a.xml' }])
+    expect((await call('check', { operator, ...input })).structuredContent.error.fix).toContain(
+      '--allow-write',
+    );
+  expect(readdirSync(outside)).toEqual([]);
+  const allowed = await connect(cwd, '--allow-write', outside);
+  await allowed.call('check', { operator, noProbes: true, junit: 'link/a.xml' });
+  expect(readdirSync(outside)).toEqual(['a.xml']);
 });

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { seededRandom } from '../dist/core/numbers.js';
 import { evidenceSchema } from '../dist/features/profile/schema.js';
 import { readProfile } from '../dist/formats/profiles.js';
-import { fixture, folder, kw, PUBLIC_SAMPLES, write } from './support/kw.ts';
+import { fixture, folder, kw, lacks, PUBLIC_SAMPLES, write } from './support/kw.ts';
 import { scaleProject } from './support/scale.ts';
 
 const six = (page) => fixture('ncu', `six.${page}`);
@@ -286,9 +286,10 @@ const listed = existsSync(PUBLIC_SAMPLES)
       .map((row) => row.split('\t'))
   : [];
 
-test.skipIf(!listed.length)(
+test.skipIf(lacks(listed.length))(
   'public profiles give their listed values (skipped where KW_TEST_SAMPLES has none)',
   async () => {
+    expect(listed).not.toEqual([]);
     for (const [file, , , , , , truths] of listed) {
       const { launches, kernels } = (await importing([join(PUBLIC_SAMPLES, file)])).data;
       const total = (key) => kernels.reduce((sum, kernel) => sum + kernel[key], 0);

@@ -7,7 +7,7 @@ import { afterAll } from 'vitest';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const MAIN = join(ROOT, 'dist/app/cli/main.js');
-/** Other people's files, which are not part of the project. Tests that read them skip where they are absent. */
+/** Other people's files, which are not part of the project. Tests that read them skip where they are absent, except in CI. */
 export const PUBLIC_SAMPLES = process.env.KW_TEST_SAMPLES ?? join(ROOT, '../shared/samples/public');
 export const DEVICE = process.env.KW_TEST_DEVICE ?? 'cpu';
 export const onGpu = DEVICE === 'cuda';

@@ -8,7 +8,8 @@
 using namespace kw;
 
 // Each block reads one contiguous piece of 256 x LOADS x 16 bytes.
-template <int LOADS> __global__ void __launch_bounds__(256) read_only(const uint4* data, u32* sink) {
+template <int LOADS>
+__global__ void __launch_bounds__(256) read_only(const uint4* data, u32* sink) {
   const uint4* own = data + i64(blockIdx.x) * 256 * LOADS + threadIdx.x;
   u32 folded = 0;
 #pragma unroll
@@ -39,7 +40,8 @@ __global__ void __launch_bounds__(256) fma_units(float* sink, float by, int turn
 KW_INLINE u32 operand_bits(int i) { return (u32(mix64(i + 1)) & 0x83838383) | 0x38383838; }
 
 // One 64 x 128 product over 32 bytes of k, for each 128 threads, each turn.
-template <class T> __global__ void __launch_bounds__(256) tensor_units(float* sink, int turns) {
+template <class T>
+__global__ void __launch_bounds__(256) tensor_units(float* sink, int turns) {
   float sums[64] = {};
 #if __CUDA_ARCH__ == 900
   __shared__ __align__(1024) u32 panel[128 * 32];
@@ -50,12 +52,14 @@ template <class T> __global__ void __launch_bounds__(256) tensor_units(float* si
   for (int turn = 0; turn < turns; turn += 4) {
     wgmma_fence(sums);
 #pragma unroll
-    for (int step = 0; step < 4; ++step) wgmma<T, 128>(sums, operand + 2 * step, operand + 2 * step, true);
+    for (int step = 0; step < 4; ++step)
+      wgmma<T, 128>(sums, operand + 2 * step, operand + 2 * step, true);
     wgmma_commit();
     wgmma_wait<0>(sums);
   }
 #else
-  const u32 a[4] = {operand_bits(threadIdx.x), operand_bits(threadIdx.x + 256), operand_bits(1), operand_bits(2)};
+  const u32 a[4] = {operand_bits(threadIdx.x), operand_bits(threadIdx.x + 256), operand_bits(1),
+                    operand_bits(2)};
   for (int turn = 0; turn < turns; ++turn) {
 #pragma unroll
     for (int tile = 0; tile < 16; ++tile) mma<T>(sums + 4 * tile, a, a[tile % 4], a[tile / 4]);

@@ -23,7 +23,10 @@ import {
   type Source,
 } from './variants.ts';
 
-const parameterList = ({ parameters }: SourceFunction) => parameters.map(({ name }) => name).join();
+const parameterList = ({ parameters }: SourceFunction) =>
+  parameters
+    .map(({ name, type }) => `${type.replace(/const|__restrict_*|\s/g, '')} ${name}`)
+    .join();
 const mentions = ({ body }: SourceFunction, { name }: SourceFunction) =>
   new RegExp(`\\b${bareName(name)}\\s*[<(;]`).test(body);
 

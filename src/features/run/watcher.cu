@@ -1,6 +1,6 @@
 // Linked into a program that `kw run` builds for a GPU. The linker's --wrap sends its launches and
-// waits through here, so that a refused launch, a crash or a hang is reported even where the program
-// checks no errors. Events go to the file KW_RUN_EVENTS, as lines of JSON.
+// waits through here, so that a refused launch, a crash or a hang is reported even where the
+// program checks no errors. Events go to the file KW_RUN_EVENTS, as lines of JSON.
 //
 // Only a kernel's first launch is followed at once, which tells whose fault a crash is. Later ones
 // run freely, so that the program's own timings stay true.
@@ -41,7 +41,8 @@ Watcher& watcher();
 
 void tell(const char* type, const std::string& more = "") {
   if (!watcher().events) return;
-  fprintf(watcher().events, "{\"type\":\"%s\",%s\"kernel\":\"%s\"}\n", type, more.c_str(), watcher().latest.c_str());
+  fprintf(watcher().events, "{\"type\":\"%s\",%s\"kernel\":\"%s\"}\n", type, more.c_str(),
+          watcher().latest.c_str());
   if (type[0] != 'l') fflush(watcher().events);
 }
 
@@ -49,7 +50,8 @@ void guard_against_hangs() {
   const char* limit = getenv("KW_RUN_TIMEOUT");
   for (const double seconds = limit ? atof(limit) : 0; seconds > 0; usleep(50000)) {
     const Clock::rep since = watcher().waiting_since;
-    const std::chrono::duration<double> waited = Clock::now().time_since_epoch() - Clock::duration(since);
+    const std::chrono::duration<double> waited =
+        Clock::now().time_since_epoch() - Clock::duration(since);
     if (!since || waited.count() < seconds * watcher().awaited) continue;
     tell("timeout");
     fflush(stdout);
@@ -63,16 +65,23 @@ Watcher& watcher() {
 }
 
 void note_error(cudaError_t error, bool refused) {
-  const bool is_crash = error >= cudaErrorIllegalAddress && error <= cudaErrorLaunchFailure && error != cudaErrorLaunchOutOfResources &&
+  const bool is_crash = error >= cudaErrorIllegalAddress && error <= cudaErrorLaunchFailure &&
+                        error != cudaErrorLaunchOutOfResources &&
                         (error <= cudaErrorLaunchTimeout || error >= cudaErrorAssert);
-  if (!error || watcher().crashed || !(is_crash || (refused && !watcher().refused[watcher().latest]))) return;
+  if (!error || watcher().crashed ||
+      !(is_crash || (refused && !watcher().refused[watcher().latest])))
+    return;
   watcher().crashed = is_crash;
   watcher().refused[watcher().latest] = true;
-  tell("error", "\"status\":" + std::to_string(error) + ",\"refused\":" + (refused ? "true" : "false") + ",\"text\":\"" + cudaGetErrorString(error) + "\",");
+  tell("error", "\"status\":" + std::to_string(error) +
+                    ",\"refused\":" + (refused ? "true" : "false") + ",\"text\":\"" +
+                    cudaGetErrorString(error) + "\",");
 }
 
-template <class F> int waiting(F wait) {
-  watcher().awaited = std::min<size_t>(std::max<size_t>(watcher().launches - watcher().finished, 1), 10);
+template <class F>
+int waiting(F wait) {
+  watcher().awaited =
+      std::min<size_t>(std::max<size_t>(watcher().launches - watcher().finished, 1), 10);
   watcher().waiting_since = Clock::now().time_since_epoch().count();
   const int status = wait();
   watcher().waiting_since = 0;
@@ -84,54 +93,70 @@ template <class F> int waiting(F wait) {
 
 std::string name_of(const void* function) {
   const char* symbol = "a kernel";
-  if (cudaPeekAtLastError() == cudaSuccess && cudaFuncGetName(&symbol, function) != cudaSuccess) cudaGetLastError();
-  const char* plain = symbol[0] == '_' ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr;
+  if (cudaPeekAtLastError() == cudaSuccess && cudaFuncGetName(&symbol, function) != cudaSuccess)
+    cudaGetLastError();
+  const char* plain =
+      symbol[0] == '_' ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr;
   return plain ? plain : symbol;
 }
 
 void follow(cudaStream_t stream) {
   cudaStreamCaptureStatus capture;
-  if (cudaPeekAtLastError() || cudaStreamIsCapturing(stream, &capture) || capture != cudaStreamCaptureStatusNone) return;
+  if (cudaPeekAtLastError() || cudaStreamIsCapturing(stream, &capture) ||
+      capture != cudaStreamCaptureStatusNone)
+    return;
   cudaError_t status = cudaErrorNotReady;
-  for (const auto start = Clock::now(); status == cudaErrorNotReady && Clock::now() - start < LONGEST_FOLLOW;) status = cudaStreamQuery(stream);
+  for (const auto start = Clock::now();
+       status == cudaErrorNotReady && Clock::now() - start < LONGEST_FOLLOW;)
+    status = cudaStreamQuery(stream);
   note_error(status, false);
 }
 
 void at_exit();
 
-template <class F> cudaError_t launching(const void* function, dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream, F launch) {
+template <class F>
+cudaError_t launching(const void* function, dim3 grid, dim3 block, size_t shared_bytes,
+                      cudaStream_t stream, F launch) {
   Watcher& own = watcher();
   const std::lock_guard<std::mutex> held(own.mutex);
   const bool first = !own.names.count(function);
   if (first) own.names[function] = name_of(function);
   const cudaError_t error = launch();
   if (own.crashed) return error;
-  if (error < cudaErrorIllegalAddress || error == cudaErrorLaunchOutOfResources) own.latest = own.names[function];
+  if (error < cudaErrorIllegalAddress || error == cudaErrorLaunchOutOfResources)
+    own.latest = own.names[function];
   // Registered after the runtime's own, so that it runs while the device is still open.
   if (own.launches++ == 0) atexit(at_exit);
   note_error(error, true);
   if (!error && own.launches <= MAX_LISTED_LAUNCHES) {
     char geometry[160];
-    snprintf(geometry, sizeof geometry, "\"grid\":[%u,%u,%u],\"block\":[%u,%u,%u],\"sharedBytes\":%zu,", grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes);
+    snprintf(geometry, sizeof geometry,
+             "\"grid\":[%u,%u,%u],\"block\":[%u,%u,%u],\"sharedBytes\":%zu,", grid.x, grid.y,
+             grid.z, block.x, block.y, block.z, shared_bytes);
     tell("launch", geometry);
   }
   if (!error && first) follow(stream);
   return error;
 }
 
-const bool started = (setvbuf(stdout, nullptr, _IOLBF, 0), std::thread(guard_against_hangs).detach(), true);
+const bool started =
+    (setvbuf(stdout, nullptr, _IOLBF, 0), std::thread(guard_against_hangs).detach(), true);
 
 }  // namespace
 
 // These functions take only integers and pointers, so eight words carry any of their arguments.
 #define KW_WORDS size_t a, size_t b, size_t c, size_t d, size_t e, size_t f, size_t g, size_t h
-#define KW_WAIT(NAME)                     \
-  extern "C" int __real_##NAME(KW_WORDS); \
-  extern "C" int __wrap_##NAME(KW_WORDS) { return waiting([&] { return __real_##NAME(a, b, c, d, e, f, g, h); }); }
-#define KW_LAUNCH(NAME)                                                                                                                \
-  extern "C" cudaError_t __real_##NAME(const void*, dim3, dim3, void**, size_t, cudaStream_t);                                         \
-  extern "C" cudaError_t __wrap_##NAME(const void* function, dim3 grid, dim3 block, void** table, size_t bytes, cudaStream_t stream) { \
-    return launching(function, grid, block, bytes, stream, [&] { return __real_##NAME(function, grid, block, table, bytes, stream); }); \
+#define KW_WAIT(NAME)                                                      \
+  extern "C" int __real_##NAME(KW_WORDS);                                  \
+  extern "C" int __wrap_##NAME(KW_WORDS) {                                 \
+    return waiting([&] { return __real_##NAME(a, b, c, d, e, f, g, h); }); \
+  }
+#define KW_LAUNCH(NAME)                                                                           \
+  extern "C" cudaError_t __real_##NAME(const void*, dim3, dim3, void**, size_t, cudaStream_t);    \
+  extern "C" cudaError_t __wrap_##NAME(const void* function, dim3 grid, dim3 block, void** table, \
+                                       size_t bytes, cudaStream_t stream) {                       \
+    return launching(function, grid, block, bytes, stream,                                        \
+                     [&] { return __real_##NAME(function, grid, block, table, bytes, stream); }); \
   }
 
 // clang-format off
@@ -152,7 +177,8 @@ KW_LAUNCH(__cudaLaunchKernel)
 
 namespace {
 void at_exit() {
-  if (watcher().finished != watcher().launches) __wrap_cudaDeviceSynchronize(0, 0, 0, 0, 0, 0, 0, 0);
+  if (watcher().finished != watcher().launches)
+    __wrap_cudaDeviceSynchronize(0, 0, 0, 0, 0, 0, 0, 0);
   tell("end", "\"launches\":" + std::to_string(watcher().launches) + ",");
 }
 }  // namespace

@@ -8,7 +8,8 @@
 //   Runs on       sm_80 and later, and the cpu device
 #include "warp_tiles.cuh"
 
-constexpr int TILE_BYTES = BLOCK_N * ROW_BYTES, RING_BYTES = STAGES * 2 * TILE_BYTES, MERGE_THREADS = 256;
+constexpr int TILE_BYTES = BLOCK_N * ROW_BYTES, RING_BYTES = STAGES * 2 * TILE_BYTES,
+              MERGE_THREADS = 256;
 constexpr int TEAM = DIM / 4;  // threads that span a head, while parts are joined
 
 // [batch, heads, seq, splits], and a head of values for each. Null where there is one split.
@@ -32,8 +33,10 @@ struct Joined {
 
   KW_INLINE void add(const float4& other, float2 mass) {
     const float other_top = mass.x, other_sum = mass.y;
-    const float next = fmaxf(top, other_top), keep = __expf(top - next), weight = __expf(other_top - next);
-    output = {output.x * keep + other.x * weight, output.y * keep + other.y * weight, output.z * keep + other.z * weight, output.w * keep + other.w * weight};
+    const float next = fmaxf(top, other_top), keep = __expf(top - next),
+                weight = __expf(other_top - next);
+    output = {output.x * keep + other.x * weight, output.y * keep + other.y * weight,
+              output.z * keep + other.z * weight, output.w * keep + other.w * weight};
     sum = sum * keep + other_sum * weight;
     top = next;
   }
@@ -44,16 +47,19 @@ struct Joined {
   }
   KW_INLINE void store(const Problem& p, int batch, int head, int query, int column) const {
     const float4 o = normalised();
-    reinterpret_cast<uint2*>(p.o + p.queries.offset(batch, head, query))[column] = {pack2<Element>(o.x, o.y), pack2<Element>(o.z, o.w)};
+    reinterpret_cast<uint2*>(p.o + p.queries.offset(batch, head, query))[column] = {
+        pack2<Element>(o.x, o.y), pack2<Element>(o.z, o.w)};
     if (column == 0) p.store_lse(batch, head, query, lse());
   }
 };
 
-__global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_constant__ Problem p, Parts parts) {
+__global__ void __launch_bounds__(32 * WARPS)
+    attention_decode(const __grid_constant__ Problem p, Parts parts) {
   extern __shared__ __align__(128) u8 shared[];
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   const SharedAddress q = shared_address(shared), ring = q + 16 * ROW_BYTES + warp * RING_BYTES;
-  const u32 rows = p.group * p.seq, row_tiles = ceil_div(rows, 16u), kv_heads = p.heads / p.group, unit = blockIdx.x / row_tiles;
+  const u32 rows = p.group * p.seq, row_tiles = ceil_div(rows, 16u), kv_heads = p.heads / p.group,
+            unit = blockIdx.x / row_tiles;
   const int first_row = blockIdx.x % row_tiles * 16, split = unit % parts.splits;
   const int kv_head = unit / parts.splits % kv_heads, batch = unit / parts.splits / kv_heads;
   wait_for_previous_launch();
@@ -66,14 +72,17 @@ __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_cons
   auto copy_block = [&](int stage, int start) {
     if (start < end) {
       const i64 at = p.keys.offset(batch, kv_head, start);
-      copy_tile<BLOCK_N, 32>(ring + 2 * stage * TILE_BYTES, p.k + at, p.keys.row, end - start, lane);
-      copy_tile<BLOCK_N, 32>(ring + (2 * stage + 1) * TILE_BYTES, p.v + at, p.keys.row, end - start, lane);
+      copy_tile<BLOCK_N, 32>(ring + 2 * stage * TILE_BYTES, p.k + at, p.keys.row, end - start,
+                             lane);
+      copy_tile<BLOCK_N, 32>(ring + (2 * stage + 1) * TILE_BYTES, p.v + at, p.keys.row, end - start,
+                             lane);
     }
     commit_copies();
   };
   for (int i = threadIdx.x; i < 16 * ROW_CHUNKS; i += 32 * WARPS) {
     const u32 row = lesser(u32(first_row + i / ROW_CHUNKS), rows - 1);
-    const Element* from = p.q + p.queries.offset(batch, kv_head * p.group + row / p.seq, row % p.seq);
+    const Element* from =
+        p.q + p.queries.offset(batch, kv_head * p.group + row / p.seq, row % p.seq);
     copy_async(q + tile_offset<16>(i / ROW_CHUNKS, i % ROW_CHUNKS), from + i % ROW_CHUNKS * 8);
   }
 #pragma unroll
@@ -82,11 +91,13 @@ __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_cons
   __syncthreads();
 
   const int own_row = first_row + lane / 4;
-  const int visible[2] = {p.visible(own_row % p.seq, length), p.visible((own_row + 8) % p.seq, length)};
+  const int visible[2] = {p.visible(own_row % p.seq, length),
+                          p.visible((own_row + 8) % p.seq, length)};
   float output[1][DIM / 2] = {}, scores[1][BLOCK_N / 2];
   Softmax softmax;
   softmax.reset();
-  for (int start = begin, stage = 0; start < end; start += WARPS * BLOCK_N, stage = stage + 1 == STAGES ? 0 : stage + 1) {
+  for (int start = begin, stage = 0; start < end;
+       start += WARPS * BLOCK_N, stage = stage + 1 == STAGES ? 0 : stage + 1) {
     wait_for_copies<STAGES - 1>();
     __syncwarp();
     score<16, BLOCK_N>(scores, q, 0, ring + 2 * stage * TILE_BYTES);
@@ -98,7 +109,9 @@ __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_cons
   }
 
   // Each warp's ring is free now, and holds its part for the block to join.
-  auto part_of = [&](int other) { return reinterpret_cast<WarpPart*>(shared + 16 * ROW_BYTES + other * RING_BYTES); };
+  auto part_of = [&](int other) {
+    return reinterpret_cast<WarpPart*>(shared + 16 * ROW_BYTES + other * RING_BYTES);
+  };
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
     const float sum = warp_sum<4>(softmax.sum[row]);
@@ -106,7 +119,8 @@ __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_cons
     float2* to = reinterpret_cast<float2*>(part_of(warp)->outputs[lane / 4 + 8 * row]) + lane % 4;
 #pragma unroll
     for (int i = 2 * row; i < DIM / 2; i += 4) to[i / 4 * 4] = {output[0][i], output[0][i + 1]};
-    if (lane % 4 == 0) part_of(warp)->masses[lane / 4 + 8 * row] = {softmax.top(row, p.scale * LOG2E), sum};
+    if (lane % 4 == 0)
+      part_of(warp)->masses[lane / 4 + 8 * row] = {softmax.top(row, p.scale * LOG2E), sum};
   }
   __syncthreads();
   for (int i = threadIdx.x; i < lesser(16, int(rows) - first_row) * TEAM; i += 32 * WARPS) {
@@ -114,7 +128,8 @@ __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_cons
     const u32 packed_row = first_row + row;
     Joined joined;
 #pragma unroll
-    for (int other = 0; other < WARPS; ++other) joined.add(part_of(other)->outputs[row][column], part_of(other)->masses[row]);
+    for (int other = 0; other < WARPS; ++other)
+      joined.add(part_of(other)->outputs[row][column], part_of(other)->masses[row]);
     if (parts.splits == 1) {
       joined.store(p, batch, kv_head * p.group + packed_row / p.seq, packed_row % p.seq, column);
       continue;
@@ -125,11 +140,13 @@ __global__ void __launch_bounds__(32 * WARPS) attention_decode(const __grid_cons
   }
 }
 
-__global__ void __launch_bounds__(MERGE_THREADS) merge_parts(const __grid_constant__ Problem p, Parts parts) {
+__global__ void __launch_bounds__(MERGE_THREADS)
+    merge_parts(const __grid_constant__ Problem p, Parts parts) {
   __shared__ float4 outputs[MERGE_THREADS];
   __shared__ float2 weights[MERGE_THREADS];
   const int column = threadIdx.x % TEAM;
-  const int query = blockIdx.x % p.seq, head = blockIdx.x / p.seq % p.heads, batch = blockIdx.x / p.seq / p.heads;
+  const int query = blockIdx.x % p.seq, head = blockIdx.x / p.seq % p.heads,
+            batch = blockIdx.x / p.seq / p.heads;
   wait_for_previous_launch();
   let_next_launch_start();
 
@@ -137,7 +154,8 @@ __global__ void __launch_bounds__(MERGE_THREADS) merge_parts(const __grid_consta
 #pragma unroll 4
   for (int i = threadIdx.x / TEAM; i < parts.splits; i += MERGE_THREADS / TEAM) {
     const i64 part = i64(blockIdx.x) * parts.splits + i;
-    own.add(reinterpret_cast<const float4*>(parts.outputs)[part * TEAM + column], parts.masses[part]);
+    own.add(reinterpret_cast<const float4*>(parts.outputs)[part * TEAM + column],
+            parts.masses[part]);
   }
   outputs[threadIdx.x] = own.output, weights[threadIdx.x] = {own.top, own.sum};
   __syncthreads();

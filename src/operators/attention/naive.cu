@@ -19,13 +19,16 @@ __global__ void __launch_bounds__(128) attention_naive(Problem p) {
 #pragma unroll
     for (int i = 0; i < PER_LANE; ++i) score += to_float(p.q[own + i]) * to_float(p.k[at + i]);
     score = warp_sum(score) * p.scale;
-    const float next = fmaxf(top, score), correction = expf(top - next), weight = expf(score - next);
+    const float next = fmaxf(top, score), correction = expf(top - next),
+                weight = expf(score - next);
 #pragma unroll
-    for (int i = 0; i < PER_LANE; ++i) output[i] = output[i] * correction + weight * to_float(p.v[at + i]);
+    for (int i = 0; i < PER_LANE; ++i)
+      output[i] = output[i] * correction + weight * to_float(p.v[at + i]);
     sum = sum * correction + weight;
     top = next;
   }
 #pragma unroll
-  for (int i = 0; i < PER_LANE; ++i) p.o[own + i] = from_float<Element>(sum == 0 ? 0 : output[i] / sum);
+  for (int i = 0; i < PER_LANE; ++i)
+    p.o[own + i] = from_float<Element>(sum == 0 ? 0 : output[i] / sum);
   if (threadIdx.x % 32 == 0) p.store_lse(batch, head, query, top + logf(sum));
 }

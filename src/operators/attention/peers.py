@@ -1,11 +1,24 @@
 """scaled_dot_product_attention, held to one back end."""
+
+from typing import Any
+
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.bias import causal_lower_right
 
 
-def through(backend):
-    def attention(q, k, v, seq, kvSeq, causal, layout, scale, lengths):
+def through(backend: Any) -> Any:
+    def attention(
+        q: torch.Tensor,
+        k: torch.Tensor,
+        v: torch.Tensor,
+        seq: int,
+        kvSeq: int,
+        causal: bool,
+        layout: str,
+        scale: float,
+        lengths: Any,
+    ) -> Any:
         if lengths is not False:
             raise ValueError("it takes no per-sequence key lengths")
         heads_first = (lambda t: t) if layout == "bhsd" else (lambda t: t.transpose(1, 2))

@@ -15,7 +15,8 @@ struct Strides {
   KW_INLINE i64 offset(int b, int h, i64 r) const { return b * batch + h * head + r * row; }
 };
 
-template <class Result, class Real> struct ProblemOf {
+template <class Result, class Real>
+struct ProblemOf {
   const Element *q, *k, *v;
   Result* o;
   Real* lse;           // [batch, heads, seq], or null
@@ -24,10 +25,14 @@ template <class Result, class Real> struct ProblemOf {
   int batch, heads, group, seq, kv_seq;  // `group` query heads share each key head
   float scale;
 
-  KW_INLINE int keys_in(int b) const { return lengths ? lesser(greater(lengths[b], 0), kv_seq) : kv_seq; }
+  KW_INLINE int keys_in(int b) const {
+    return lengths ? lesser(greater(lengths[b], 0), kv_seq) : kv_seq;
+  }
 
   // How many of a sequence's `length` keys a query sees.
-  KW_INLINE int visible(int query, int length) const { return CAUSAL ? greater(lesser(length - seq + query + 1, length), 0) : length; }
+  KW_INLINE int visible(int query, int length) const {
+    return CAUSAL ? greater(lesser(length - seq + query + 1, length), 0) : length;
+  }
 
   KW_INLINE void store_lse(int b, int head, int query, Real value) const {
     if (lse && query < seq) lse[(i64(b) * heads + head) * seq + query] = value;

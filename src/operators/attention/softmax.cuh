@@ -4,19 +4,21 @@
 #include "problem.cuh"
 
 // Hides the keys from `visible[row]` on, counted within the block. It also hides NaN there.
-template <int COUNT> KW_INLINE void mask(float (&scores)[COUNT], int first_visible, int second_visible) {
+template <int COUNT>
+KW_INLINE void mask(float (&scores)[COUNT], int first_visible, int second_visible) {
   const int own = threadIdx.x % 4 * 2, limit[2] = {first_visible - own, second_visible - own};
 #pragma unroll
-  for (int i = 0; i < COUNT; ++i) scores[i] = i / 4 * 8 + i % 2 < limit[i / 2 % 2] ? scores[i] : -infinity();
+  for (int i = 0; i < COUNT; ++i)
+    scores[i] = i / 4 * 8 + i % 2 < limit[i / 2 % 2] ? scores[i] : -infinity();
 }
 
 struct Softmax {
   // The reference moves only once a score exceeds it by this many powers of two. Weights up to
   // 2^SLACK lose nothing in 16 bits, and most blocks then need no rescaling of the output.
   static constexpr float SLACK = 4;
-  // A weight is 2^fma(score, scale, -offset), where the offset is the rounded reference times scale.
-  // From here up, that rounding alone could overflow the weight. The scale is then cut to a power of
-  // two, whose product is exact: scores so large differ by more than the cut can matter.
+  // A weight is 2^fma(score, scale, -offset), where the offset is the rounded reference times
+  // scale. From here up, that rounding alone could overflow the weight. The scale is then cut to a
+  // power of two, whose product is exact: scores so large differ by more than the cut can matter.
   static constexpr float HUGE_OFFSET = 0x1p24f;
 
   float reference[2];  // a score, not yet scaled
@@ -26,7 +28,8 @@ struct Softmax {
   KW_INLINE void reset() { reference[0] = reference[1] = LOWEST_FLOAT, sum[0] = sum[1] = 0; }
 
   // Turns scores into weights. Returns whether the warp must apply `rescale` to its output.
-  template <int COUNT> KW_INLINE bool weigh(float (&scores)[COUNT], float scale_log2) {
+  template <int COUNT>
+  KW_INLINE bool weigh(float (&scores)[COUNT], float scale_log2) {
     const float exact_scale = fminf(__uint_as_float(__float_as_uint(scale_log2) & 0xff800000), 1);
     float scale[2], offset[2];
     bool moved = false;
@@ -34,7 +37,8 @@ struct Softmax {
     for (int row = 0; row < 2; ++row) {
       float even = scores[2 * row], odd = scores[2 * row + 1];
 #pragma unroll
-      for (int i = 4 + 2 * row; i < COUNT; i += 4) even = fmaxf(even, scores[i]), odd = fmaxf(odd, scores[i + 1]);
+      for (int i = 4 + 2 * row; i < COUNT; i += 4)
+        even = fmaxf(even, scores[i]), odd = fmaxf(odd, scores[i + 1]);
       const float top = warp_max<4>(fmaxf(even, odd));
       const float next = (top - reference[row]) * scale_log2 > SLACK ? top : reference[row];
       moved |= next != reference[row];
@@ -52,16 +56,21 @@ struct Softmax {
     return __any_sync(~0u, moved);
   }
 
-  template <int COUNT> KW_INLINE void rescale(float (&output)[COUNT]) const {
+  template <int COUNT>
+  KW_INLINE void rescale(float (&output)[COUNT]) const {
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) output[i] *= correction[i / 2 % 2];
   }
 
   // The natural logarithm of what the row's weights were divided by.
-  KW_INLINE float top(int row, float scale_log2) const { return fmaxf(__fmul_rn(reference[row], scale_log2) * LN2, LOWEST_FLOAT); }
+  KW_INLINE float top(int row, float scale_log2) const {
+    return fmaxf(__fmul_rn(reference[row], scale_log2) * LN2, LOWEST_FLOAT);
+  }
 
   // A row that saw no key gives zeros, and a log-sum-exp of minus infinity.
-  struct Totals { float inverse[2], lse[2]; };
+  struct Totals {
+    float inverse[2], lse[2];
+  };
   KW_INLINE Totals totals(float scale_log2) const {
     Totals result;
 #pragma unroll
@@ -75,7 +84,9 @@ struct Softmax {
 };
 
 // Weights as the A operand of the second product. The layouts agree, so no lane needs another's.
-template <int COUNT> KW_INLINE void pack_weights(u32 (&packed)[COUNT / 2], const float (&weights)[COUNT]) {
+template <int COUNT>
+KW_INLINE void pack_weights(u32 (&packed)[COUNT / 2], const float (&weights)[COUNT]) {
 #pragma unroll
-  for (int i = 0; i < COUNT / 2; ++i) packed[i] = pack2<Element>(weights[2 * i], weights[2 * i + 1]);
+  for (int i = 0; i < COUNT / 2; ++i)
+    packed[i] = pack2<Element>(weights[2 * i], weights[2 * i + 1]);
 }

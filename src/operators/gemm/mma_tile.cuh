@@ -5,53 +5,71 @@
 constexpr int WARP_M = lesser(64, BLOCK_M / 2), WARP_N = lesser(64, BLOCK_N / 2);
 constexpr int THREADS = 32 * (BLOCK_M / WARP_M) * (BLOCK_N / WARP_N);
 constexpr int CHUNK = 16 / sizeof(In), BLOCK_K = 8 * CHUNK, K_STEPS = 4;
-constexpr int A_BYTES = BLOCK_M * PANEL_ROW_BYTES, STAGE_BYTES = A_BYTES + BLOCK_N * PANEL_ROW_BYTES;
+constexpr int A_BYTES = BLOCK_M * PANEL_ROW_BYTES,
+              STAGE_BYTES = A_BYTES + BLOCK_N * PANEL_ROW_BYTES;
 constexpr int BAND = 8;
 static_assert(sizeof(In) == 2 || !(A_MN || B_MN), "tf32 and fp8 operands must be K-major");
 
 // One operand's tiles. K-major, a tile is one panel of EXTENT rows. MN-major, it is a panel of
 // BLOCK_K rows for each 64 of the extent.
-template <int EXTENT, bool MN> struct Tiles {
-  static constexpr int CHUNKS = MN ? EXTENT / 8 : 8, ROWS = THREADS / CHUNKS, COPIES = EXTENT * 8 / THREADS;
+template <int EXTENT, bool MN>
+struct Tiles {
+  static constexpr int CHUNKS = MN ? EXTENT / 8 : 8, ROWS = THREADS / CHUNKS,
+                       COPIES = EXTENT * 8 / THREADS;
 
   const In* from;  // one running pointer: one for each copy would spill
   i64 to_next_copy, to_next_tile;
-  int within_edge;  // K-major: rows that exist from this thread's first. MN-major: bytes of its chunk.
+  int within_edge;  // K-major: rows that exist from this thread's first. MN-major: bytes of its
+                    // chunk.
 
-  static KW_INLINE int offset(int row, int chunk) { return chunk / 8 * BLOCK_K * PANEL_ROW_BYTES + panel_offset(row, chunk % 8); }
+  static KW_INLINE int offset(int row, int chunk) {
+    return chunk / 8 * BLOCK_K * PANEL_ROW_BYTES + panel_offset(row, chunk % 8);
+  }
 
   KW_INLINE Tiles(const Operand& operand, int batch, int first, int extent) {
     const i64 ld = operand.ld;
     to_next_copy = ROWS * ld;
     to_next_tile = (MN ? BLOCK_K * ld : BLOCK_K) - (COPIES - 1) * to_next_copy;
     const int row = threadIdx.x / CHUNKS, column = threadIdx.x % CHUNKS * CHUNK;
-    from = operand.data + batch * operand.stride + (MN ? row * ld + first + column : (i64(first) + row) * ld + column);
-    within_edge = MN ? lesser(greater(extent - first - column, 0), CHUNK) * int(sizeof(In)) : extent - first - row;
+    from = operand.data + batch * operand.stride +
+           (MN ? row * ld + first + column : (i64(first) + row) * ld + column);
+    within_edge = MN ? lesser(greater(extent - first - column, 0), CHUNK) * int(sizeof(In))
+                     : extent - first - row;
   }
 
-  // Starts one of K_STEPS parts of a tile's copies. `depth` values of k are left; the rest read as zero.
-  // Unless `bounded`, the caller knows that the whole tile exists, which spares most of the instructions.
+  // Starts one of K_STEPS parts of a tile's copies. `depth` values of k are left; the rest read as
+  // zero. Unless `bounded`, the caller knows that the whole tile exists, which spares most of the
+  // instructions.
   KW_INLINE void copy_part(bool bounded, SharedAddress tile, int part, int depth) {
     const int row = threadIdx.x / CHUNKS, chunk = threadIdx.x % CHUNKS;
-    const int bytes = MN ? within_edge : lesser(greater(depth - chunk * CHUNK, 0), CHUNK) * int(sizeof(In));
+    const int bytes =
+        MN ? within_edge : lesser(greater(depth - chunk * CHUNK, 0), CHUNK) * int(sizeof(In));
     const int rows_left = MN ? depth - row : depth > 0 ? within_edge : 0;
 #pragma unroll
     for (int i = part * COPIES / K_STEPS; i < (part + 1) * COPIES / K_STEPS; ++i) {
       const bool inside = i * ROWS < rows_left;
-      const SharedAddress to = tile + offset(row + i * ROWS % 8, chunk) + i * ROWS / 8 * 8 * PANEL_ROW_BYTES;
-      if (bounded) copy_async(to, from, inside ? bytes : 0);
-      else copy_async(to, from);
+      const SharedAddress to =
+          tile + offset(row + i * ROWS % 8, chunk) + i * ROWS / 8 * 8 * PANEL_ROW_BYTES;
+      if (bounded)
+        copy_async(to, from, inside ? bytes : 0);
+      else
+        copy_async(to, from);
       from += i < COPIES - 1 ? to_next_copy : to_next_tile;
     }
   }
 
   // 16 of the extent by one k-step. The four matrices come in the order in which mma takes A's
   // registers, or two B's: any other costs a move for each.
-  template <bool IS_B> static KW_INLINE void load_fragment(u32 (&to)[4], SharedAddress tile, u32 first, int step) {
+  template <bool IS_B>
+  static KW_INLINE void load_fragment(u32 (&to)[4], SharedAddress tile, u32 first, int step) {
     const int lane = threadIdx.x % 32, matrix = lane / 8;
     const int far = IS_B ? matrix / 2 : matrix % 2, deep = IS_B ? matrix % 2 : matrix / 2;
-    if constexpr (MN) load_matrices<true>(to, tile + (offset(8 * deep + lane % 8, far) ^ first % 64 * 2) + (first / 64 * BLOCK_K + 16 * step) * PANEL_ROW_BYTES);
-    else load_matrices<false>(to, tile + (offset(8 * far + lane % 8, deep) ^ 32 * step) + first * PANEL_ROW_BYTES);
+    if constexpr (MN)
+      load_matrices<true>(to, tile + (offset(8 * deep + lane % 8, far) ^ first % 64 * 2) +
+                                  (first / 64 * BLOCK_K + 16 * step) * PANEL_ROW_BYTES);
+    else
+      load_matrices<false>(
+          to, tile + (offset(8 * far + lane % 8, deep) ^ 32 * step) + first * PANEL_ROW_BYTES);
     if constexpr (is_same<In, tf32>) {
       // The tensor core truncates; adding half a unit first makes that a rounding.
 #pragma unroll
@@ -68,9 +86,11 @@ struct Fragments {
 
   KW_INLINE void load(SharedAddress stage, int row, int column, int step) {
 #pragma unroll
-    for (int i = 0; i < WARP_M / 16; ++i) TilesA::load_fragment<false>(a[i], stage, row + 16 * i, step);
+    for (int i = 0; i < WARP_M / 16; ++i)
+      TilesA::load_fragment<false>(a[i], stage, row + 16 * i, step);
 #pragma unroll
-    for (int j = 0; j < WARP_N / 16; ++j) TilesB::load_fragment<true>(b[j], stage + A_BYTES, column + 16 * j, step);
+    for (int j = 0; j < WARP_N / 16; ++j)
+      TilesB::load_fragment<true>(b[j], stage + A_BYTES, column + 16 * j, step);
   }
 
   KW_INLINE void multiply(float (&sums)[WARP_M / 16][WARP_N / 2]) const {
@@ -91,10 +111,13 @@ using Sums = float[WARP_M / 16][WARP_N / 2];
 KW_INLINE int warp_row() { return threadIdx.x / 32 / (BLOCK_N / WARP_N) * WARP_M; }
 KW_INLINE int warp_column() { return threadIdx.x / 32 % (BLOCK_N / WARP_N) * WARP_N; }
 
-KW_INLINE TileIndex own_tile(const Size& size) { return tile_at(blockIdx.x, tiles_in(size.m, BLOCK_M), tiles_in(size.n, BLOCK_N), BAND); }
+KW_INLINE TileIndex own_tile(const Size& size) {
+  return tile_at(blockIdx.x, tiles_in(size.m, BLOCK_M), tiles_in(size.n, BLOCK_N), BAND);
+}
 
 // Adds the tile's product to `sums`. It uses STAGES x STAGE_BYTES of dynamic shared memory.
-KW_INLINE void multiply_tile(Sums& sums, const Size& size, const Operand& a, const Operand& b, const TileIndex& tile) {
+KW_INLINE void multiply_tile(Sums& sums, const Size& size, const Operand& a, const Operand& b,
+                             const TileIndex& tile) {
   extern __shared__ __align__(128) u8 shared[];
   const SharedAddress ring = shared_address(shared);
   const int row = warp_row(), column = warp_column();
@@ -122,14 +145,16 @@ KW_INLINE void multiply_tile(Sums& sums, const Size& size, const Operand& a, con
   };
 
   // Whole 16-bit tiles. Without bounds, there are registers to load each fragment a step ahead.
-  if (sizeof(In) == 2 && size.m - tile.m * BLOCK_M >= BLOCK_M && size.n - tile.n * BLOCK_N >= BLOCK_N) {
+  if (sizeof(In) == 2 && size.m - tile.m * BLOCK_M >= BLOCK_M &&
+      size.n - tile.n * BLOCK_N >= BLOCK_N) {
     Fragments fragments[2];
     fragments[0].load(ring, row, column, 0);
     while (uncopied >= BLOCK_K) {
 #pragma unroll
       for (int step = 0; step < K_STEPS; ++step) {
         if (step == K_STEPS - 1) copy_part(false, writing, step), next_stage();
-        fragments[(step + 1) % 2].load(ring + reading * STAGE_BYTES, row, column, (step + 1) % K_STEPS);
+        fragments[(step + 1) % 2].load(ring + reading * STAGE_BYTES, row, column,
+                                       (step + 1) % K_STEPS);
         if (step < K_STEPS - 1) copy_part(false, writing, step);
         fragments[step % 2].multiply(sums);
       }

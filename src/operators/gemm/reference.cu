@@ -2,12 +2,14 @@
 //   Tile    64 x 64 x 16 through shared memory, 4 x 4 for each of 256 threads
 #include "reference_tile.cuh"
 
-__global__ void __launch_bounds__(SPAN * SPAN) gemm_reference(Size size, Operand a, Operand b, OutputOf<double> output) {
+__global__ void __launch_bounds__(SPAN* SPAN)
+    gemm_reference(Size size, Operand a, Operand b, OutputOf<double> output) {
   const TileIndex tile = tile_at(blockIdx.x, tiles_in(size.m, TILE), tiles_in(size.n, TILE), 16);
   const int y = threadIdx.x / SPAN, x = threadIdx.x % SPAN;
   double sums[PER_THREAD][PER_THREAD] = {};
   multiply_tile(sums, size, a, b, tile);
-  const double alpha = output.scale_a ? double(output.alpha) * *output.scale_a * *output.scale_b : output.alpha;
+  const double alpha =
+      output.scale_a ? double(output.alpha) * *output.scale_a * *output.scale_b : output.alpha;
 #pragma unroll
   for (int i = 0; i < PER_THREAD; ++i) {
 #pragma unroll

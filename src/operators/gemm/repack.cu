@@ -12,7 +12,8 @@ struct Copy {
 
 constexpr int CHUNK = 16 / sizeof(In);
 
-// Each thread writes 16 bytes. Its source is misaligned, so it reads the two aligned words around it.
+// Each thread writes 16 bytes. Its source is misaligned, so it reads the two aligned words around
+// it.
 __global__ void __launch_bounds__(256) realign(Operand from, Copy to) {
   let_next_launch_start();
   wait_for_previous_launch();
@@ -21,7 +22,8 @@ __global__ void __launch_bounds__(256) realign(Operand from, Copy to) {
   for (i64 i = i64(blockIdx.x) * 256 + threadIdx.x; i < total; i += i64(gridDim.x) * 256) {
     const i64 line = total >> 32 ? i / chunks : u32(i) / chunks;
     const i64 column = (i - line * chunks) * CHUNK, batch = to.batch == 1 ? 0 : line / to.rows;
-    const In* source = from.data + batch * from.stride + (line - batch * to.rows) * from.ld + column;
+    const In* source =
+        from.data + batch * from.stride + (line - batch * to.rows) * from.ld + column;
     uint4 chunk = {};
     if (column + 2 * CHUNK <= to.columns) {
       chunk = load_unaligned(source);
@@ -44,16 +46,19 @@ __global__ void __launch_bounds__(256) transpose(Operand from, Copy to) {
   const i64 across = tiles_in(to.columns, TILE), down = ceil_div(to.ld, i64(TILE));
   const int x = threadIdx.x % TILE;
   for (i64 i = blockIdx.x; i < to.batch * across * down; i += gridDim.x) {
-    const i64 batch = i / (across * down), row = i / across % down * TILE, column = i % across * TILE;
+    const i64 batch = i / (across * down), row = i / across % down * TILE,
+              column = i % across * TILE;
 #pragma unroll
     for (int y = threadIdx.x / TILE; y < TILE; y += 256 / TILE) {
       const bool inside = row + y < to.rows && column + x < to.columns;
-      tile[y][x] = inside ? from.data[batch * from.stride + (row + y) * from.ld + column + x] : In{};
+      tile[y][x] =
+          inside ? from.data[batch * from.stride + (row + y) * from.ld + column + x] : In{};
     }
     __syncthreads();
 #pragma unroll
     for (int y = threadIdx.x / TILE; y < TILE; y += 256 / TILE) {
-      if (column + y < to.columns && row + x < to.ld) to.data[(batch * to.columns + column + y) * to.ld + row + x] = tile[x][y];
+      if (column + y < to.columns && row + x < to.ld)
+        to.data[(batch * to.columns + column + y) * to.ld + row + x] = tile[x][y];
     }
     __syncthreads();
   }

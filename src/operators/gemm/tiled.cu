@@ -1,5 +1,6 @@
 // GEMM in plain f32, tiled through shared memory and registers.
-//   Tile          BLOCK_M x BLOCK_N x BLOCK_K a block; THREAD_M x THREAD_N a thread, in 4 x 4 pieces
+//   Tile          BLOCK_M x BLOCK_N x BLOCK_K a block; THREAD_M x THREAD_N a thread, in 4 x 4
+//                 pieces
 //   Launch        one block a tile; a warp's lanes are 4 x 8
 //   Memory        16-byte global loads into registers, then k-major shared tiles, double-buffered.
 //                 The next tile and the next fragments load while the current ones multiply.
@@ -14,7 +15,8 @@ constexpr int BAND = 8;
 static_assert(BLOCK_M % WARP_M == 0 && BLOCK_N % WARP_N == 0 && BLOCK_K % 8 == 0);
 
 // Carries one operand's EXTENT x BLOCK_K tiles from global to shared memory.
-template <int EXTENT, bool MN> struct Loader {
+template <int EXTENT, bool MN>
+struct Loader {
   // The padding spreads the transposing stores over the banks.
   using Tile = float[BLOCK_K][EXTENT + 4];
   static constexpr int PER_LINE = (MN ? EXTENT : BLOCK_K) / 4, LINES = THREADS / PER_LINE;
@@ -25,21 +27,28 @@ template <int EXTENT, bool MN> struct Loader {
   float4 held[LOADS];
   i64 step;
 
-  static KW_INLINE int along(int load) { return MN ? threadIdx.x % PER_LINE * 4 : threadIdx.x / PER_LINE + load * LINES; }
-  static KW_INLINE int depth(int load) { return MN ? threadIdx.x / PER_LINE + load * LINES : threadIdx.x % PER_LINE * 4; }
+  static KW_INLINE int along(int load) {
+    return MN ? threadIdx.x % PER_LINE * 4 : threadIdx.x / PER_LINE + load * LINES;
+  }
+  static KW_INLINE int depth(int load) {
+    return MN ? threadIdx.x / PER_LINE + load * LINES : threadIdx.x % PER_LINE * 4;
+  }
 
   // Places beyond the edge read the last valid ones again. Their products are never stored.
-  KW_INLINE Loader(const Operand& operand, int batch, int first, int extent) : step(MN ? BLOCK_K * operand.ld : BLOCK_K) {
+  KW_INLINE Loader(const Operand& operand, int batch, int first, int extent)
+      : step(MN ? BLOCK_K * operand.ld : BLOCK_K) {
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
       const i64 at = lesser(i64(first) + along(i), i64(MN ? (extent - 1) & ~3 : extent - 1));
-      from[i] = operand.data + batch * operand.stride + (MN ? depth(i) * operand.ld + at : at * operand.ld + depth(i));
+      from[i] = operand.data + batch * operand.stride +
+                (MN ? depth(i) * operand.ld + at : at * operand.ld + depth(i));
     }
   }
 
   KW_INLINE void load_whole() {
 #pragma unroll
-    for (int i = 0; i < LOADS; ++i) held[i] = *reinterpret_cast<const float4*>(from[i]), from[i] += step;
+    for (int i = 0; i < LOADS; ++i)
+      held[i] = *reinterpret_cast<const float4*>(from[i]), from[i] += step;
   }
 
   // A tile of which only `valid` values of k exist.
@@ -60,18 +69,25 @@ template <int EXTENT, bool MN> struct Loader {
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
       const int k = depth(i), at = along(i);
-      if constexpr (MN) *reinterpret_cast<float4*>(&tile[k][at]) = held[i];
-      else tile[k][at] = held[i].x, tile[k + 1][at] = held[i].y, tile[k + 2][at] = held[i].z, tile[k + 3][at] = held[i].w;
+      if constexpr (MN)
+        *reinterpret_cast<float4*>(&tile[k][at]) = held[i];
+      else
+        tile[k][at] = held[i].x, tile[k + 1][at] = held[i].y, tile[k + 2][at] = held[i].z,
+        tile[k + 3][at] = held[i].w;
     }
   }
 };
 
 using LoaderA = Loader<BLOCK_M, A_MN>;
 using LoaderB = Loader<BLOCK_N, B_MN>;
-struct alignas(16) Stage { LoaderA::Tile a; LoaderB::Tile b; };
+struct alignas(16) Stage {
+  LoaderA::Tile a;
+  LoaderB::Tile b;
+};
 
 // COUNT values in groups of four, GAP apart, so that a warp's reads are contiguous.
-template <int GAP, int COUNT> KW_INLINE void load_fragment(float (&to)[COUNT], const float* from) {
+template <int GAP, int COUNT>
+KW_INLINE void load_fragment(float (&to)[COUNT], const float* from) {
 #pragma unroll
   for (int i = 0; i < COUNT; i += 4) {
     const float4 four = *reinterpret_cast<const float4*>(from + i / 4 * GAP);
@@ -80,7 +96,8 @@ template <int GAP, int COUNT> KW_INLINE void load_fragment(float (&to)[COUNT], c
 }
 
 // Rows alternate in direction, so that each fma shares an operand with the one before it.
-KW_INLINE void add_outer_product(float (&sums)[THREAD_M][THREAD_N], const float (&a)[THREAD_M], const float (&b)[THREAD_N]) {
+KW_INLINE void add_outer_product(float (&sums)[THREAD_M][THREAD_N], const float (&a)[THREAD_M],
+                                 const float (&b)[THREAD_N]) {
 #pragma unroll
   for (int i = 0; i < THREAD_M; ++i) {
 #pragma unroll
@@ -91,10 +108,12 @@ KW_INLINE void add_outer_product(float (&sums)[THREAD_M][THREAD_N], const float 
   }
 }
 
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm_tiled(Size size, Operand a, Operand b, Output output) {
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+    gemm_tiled(Size size, Operand a, Operand b, Output output) {
   extern __shared__ Stage stages[];
 
-  const TileIndex tile = tile_at(blockIdx.x, tiles_in(size.m, BLOCK_M), tiles_in(size.n, BLOCK_N), BAND);
+  const TileIndex tile =
+      tile_at(blockIdx.x, tiles_in(size.m, BLOCK_M), tiles_in(size.n, BLOCK_N), BAND);
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   const int row = warp / (BLOCK_N / WARP_N) * WARP_M + (lane / 16 * 2 + lane % 2) * 4;
   const int column = warp % (BLOCK_N / WARP_N) * WARP_N + lane / 2 % 8 * 4;
@@ -104,8 +123,10 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm_tiled(Size size, 
 
   // The last tile of k, which may be partial, goes first: the loop then needs no bounds.
   const int whole_tiles = (size.k - 1) / BLOCK_K, rest = size.k - whole_tiles * BLOCK_K;
-  a_loader.skip(whole_tiles), a_loader.load_partial(rest), a_loader.skip(-whole_tiles), a_loader.store(stages[0].a);
-  b_loader.skip(whole_tiles), b_loader.load_partial(rest), b_loader.skip(-whole_tiles), b_loader.store(stages[0].b);
+  a_loader.skip(whole_tiles), a_loader.load_partial(rest), a_loader.skip(-whole_tiles),
+      a_loader.store(stages[0].a);
+  b_loader.skip(whole_tiles), b_loader.load_partial(rest), b_loader.skip(-whole_tiles),
+      b_loader.store(stages[0].b);
   __syncthreads();
 
   float sums[THREAD_M][THREAD_N] = {}, a_values[2][THREAD_M], b_values[2][THREAD_N];
@@ -131,6 +152,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) gemm_tiled(Size size, 
   const Epilogue epilogue(output, size, tile.batch);
 #pragma unroll
   for (int i = 0; i < THREAD_M; ++i) {
-    epilogue.store<4, THREAD_N / 4, 32>(sums[i], tile.m * BLOCK_M + row + i / 4 * 16 + i % 4, tile.n * BLOCK_N + column);
+    epilogue.store<4, THREAD_N / 4, 32>(sums[i], tile.m * BLOCK_M + row + i / 4 * 16 + i % 4,
+                                        tile.n * BLOCK_N + column);
   }
 }

@@ -6,8 +6,8 @@
 //                 leave by TMA through each warp's staging boxes (STAGED); others from registers.
 //   Schedule      whole tiles in L2-friendly bands; then the tiles of a short last wave, each split
 //                 SPLIT_K ways along k and summed in a fixed order (split_k.cuh)
-//   Orientation   with TRANSPOSED the plan exchanges the operands, so this computes Cᵀ and stores it
-//                 transposed. A short m is then padded to 16 columns, and not to 64 rows.
+//   Orientation   with TRANSPOSED the plan exchanges the operands, so this computes Cᵀ and stores
+//                 it transposed. A short m is then padded to 16 columns, and not to 64 rows.
 //   Accumulation  f32, from f16, bf16, tf32 or e4m3
 //   Runs on       sm_90a. Rows of A and B start on 16 bytes (see repack.cu).
 #include <kw/tile_pipeline.cuh>
@@ -21,7 +21,8 @@ constexpr int BOX_COLUMNS = BLOCK_N % 64 == 0 ? 64 : BLOCK_N % 32 == 0 ? 32 : 16
 constexpr int WARP_STAGING_BYTES = STAGED ? 4096 : 0;
 constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
 
-// Counted in clusters' tiles. Units below `whole` are whole tiles; the rest are parts of split ones.
+// Counted in clusters' tiles. Units below `whole` are whole tiles; the rest are parts of split
+// ones.
 struct Schedule {
   Divisor per_matrix, per_band, band, last_band;  // tiles in each; tile rows in each
   u32 full_bands, whole, units;
@@ -45,8 +46,10 @@ struct Schedule {
   KW_INLINE TileWork work(u32 unit) const {
     const bool split = is_split(unit);
     const TileIndex tile = this->tile(split ? whole + split_tile(unit) : unit);
-    return {int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M, int(tile.n * CLUSTER_N + blockIdx.x % CLUSTER_N) * BLOCK_N,
-            tile.batch, split ? part(unit) * k_blocks / SPLIT_K : 0, split ? (part(unit) + 1) * k_blocks / SPLIT_K : k_blocks};
+    return {int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M,
+            int(tile.n * CLUSTER_N + blockIdx.x % CLUSTER_N) * BLOCK_N, tile.batch,
+            split ? part(unit) * k_blocks / SPLIT_K : 0,
+            split ? (part(unit) + 1) * k_blocks / SPLIT_K : k_blocks};
   }
 };
 
@@ -54,8 +57,9 @@ using WarpStaging = Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES, TRANSPOSED>;
 static_assert(!TRANSPOSED || (STAGED && SPLIT_K == 1 && !HAS_BIAS && !HAS_BETA));
 
 // Finishes a warp's strip of 16 rows, and sends it out box by box.
-KW_INLINE void store_staged(WarpStaging& staging, float (&sums)[BLOCK_N / 2], const Epilogue& epilogue, const TensorMap& c,
-                            int row, int column, int batch) {
+KW_INLINE void store_staged(WarpStaging& staging, float (&sums)[BLOCK_N / 2],
+                            const Epilogue& epilogue, const TensorMap& c, int row, int column,
+                            int batch) {
   const int lane = threadIdx.x % 32;
   const Epilogue::Cursor rows[2] = {epilogue.cursor(row + lane / 4, column + lane % 4 * 2),
                                     epilogue.cursor(row + lane / 4 + 8, column + lane % 4 * 2)};
@@ -63,14 +67,16 @@ KW_INLINE void store_staged(WarpStaging& staging, float (&sums)[BLOCK_N / 2], co
   for (int first = 0; first < BLOCK_N; first += BOX_COLUMNS) {
     float values[BOX_COLUMNS / 2];
 #pragma unroll
-    for (int i = 0; i < BOX_COLUMNS / 2; ++i) values[i] = epilogue.finish(sums[first / 2 + i], rows[i / 2 % 2], first + i / 4 * 8 + i % 2);
-    staging.store(values, c, TRANSPOSED ? row : column + first, TRANSPOSED ? column + first : row, batch);
+    for (int i = 0; i < BOX_COLUMNS / 2; ++i)
+      values[i] = epilogue.finish(sums[first / 2 + i], rows[i / 2 % 2], first + i / 4 * 8 + i % 2);
+    staging.store(values, c, TRANSPOSED ? row : column + first, TRANSPOSED ? column + first : row,
+                  batch);
   }
 }
 
 // `warp` counts the consumers' warps.
-KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const Size& size, const Schedule& schedule,
-                       const Output& output, const SplitSpace& space) {
+KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const Size& size,
+                       const Schedule& schedule, const Output& output, const SplitSpace& space) {
   constexpr int ROW_TILES = Pipeline::ROW_TILES;
   const int consumer = warp / 4;
   WarpStaging staging{pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES};
@@ -83,23 +89,29 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
     const int row = work.row + consumer * ROW_TILES * 64 + warp % 4 * 16;
     if (row >= size.m || work.column >= size.n) continue;
     if (schedule.is_split(unit)) {
-      const int slot = (schedule.split_tile(unit) * Pipeline::BLOCKS + blockIdx.x % Pipeline::BLOCKS) * 4 * Pipeline::CONSUMERS + warp;
+      const int slot =
+          (schedule.split_tile(unit) * Pipeline::BLOCKS + blockIdx.x % Pipeline::BLOCKS) * 4 *
+              Pipeline::CONSUMERS +
+          warp;
       finish_split<SPLIT_K>(sums, space, slot, schedule.part(unit), epilogue, row, work.column);
       break;  // A split unit is a block's last.
     }
 #pragma unroll
     for (int i = 0; i < ROW_TILES; ++i) {
-      if constexpr (STAGED) store_staged(staging, sums[i], epilogue, c, row + 64 * i, work.column, work.batch);
-      else epilogue.store_fragments<BLOCK_N / 8>(sums[i], row + 64 * i, work.column);
+      if constexpr (STAGED)
+        store_staged(staging, sums[i], epilogue, c, row + 64 * i, work.column, work.batch);
+      else
+        epilogue.store_fragments<BLOCK_N / 8>(sums[i], row + 64 * i, work.column);
     }
   }
   if (STAGED) staging.drain();
 }
 
 __global__ void __launch_bounds__(Pipeline::THREADS, 1)
-gemm_wgmma(const __grid_constant__ Size size, const __grid_constant__ Schedule schedule,
-           const __grid_constant__ Output output, const __grid_constant__ SplitSpace space,
-           const __grid_constant__ OperandMaps a, const __grid_constant__ OperandMaps b, const __grid_constant__ TensorMap c) {
+    gemm_wgmma(const __grid_constant__ Size size, const __grid_constant__ Schedule schedule,
+               const __grid_constant__ Output output, const __grid_constant__ SplitSpace space,
+               const __grid_constant__ OperandMaps a, const __grid_constant__ OperandMaps b,
+               const __grid_constant__ TensorMap c) {
   const SharedAddress shared = aligned_dynamic_shared();
   Pipeline pipeline{shared, {shared + Pipeline::BYTES + STAGING_BYTES}};
   const int warp = warp_index();
@@ -115,7 +127,8 @@ gemm_wgmma(const __grid_constant__ Size size, const __grid_constant__ Schedule s
     Pipeline::become_producer();
     if (warp < 2 && elect_one()) {
       wait_for_previous_launch();
-      for (u32 unit = schedule.first_unit(); unit < schedule.units; work = schedule.work(unit += schedule.unit_step())) {
+      for (u32 unit = schedule.first_unit(); unit < schedule.units;
+           work = schedule.work(unit += schedule.unit_step())) {
         pipeline.produce(warp, a, b, size.m, size.n, work);
       }
       pipeline.finish();

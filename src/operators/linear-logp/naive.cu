@@ -4,7 +4,9 @@
 #include "parts.cuh"
 
 template <class Real>
-__global__ void __launch_bounds__(SPAN * SPAN, 1) linear_logp_naive(Size size, TargetsOf<Real> targets, PartsOf<Real> parts, Operand a, Operand b) {
+__global__ void __launch_bounds__(SPAN* SPAN, 1)
+    linear_logp_naive(Size size, TargetsOf<Real> targets, PartsOf<Real> parts, Operand a,
+                      Operand b) {
   const TileIndex tile = tile_at(blockIdx.x, tiles_in(size.m, TILE), tiles_in(size.n, TILE), 16);
   double sums[PER_THREAD][PER_THREAD] = {};
   multiply_tile(sums, size, a, b, tile);

@@ -1,4 +1,5 @@
-// Log-probabilities from hidden states on Hopper: the GEMM's pipeline, with a softmax for its epilogue.
+// Log-probabilities from hidden states on Hopper: the GEMM's pipeline, with a softmax for its
+// epilogue.
 //   Tile          128 tokens x BLOCK_N of the vocabulary x 64 of the hidden size
 //   Launch        persistent, in clusters of CLUSTER_M that share the weights
 //   Accumulation  f32; the logits are never rounded to 16 bits
@@ -10,17 +11,20 @@
 constexpr int BLOCK_M = 128;
 using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, 1, false, false>;
 
-template <class F> KW_INLINE void for_each_tile(const Size& size, F visit) {
+template <class F>
+KW_INLINE void for_each_tile(const Size& size, F visit) {
   const u32 down = tiles_in(size.m, BLOCK_M * CLUSTER_M), across = tiles_in(size.n, BLOCK_N);
   for (u32 unit = blockIdx.x / CLUSTER_M; unit < down * across; unit += gridDim.x / CLUSTER_M) {
     const TileIndex tile = tile_at(unit, down, across, BAND / CLUSTER_M);
-    visit(TileWork{int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M, tile.n * BLOCK_N, 0, 0, tiles_in(size.k, Pipeline::BLOCK_K)});
+    visit(TileWork{int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M, tile.n * BLOCK_N, 0,
+                   0, tiles_in(size.k, Pipeline::BLOCK_K)});
   }
 }
 
 __global__ void __launch_bounds__(Pipeline::THREADS, 1)
-linear_logp_wgmma(const __grid_constant__ Size size, const __grid_constant__ Targets targets, const __grid_constant__ Parts parts,
-                  const __grid_constant__ OperandMaps a, const __grid_constant__ OperandMaps b) {
+    linear_logp_wgmma(const __grid_constant__ Size size, const __grid_constant__ Targets targets,
+                      const __grid_constant__ Parts parts, const __grid_constant__ OperandMaps a,
+                      const __grid_constant__ OperandMaps b) {
   const SharedAddress shared = aligned_dynamic_shared();
   Pipeline pipeline{shared, {shared + Pipeline::BYTES}};
   const int warp = warp_index(), lane = threadIdx.x % 32;
@@ -28,7 +32,8 @@ linear_logp_wgmma(const __grid_constant__ Size size, const __grid_constant__ Tar
   if (warp < 4) {
     Pipeline::become_producer();
     if (warp < 2 && elect_one()) {
-      for_each_tile(size, [&](const TileWork& work) { pipeline.produce(warp, a, b, size.m, size.n, work); });
+      for_each_tile(
+          size, [&](const TileWork& work) { pipeline.produce(warp, a, b, size.m, size.n, work); });
       pipeline.finish();
     }
   } else {

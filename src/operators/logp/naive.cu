@@ -5,7 +5,9 @@
 constexpr int THREADS = 256;
 
 template <class Real, class Gradient>
-__global__ void __launch_bounds__(THREADS) logp_naive(const ELEMENT* logits, TargetsOf<Real> targets, const float* upstream, Gradient* gradient) {
+__global__ void __launch_bounds__(THREADS)
+    logp_naive(const ELEMENT* logits, TargetsOf<Real> targets, const float* upstream,
+               Gradient* gradient) {
   const i64 row = blockIdx.x, start = row * targets.vocab;
   auto logit = [&](int i) { return Real(to_float(logits[start + i])); };
   Real top = LOWEST_FLOAT, sum = 0, weighted = 0;
@@ -19,10 +21,15 @@ __global__ void __launch_bounds__(THREADS) logp_naive(const ELEMENT* logits, Tar
   }
   sum = block_sum<THREADS>(sum), weighted = block_sum<THREADS>(weighted);
   const int chosen = targets.chosen(row);
-  if (threadIdx.x == 0) targets.store(row, exponent(greater(chosen, 0)) - log(sum), log(sum) - weighted / sum);
+  if (threadIdx.x == 0)
+    targets.store(row, exponent(greater(chosen, 0)) - log(sum), log(sum) - weighted / sum);
   for (int i = threadIdx.x; gradient && i < targets.vocab; i += THREADS) {
-    const Real value = chosen < 0 ? 0 : upstream[row] * ((i == chosen) - exp(exponent(i)) / sum) / targets.temperature;
-    if constexpr (is_same<Gradient, double>) gradient[start + i] = value;
-    else gradient[start + i] = from_float<Gradient>(value);
+    const Real value =
+        chosen < 0 ? 0
+                   : upstream[row] * ((i == chosen) - exp(exponent(i)) / sum) / targets.temperature;
+    if constexpr (is_same<Gradient, double>)
+      gradient[start + i] = value;
+    else
+      gradient[start + i] = from_float<Gradient>(value);
   }
 }

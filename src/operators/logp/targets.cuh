@@ -3,7 +3,8 @@
 #include <kw/rows.cuh>
 using namespace kw;
 
-template <class Real> struct TargetsOf {
+template <class Real>
+struct TargetsOf {
   const int* ids;
   Real* logp;
   Real* entropy;  // or null
@@ -12,7 +13,9 @@ template <class Real> struct TargetsOf {
   float temperature;
 
   // The row's token, or -1 where it is ignored or out of range.
-  KW_INLINE int chosen(i64 row) const { return ids[row] != ignore && u32(ids[row]) < u32(vocab) ? ids[row] : -1; }
+  KW_INLINE int chosen(i64 row) const {
+    return ids[row] != ignore && u32(ids[row]) < u32(vocab) ? ids[row] : -1;
+  }
 
   // For one thread. An ignored row gives 0; an id out of range gives NaN, and is counted.
   KW_INLINE void store(i64 row, Real value, Real row_entropy) const {
@@ -24,16 +27,19 @@ template <class Real> struct TargetsOf {
 };
 using Targets = TargetsOf<float>;
 
-// Part of a softmax's denominator, in base 2: with d = (logit - top) scale, the sums of 2^d and of d 2^d.
-// `top` starts finite, so that logits of minus infinity never meet their own negation. It is
+// Part of a softmax's denominator, in base 2: with d = (logit - top) scale, the sums of 2^d and of
+// d 2^d. `top` starts finite, so that logits of minus infinity never meet their own negation. It is
 // subtracted before scaling, which is exact for the greatest logit however large that is.
-template <class Real> struct MassOf {
+template <class Real>
+struct MassOf {
   Real top, sum, weighted;
 
   static KW_INLINE MassOf none() { return {LOWEST_FLOAT, 0, 0}; }
   static KW_INLINE Real power(Real d) {
-    if constexpr (is_same<Real, float>) return fast_exp2(d);
-    else return exp2(d);
+    if constexpr (is_same<Real, float>)
+      return fast_exp2(d);
+    else
+      return exp2(d);
   }
 
   KW_INLINE void raise_to(Real next, Real scale) {
@@ -44,7 +50,8 @@ template <class Real> struct MassOf {
   }
 
   // Adds COUNT logits, PITCH apart in pairs, rescaling once for all of them.
-  template <int COUNT, bool WITH_ENTROPY, int PITCH = 2> KW_INLINE void add(const Real* logits, Real scale) {
+  template <int COUNT, bool WITH_ENTROPY, int PITCH = 2>
+  KW_INLINE void add(const Real* logits, Real scale) {
     Real most = logits[0];
 #pragma unroll
     for (int i = 1; i < COUNT; ++i) most = fmax(most, logits[i / 2 * PITCH + i % 2]);
@@ -63,20 +70,27 @@ template <class Real> struct MassOf {
     sum += other.sum, weighted += other.weighted;
   }
 
-  template <int LANES> KW_INLINE void merge_lanes(Real scale) {
+  template <int LANES>
+  KW_INLINE void merge_lanes(Real scale) {
     raise_to(warp_reduce<LANES>(top, [](Real a, Real b) { return fmax(a, b); }), scale);
     sum = warp_sum<LANES>(sum), weighted = warp_sum<LANES>(weighted);
   }
 
-  template <int BLOCK> KW_INLINE void merge_block(Real scale) {
+  template <int BLOCK>
+  KW_INLINE void merge_block(Real scale) {
     raise_to(block_max<BLOCK>(top), scale);
     sum = block_sum<BLOCK>(sum), weighted = block_sum<BLOCK>(weighted);
   }
 
-  KW_INLINE Real log_probability(Real logit, Real scale) const { return (logit - top) * (scale * Real(0.6931471805599453)) - log(sum); }
+  KW_INLINE Real log_probability(Real logit, Real scale) const {
+    return (logit - top) * (scale * Real(0.6931471805599453)) - log(sum);
+  }
   KW_INLINE Real entropy() const { return (log2(sum) - weighted / sum) * Real(0.6931471805599453); }
 };
 using Mass = MassOf<float>;
 
 // What turns a logit into a base-2 exponent.
-template <class Real> KW_INLINE Real scale_of(const TargetsOf<Real>& targets) { return fmin(Real(1.4426950408889634) / targets.temperature, Real(-LOWEST_FLOAT)); }
+template <class Real>
+KW_INLINE Real scale_of(const TargetsOf<Real>& targets) {
+  return fmin(Real(1.4426950408889634) / targets.temperature, Real(-LOWEST_FLOAT));
+}

@@ -1,16 +1,19 @@
 // The 4-bit product on tensor cores, bound by reading the weights once.
 //   Tile          TILES x 16 weight rows a block, against TOKEN_TILES x 8 rows of x
-//   Launch        a block's WARPS warps take the steps of 128 of k in turns, and sum through shared memory
+//   Launch        a block's WARPS warps take the steps of 128 of k in turns, and sum through shared
+//                 memory
 //   Memory        weights go straight to registers, DEPTH steps ahead; x comes through L1, and
 //                 a single row of it (ONE_ROW) travels with the weights
-//   Arithmetic    a code is ORed into the float OFFSET, so it costs one instruction and no multiply.
-//                 Scale, bias and offset are applied once a group, to its sum and to the sum of its x.
+//   Arithmetic    a code is ORed into the float OFFSET, so it costs one instruction and no
+//                 multiply. Scale, bias and offset are applied once a group, to its sum and to the
+//                 sum of its x.
 //   Accumulation  f32
 //   Runs on       sm_80 and later, and the cpu device
 #include "problem.cuh"
 
 constexpr int GROUPS = 128 / GROUP;
-constexpr u32 OFFSET_BITS = is_same<Element, bf16> ? 0x43004300 : 0x64006400, ONE_BITS = is_same<Element, bf16> ? 0x3f803f80 : 0x3c003c00;
+constexpr u32 OFFSET_BITS = is_same<Element, bf16> ? 0x43004300 : 0x64006400,
+              ONE_BITS = is_same<Element, bf16> ? 0x3f803f80 : 0x3c003c00;
 constexpr float OFFSET = is_same<Element, bf16> ? 128 : 1024;
 
 using Sums = float[TILES][TOKEN_TILES][4];
@@ -24,7 +27,8 @@ KW_INLINE u32 as_floats(u32 codes) {
 #endif
 }
 
-// Where a lane's next step lies. A warp has few steps, so addresses are worked out once and then advanced.
+// Where a lane's next step lies. A warp has few steps, so addresses are worked out once and then
+// advanced.
 struct Cursor {
   const uint4* words[TILES];
   const uint2* scales[TILES];
@@ -36,7 +40,8 @@ struct Cursor {
     for (int t = 0; t < TILES; ++t) {
       const u32 at = lesser(blockIdx.x * TILES + t, u32(p.n - 1) / 16) * p.steps() + first;
       words[t] = reinterpret_cast<const uint4*>(p.weights) + lane + u64(at) * 64;
-      scales[t] = reinterpret_cast<const uint2*>(p.scales) + (8 * group + lane / 4) + u64(at) * (8 * GROUPS);
+      scales[t] = reinterpret_cast<const uint2*>(p.scales) + (8 * group + lane / 4) +
+                  u64(at) * (8 * GROUPS);
     }
   }
 
@@ -51,13 +56,16 @@ struct Cursor {
 struct Codes {
   uint4 words[2];
 
-  KW_INLINE void load(const uint4* from) { words[0] = load_streaming(from), words[1] = load_streaming(from + 32); }
+  KW_INLINE void load(const uint4* from) {
+    words[0] = load_streaming(from), words[1] = load_streaming(from + 32);
+  }
 
   // Adds the product of the i-th 16 of k.
   KW_INLINE void multiply(float (&products)[4], int i, u32 b0, u32 b1) const {
     const uint4& four = words[i / 4];
     const u32 word = i % 4 == 0 ? four.x : i % 4 == 1 ? four.y : i % 4 == 2 ? four.z : four.w;
-    const u32 a[4] = {as_floats(word), as_floats(word >> 4), as_floats(word >> 8), as_floats(word >> 12)};
+    const u32 a[4] = {as_floats(word), as_floats(word >> 4), as_floats(word >> 8),
+                      as_floats(word >> 12)};
     mma<Element>(products, a, b0, b1);
   }
 };
@@ -91,10 +99,14 @@ struct ManyRows {
 #pragma unroll
     for (int j = 0; j < TOKEN_TILES; ++j) {
       // Lanes beyond the last row read it again. Their columns are never stored.
-      const Element* own = p.x + i64(lesser(8 * j + lane / 4, p.m - 1)) * p.k + 128 * step + lane % 4 * 8;
+      const Element* own =
+          p.x + i64(lesser(8 * j + lane / 4, p.m - 1)) * p.k + 128 * step + lane % 4 * 8;
       uint4 x[4];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) x[i] = GROUP == 128 || 128 * step + 32 * i < p.k ? __ldg(reinterpret_cast<const uint4*>(own + 32 * i)) : uint4{};
+      for (int i = 0; i < 4; ++i)
+        x[i] = GROUP == 128 || 128 * step + 32 * i < p.k
+                   ? __ldg(reinterpret_cast<const uint4*>(own + 32 * i))
+                   : uint4{};
 #pragma unroll
       for (int g = 0; g < GROUPS; ++g) {
         float products[TILES][4] = {}, x_sums[4] = {};
@@ -107,7 +119,8 @@ struct ManyRows {
         }
 #pragma unroll
         for (int i = 0; i < 4 * TILES; ++i) {
-          sums[i / 4][j][i % 4] += scaled(i % 4 < 2 ? scales[i / 4][g].x : scales[i / 4][g].y, products[i / 4][i % 4], x_sums[i % 2]);
+          sums[i / 4][j][i % 4] += scaled(i % 4 < 2 ? scales[i / 4][g].x : scales[i / 4][g].y,
+                                          products[i / 4][i % 4], x_sums[i % 2]);
         }
       }
     }
@@ -116,17 +129,20 @@ struct ManyRows {
   static KW_INLINE void finish(Sums&) {}
 };
 
-// A step of one row of x. Column i of the product takes the i-th 16 of k, so a lane needs four values
-// of x. They are loaded with the codes, and no later load waits in L1's queue behind the next step's.
+// A step of one row of x. Column i of the product takes the i-th 16 of k, so a lane needs four
+// values of x. They are loaded with the codes, and no later load waits in L1's queue behind the
+// next step's.
 struct OneRow {
   Codes codes[TILES];
   uint2 scales[TILES], x;
 
   KW_INLINE void load(const Problem& p, const Cursor& at) {
-    const u32 lane = threadIdx.x % 32, column = 128 * at.step + lane / 8 * 32 + lane % 4 * 8 + (lane & 4);
+    const u32 lane = threadIdx.x % 32,
+              column = 128 * at.step + lane / 8 * 32 + lane % 4 * 8 + (lane & 4);
 #pragma unroll
     for (int t = 0; t < TILES; ++t) codes[t].load(at.words[t]), scales[t] = __ldg(at.scales[t]);
-    x = GROUP == 128 || column < p.k ? __ldg(reinterpret_cast<const uint2*>(p.x + column)) : uint2{};
+    x = GROUP == 128 || column < p.k ? __ldg(reinterpret_cast<const uint2*>(p.x + column))
+                                     : uint2{};
   }
 
   KW_INLINE void multiply(Sums& sums, const Problem&, int) const {
@@ -137,7 +153,8 @@ struct OneRow {
       float upper = 0, lower = 0;
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
-        // Only column i counts. It is picked by a multiply, since the codes keep the integer pipe busy.
+        // Only column i counts. It is picked by a multiply, since the codes keep the integer pipe
+        // busy.
         const float own = threadIdx.x % 4 == i / 2;
         float products[4] = {};
         codes[t].multiply(products, i, x.x, x.y);
@@ -151,7 +168,8 @@ struct OneRow {
   // Gathers the columns into the first.
   static KW_INLINE void finish(Sums& sums) {
 #pragma unroll
-    for (int i = 0; i < 2 * TILES; ++i) sums[i / 2][0][i % 2 * 2] = warp_sum<4>(sums[i / 2][0][i % 2 * 2]);
+    for (int i = 0; i < 2 * TILES; ++i)
+      sums[i / 2][0][i % 2 * 2] = warp_sum<4>(sums[i / 2][0][i % 2 * 2]);
   }
 };
 
@@ -161,10 +179,12 @@ using Step = OneRow;
 using Step = ManyRows;
 #endif
 
-__global__ void __launch_bounds__(32 * WARPS) matvec_mma(const __grid_constant__ Problem p, Element* y) {
+__global__ void __launch_bounds__(32 * WARPS)
+    matvec_mma(const __grid_constant__ Problem p, Element* y) {
   constexpr int COUNT = TILES * TOKEN_TILES * 4;
   __shared__ float of_warps[WARPS][COUNT][32];
-  const u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0), steps = p.steps();  // the shuffle shows it to be uniform
+  const u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0),
+            steps = p.steps();  // the shuffle shows it to be uniform
   Sums sums = {};
   Step ahead[DEPTH];
   Cursor next(p, warp);
@@ -184,10 +204,12 @@ __global__ void __launch_bounds__(32 * WARPS) matvec_mma(const __grid_constant__
   }
   Step::finish(sums);
 #pragma unroll
-  for (int i = 0; i < COUNT; ++i) of_warps[warp][i][threadIdx.x % 32] = sums[i / 4 / TOKEN_TILES][i / 4 % TOKEN_TILES][i % 4];
+  for (int i = 0; i < COUNT; ++i)
+    of_warps[warp][i][threadIdx.x % 32] = sums[i / 4 / TOKEN_TILES][i / 4 % TOKEN_TILES][i % 4];
   __syncthreads();
   for (int i = warp, lane = threadIdx.x % 32; i < COUNT; i += WARPS) {
-    const int row = (blockIdx.x * TILES + i / 4 / TOKEN_TILES) * 16 + lane / 4 + (i & 2) * 4, token = i / 4 % TOKEN_TILES * 8 + lane % 4 * 2 + i % 2;
+    const int row = (blockIdx.x * TILES + i / 4 / TOKEN_TILES) * 16 + lane / 4 + (i & 2) * 4,
+              token = i / 4 % TOKEN_TILES * 8 + lane % 4 * 2 + i % 2;
     float total = 0;
 #pragma unroll
     for (int other = 0; other < WARPS; ++other) total += of_warps[other][i][lane];

@@ -1,5 +1,7 @@
+from typing import Any
+
 import torch
 
 
-def total(x):
+def total(x: torch.Tensor) -> Any:
     return x.sum(dtype=torch.float32)

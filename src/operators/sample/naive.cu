@@ -1,8 +1,9 @@
-// Sampling, the baseline: a block for each row finds each cut-off by bisection, a pass for each bit.
-// With Real = double it is also the reference for large shapes.
+// Sampling, the baseline: a block for each row finds each cut-off by bisection, a pass for each
+// bit. With Real = double it is also the reference for large shapes.
 #include "problem.cuh"
 
-template <class Real> __global__ void __launch_bounds__(THREADS) sample_naive(Problem p) {
+template <class Real>
+__global__ void __launch_bounds__(THREADS) sample_naive(Problem p) {
   auto rank = [&](int i) { return rank_of(to_float(p.logits[i64(blockIdx.x) * p.vocab + i]), i); };
   u64 best = 0, least = 0;
   for (int i = threadIdx.x; i < p.vocab; i += THREADS) best = greater(best, rank(i));
@@ -10,13 +11,15 @@ template <class Real> __global__ void __launch_bounds__(THREADS) sample_naive(Pr
   auto exponent = [&](int i) { return below<Real>(value_of(rank(i)), top) / p.temperature; };
   auto total_from = [&](u64 from, bool counting) {
     Real total = 0;
-    for (int i = threadIdx.x; i < p.vocab; i += THREADS) total += rank(i) < from ? 0 : counting ? 1 : exp(exponent(i));
+    for (int i = threadIdx.x; i < p.vocab; i += THREADS)
+      total += rank(i) < from ? 0 : counting ? 1 : exp(exponent(i));
     return block_sum<THREADS>(total);
   };
   // The highest rank from which the total still reaches `need`.
   auto cut_off = [&](Real need, bool counting) {
     u64 found = 0;
-    for (u64 bit = 1ull << 63; bit; bit /= 2) found |= total_from(found | bit, counting) >= need ? bit : 0;
+    for (u64 bit = 1ull << 63; bit; bit /= 2)
+      found |= total_from(found | bit, counting) >= need ? bit : 0;
     return found;
   };
   if (p.top_k) least = cut_off(p.top_k, true);
@@ -25,7 +28,8 @@ template <class Real> __global__ void __launch_bounds__(THREADS) sample_naive(Pr
 
   best = 0;
   for (int i = threadIdx.x; i < p.vocab; i += THREADS) {
-    if (rank(i) >= least) best = greater(best, rank_of(exponent(i) + gumbel<Real>(row_key(p), i), i));
+    if (rank(i) >= least)
+      best = greater(best, rank_of(exponent(i) + gumbel<Real>(row_key(p), i), i));
   }
   best = block_max<THREADS>(best);
   if (threadIdx.x == 0) p.tokens[blockIdx.x] = index_of(best);

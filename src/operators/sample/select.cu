@@ -1,14 +1,16 @@
 // Sampling without a sort.
 //   Launch        a block of 1024 threads for each row
-//   Small top-k   two reads. The k-th greatest of 256 groups' maxima bounds the k-th logit from below;
-//                 the few tokens above it gather in shared memory, and rank themselves by counting.
+//   Small top-k   two reads. The k-th greatest of 256 groups' maxima bounds the k-th logit from
+//                 below; the few tokens above it gather in shared memory, and rank themselves by
+//                 counting.
 //   Otherwise     a radix select of each cut-off, 11 bits a read, then one read to draw
 //   Accumulation  probabilities as integers, so that the order of atomics changes nothing
 //   Runs on       any GPU, and the cpu device
 #include "problem.cuh"
 
 constexpr int LOADS = 2, WIDTH = PER_CHUNK<ELEMENT>;
-constexpr int GROUPS = THREADS / 4, SMALL_TOP_K = GROUPS / 2, DIGIT_BITS = 11, BINS = 1 << DIGIT_BITS;
+constexpr int GROUPS = THREADS / 4, SMALL_TOP_K = GROUPS / 2, DIGIT_BITS = 11,
+              BINS = 1 << DIGIT_BITS;
 static_assert(BINS == 2 * THREADS);
 
 struct Row {
@@ -16,23 +18,32 @@ struct Row {
   float top, scale;
 
   // Visits the ranks of this thread's logits from `floor` to `ceiling`.
-  template <class Visit> KW_INLINE void for_each(float floor, float ceiling, Visit visit) const {
-    for_each_span<THREADS, LOADS, ALIGNED>(p.logits + i64(blockIdx.x) * p.vocab, p.vocab, -infinity(), [&](const float* values, int first) {
-      float most = -infinity();
+  template <class Visit>
+  KW_INLINE void for_each(float floor, float ceiling, Visit visit) const {
+    for_each_span<THREADS, LOADS, ALIGNED>(
+        p.logits + i64(blockIdx.x) * p.vocab, p.vocab, -infinity(),
+        [&](const float* values, int first) {
+          float most = -infinity();
 #pragma unroll
-      for (int i = 0; i < LOADS * WIDTH; ++i) most = fmaxf(most, values[i]);
-      if (most < floor) return;
+          for (int i = 0; i < LOADS * WIDTH; ++i) most = fmaxf(most, values[i]);
+          if (most < floor) return;
 #pragma unroll
-      for (int i = 0; i < LOADS * WIDTH; ++i) {
-        const int index = first + i / WIDTH * THREADS * WIDTH + i % WIDTH;
-        if (!(values[i] < floor) && !(values[i] > ceiling) && index < p.vocab) visit(rank_of(values[i], index));
-      }
-    });
+          for (int i = 0; i < LOADS * WIDTH; ++i) {
+            const int index = first + i / WIDTH * THREADS * WIDTH + i % WIDTH;
+            if (!(values[i] < floor) && !(values[i] > ceiling) && index < p.vocab)
+              visit(rank_of(values[i], index));
+          }
+        });
   }
 
-  KW_INLINE u32 mass(u64 rank) const { return u32(fast_exp2(below(value_of(rank), top) * scale * LOG2E) * 0x1p31f); }
+  KW_INLINE u32 mass(u64 rank) const {
+    return u32(fast_exp2(below(value_of(rank), top) * scale * LOG2E) * 0x1p31f);
+  }
   KW_INLINE u64 share(u64 total) const { return greater(u64(ceil(double(total) * p.top_p)), 1ull); }
-  KW_INLINE u64 noisy(u64 rank, u32 key) const { return rank_of(below(value_of(rank), top) * scale + gumbel<float>(key, index_of(rank)), index_of(rank)); }
+  KW_INLINE u64 noisy(u64 rank, u32 key) const {
+    return rank_of(below(value_of(rank), top) * scale + gumbel<float>(key, index_of(rank)),
+                   index_of(rank));
+  }
 };
 
 KW_INLINE float floor_of(u64 rank) { return fmaxf(value_of(rank), -infinity()); }
@@ -49,7 +60,8 @@ KW_INLINE u64 draw_from_shortlist(const Row& row, float own_top) {
   int at_least = 0;
 #pragma unroll 8
   for (int i = threadIdx.x % 4; i < GROUPS; i += 4) at_least += group_tops[i] >= own_top;
-  const float bound = block_max<THREADS>(warp_sum<4>(at_least) >= row.p.top_k ? own_top : -infinity());
+  const float bound =
+      block_max<THREADS>(warp_sum<4>(at_least) >= row.p.top_k ? own_top : -infinity());
 
   row.for_each(bound, infinity(), [&](u64 rank) {
     const u32 place = atomicAdd(&count, 1);
@@ -65,7 +77,9 @@ KW_INLINE u64 draw_from_shortlist(const Row& row, float own_top) {
   }
   const bool in_top_k = own && ahead < row.p.top_k;
   const u64 total = block_sum<THREADS>(u64(in_top_k ? masses[threadIdx.x] : 0));
-  return in_top_k && (row.p.top_p >= 1 || mass_ahead < row.share(total)) ? row.noisy(own, row_key(row.p)) : 0;
+  return in_top_k && (row.p.top_p >= 1 || mass_ahead < row.share(total))
+             ? row.noisy(own, row_key(row.p))
+             : 0;
 }
 
 // The sum of `value` over the threads after this one.
@@ -83,14 +97,19 @@ KW_INLINE u64 sum_above(u64 value) {
   return from_here - value + warp_sum(lane > warp ? of_warps[lane] : 0);
 }
 
-// The highest rank from which the weights of the ranks from `least` up reach top-k's count, or top-p's share.
-template <bool BY_MASS> KW_INLINE u64 cut_off(const Row& row, u64 least) {
+// The highest rank from which the weights of the ranks from `least` up reach top-k's count, or
+// top-p's share.
+template <bool BY_MASS>
+KW_INLINE u64 cut_off(const Row& row, u64 least) {
   __shared__ u32 low[BINS], high[BINS];
   __shared__ u64 found_digit, found_need;
-  // 16-bit logits leave a rank's middle bits the same for all of one sign, and a small vocabulary the top of its index.
+  // 16-bit logits leave a rank's middle bits the same for all of one sign, and a small vocabulary
+  // the top of its index.
   constexpr int VALUE_BITS = is_same<ELEMENT, bf16> ? 16 : is_same<ELEMENT, f16> ? 19 : 32;
   const int index_bits = 32 - __clz(row.p.vocab);
-  auto squeezed = [&](u64 rank) { return rank >> (64 - VALUE_BITS) << index_bits | (u32(rank) & ((1u << index_bits) - 1)); };
+  auto squeezed = [&](u64 rank) {
+    return rank >> (64 - VALUE_BITS) << index_bits | (u32(rank) & ((1u << index_bits) - 1));
+  };
 
   u64 prefix = 0, need = row.p.top_k;
   float floor = floor_of(least), ceiling = infinity();
@@ -107,7 +126,8 @@ template <bool BY_MASS> KW_INLINE u64 cut_off(const Row& row, u64 least) {
       if (atomicAdd(&low[bin], weight) + weight < weight) atomicAdd(&high[bin], 1);
     });
     __syncthreads();
-    const u64 lower = u64(high[first_bin]) << 32 | low[first_bin], upper = u64(high[first_bin + 1]) << 32 | low[first_bin + 1];
+    const u64 lower = u64(high[first_bin]) << 32 | low[first_bin],
+              upper = u64(high[first_bin + 1]) << 32 | low[first_bin + 1];
     if (BY_MASS && known == 0) need = row.share(block_sum<THREADS>(lower + upper));
     const u64 above = sum_above(lower + upper);
     if (above < need && need <= above + upper + lower) {
@@ -118,20 +138,27 @@ template <bool BY_MASS> KW_INLINE u64 cut_off(const Row& row, u64 least) {
     prefix = prefix << bits | found_digit, need = found_need;
     // The next read need only look at logits that begin with the prefix.
     floor = fmaxf(floor, floor_of(prefix << left >> index_bits << (64 - VALUE_BITS)));
-    ceiling = fminf(ceiling, value_of(((((((prefix + 1) << left) - 1) >> index_bits) + 1) << (64 - VALUE_BITS)) - 1));
+    ceiling = fminf(
+        ceiling,
+        value_of(((((((prefix + 1) << left) - 1) >> index_bits) + 1) << (64 - VALUE_BITS)) - 1));
     __syncthreads();
   }
-  const u64 value = prefix >> index_bits << (64 - VALUE_BITS), unused = (1ull << (64 - VALUE_BITS)) - (1ull << 32);
-  return greater(least, value | (value >> 63 ? 0 : unused) | u32(~0ull << index_bits) | (u32(prefix) & ((1u << index_bits) - 1)));
+  const u64 value = prefix >> index_bits << (64 - VALUE_BITS),
+            unused = (1ull << (64 - VALUE_BITS)) - (1ull << 32);
+  return greater(least, value | (value >> 63 ? 0 : unused) | u32(~0ull << index_bits) |
+                            (u32(prefix) & ((1u << index_bits) - 1)));
 }
 
 __global__ void __launch_bounds__(THREADS) sample_select(const __grid_constant__ Problem p) {
   float own_top = -infinity();
-  for_each_span<THREADS, 2 * LOADS, ALIGNED>(p.logits + i64(blockIdx.x) * p.vocab, p.vocab, -infinity(), [&](const float* values, i64) {
+  for_each_span<THREADS, 2 * LOADS, ALIGNED>(p.logits + i64(blockIdx.x) * p.vocab, p.vocab,
+                                             -infinity(), [&](const float* values, i64) {
 #pragma unroll
-    for (int i = 0; i < 2 * LOADS * WIDTH; ++i) own_top = fmaxf(own_top, values[i]);
-  });
-  const Row row{p, fmaxf(block_max<THREADS>(own_top), LOWEST_FLOAT), fminf(1 / p.temperature, -LOWEST_FLOAT)};
+                                               for (int i = 0; i < 2 * LOADS * WIDTH; ++i)
+                                                 own_top = fmaxf(own_top, values[i]);
+                                             });
+  const Row row{p, fmaxf(block_max<THREADS>(own_top), LOWEST_FLOAT),
+                fminf(1 / p.temperature, -LOWEST_FLOAT)};
 
   u64 best = p.top_k && p.top_k <= SMALL_TOP_K ? draw_from_shortlist(row, own_top) : ~0ull;
   if (best == ~0ull) {

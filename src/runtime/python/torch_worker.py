@@ -23,10 +23,22 @@ os.dup2(2, 1)
 warnings.simplefilter("ignore")
 
 DTYPES = {
-    "f64": "float64", "f32": "float32", "tf32": "float32", "f16": "float16", "bf16": "bfloat16",
-    "e4m3": "float8_e4m3fn", "i8": "int8", "u8": "uint8", "i16": "int16", "u16": "uint16",
-    "i32": "int32", "u32": "uint32", "i64": "int64", "u64": "uint64",
-    "e5m2": "float8_e5m2", "bool": "bool",
+    "f64": "float64",
+    "f32": "float32",
+    "tf32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "e4m3": "float8_e4m3fn",
+    "i8": "int8",
+    "u8": "uint8",
+    "i16": "int16",
+    "u16": "uint16",
+    "i32": "int32",
+    "u32": "uint32",
+    "i64": "int64",
+    "u64": "uint64",
+    "e5m2": "float8_e5m2",
+    "bool": "bool",
 }
 
 
@@ -34,7 +46,9 @@ def read_tensor(torch: Any, spec: dict[str, Any], device: str) -> Any:
     raw = torch.from_file(spec["file"], size=os.path.getsize(spec["file"]), dtype=torch.uint8)
     stored = raw.to(device, copy=True).view(getattr(torch, DTYPES[spec["dtype"]]))
     view = spec.get("view")
-    return stored.as_strided(view["shape"], view["strides"]) if view else stored.reshape(spec["shape"])
+    return (
+        stored.as_strided(view["shape"], view["strides"]) if view else stored.reshape(spec["shape"])
+    )
 
 
 def write_tensor(torch: Any, tensor: Any, path: str) -> None:
@@ -62,7 +76,16 @@ def bind(function: Callable[..., Any], values: dict[str, Any]) -> tuple[Callable
 
 
 class Worker:
-    def load(self, file: str, function: str, device: str, shape: dict[str, Any], sets: list[dict[str, Any]], outputs: dict[str, str], widen: bool) -> dict[str, Any]:
+    def load(
+        self,
+        file: str,
+        function: str,
+        device: str,
+        shape: dict[str, Any],
+        sets: list[dict[str, Any]],
+        outputs: dict[str, str],
+        widen: bool,
+    ) -> dict[str, Any]:
         """Prepares each input set, and writes the outputs that the first one gives."""
         import torch
 
@@ -80,16 +103,22 @@ class Worker:
         for specs in sets:
             tensors = {name: read_tensor(torch, spec, device) for name, spec in specs.items()}
             if widen:
-                tensors = {n: t.double() if t.is_floating_point() else t for n, t in tensors.items()}
+                tensors = {
+                    n: t.double() if t.is_floating_point() else t for n, t in tensors.items()
+                }
             call, result = bind(target, {**shape, **tensors})
             if not self.calls:
                 written = self.write_outputs(result, tensors, outputs)
             self.calls.append(call)
         return {"version": "PyTorch " + torch.__version__, "outputs": written}
 
-    def write_outputs(self, result: Any, tensors: dict[str, Any], outputs: dict[str, str]) -> dict[str, Any]:
+    def write_outputs(
+        self, result: Any, tensors: dict[str, Any], outputs: dict[str, str]
+    ) -> dict[str, Any]:
         if not isinstance(result, dict):
-            listed = result if isinstance(result, (tuple, list)) else [] if result is None else [result]
+            listed = (
+                result if isinstance(result, (tuple, list)) else [] if result is None else [result]
+            )
             result = dict(zip(outputs, listed))
         names = {getattr(self.torch, name, None): key for key, name in reversed(DTYPES.items())}
         written = {}
@@ -141,7 +170,11 @@ def main() -> None:
         try:
             reply = {"result": getattr(worker, request.pop("do"))(**request)}
         except Exception as error:
-            own = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == request.get("file")]
+            own = [
+                f
+                for f in traceback.extract_tb(error.__traceback__)
+                if f.filename == request.get("file")
+            ]
             where = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
             missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
             reply = {"error": f"{type(error).__name__}{where}: {error}"[:600], "noTorch": missing}

@@ -11,8 +11,9 @@ enum Distribution { NORMAL, UNIFORM, INTEGERS, CONSTANT, BITS };
 constexpr int RUN = 64;
 constexpr u64 GOLDEN = 0x9e3779b97f4a7c15ull;
 
-#define FOR_EACH(I, COUNT) \
-  for (i64 I = i64(blockIdx.x) * blockDim.x + threadIdx.x; I < (COUNT); I += i64(gridDim.x) * blockDim.x)
+#define FOR_EACH(I, COUNT)                                              \
+  for (i64 I = i64(blockIdx.x) * blockDim.x + threadIdx.x; I < (COUNT); \
+       I += i64(gridDim.x) * blockDim.x)
 
 KW_INLINE bool is_integer(int dtype) { return dtype >= I8 && dtype != E5M2; }
 
@@ -76,38 +77,46 @@ KW_INLINE double rounded(double value, int dtype) {
 KW_INLINE bool is_finite(double x) { return x - x == 0; }
 
 // Element i depends on the seed and i alone, so every device and every grid give the same tensor.
-__global__ void fill(void* data, i64 count, int dtype, int distribution, double a, double b, u64 seed) {
+__global__ void fill(void* data, i64 count, int dtype, int distribution, double a, double b,
+                     u64 seed) {
   const u64 key = mix64(seed + GOLDEN);
-  FOR_EACH(i, count) {
+  FOR_EACH (i, count) {
     const u64 bits = mix64(key + u64(i) * GOLDEN);
     const double u = (double(u32(bits >> 32)) + 0.5) * 0x1p-32, v = double(u32(bits)) * 0x1p-32;
-    if (distribution == BITS) store_bits(data, dtype, i, bits);
-    else if (distribution == NORMAL) store(data, dtype, i, a + b * sqrt(-2 * log(u)) * cospi(2 * v));
-    else if (distribution == UNIFORM) store(data, dtype, i, a + (b - a) * u);
-    else store(data, dtype, i, distribution == INTEGERS ? a + floor((b - a) * u) : a);
+    if (distribution == BITS)
+      store_bits(data, dtype, i, bits);
+    else if (distribution == NORMAL)
+      store(data, dtype, i, a + b * sqrt(-2 * log(u)) * cospi(2 * v));
+    else if (distribution == UNIFORM)
+      store(data, dtype, i, a + (b - a) * u);
+    else
+      store(data, dtype, i, distribution == INTEGERS ? a + floor((b - a) * u) : a);
   }
 }
 
 __global__ void widen(const void* from, double* to, i64 count, int dtype) {
-  FOR_EACH(i, count) to[i] = load(from, dtype, i);
+  FOR_EACH (i, count) to[i] = load(from, dtype, i);
 }
 
 // Adds a position-dependent hash of the bytes to *sum. `data` is 8-byte aligned.
 __global__ void checksum(const u8* data, i64 bytes, u64* sum) {
   u64 own = 0;
-  FOR_EACH(i, ceil_div(bytes, 8ll)) {
+  FOR_EACH (i, ceil_div(bytes, 8ll)) {
     u64 word = 0;
-    if (8 * i + 8 <= bytes) word = reinterpret_cast<const u64*>(data)[i];
-    else for (i64 at = 8 * i; at < bytes; ++at) word = word << 8 | data[at];
+    if (8 * i + 8 <= bytes)
+      word = reinterpret_cast<const u64*>(data)[i];
+    else
+      for (i64 at = 8 * i; at < bytes; ++at) word = word << 8 | data[at];
     own += mix64(mix64(word) + u64(i + 1) * GOLDEN);
   }
   if (own) atomicAdd(sum, own);
 }
 
 // For each row, the sum of squares of its finite values, and their count.
-__global__ void row_scales(const void* expected, int dtype, i64 count, i64 row_length, double* scales) {
+__global__ void row_scales(const void* expected, int dtype, i64 count, i64 row_length,
+                           double* scales) {
   const i64 run = row_length < 65536 ? RUN : 16 * RUN, runs_per_row = ceil_div(row_length, run);
-  FOR_EACH(index, count / row_length * runs_per_row) {
+  FOR_EACH (index, count / row_length * runs_per_row) {
     const i64 row = index / runs_per_row, start = index % runs_per_row * run;
     double squares = 0, finite = 0;
     for (i64 i = start; i < lesser(start + run, row_length); ++i) {
@@ -144,11 +153,12 @@ KW_INLINE bool holds_poison(const void* data, int dtype, i64 i, u32 poison) {
 }
 
 // marks[run] gets the run's wrong elements, and marks[runs + run] its unwritten ones.
-__global__ void compare(const void* output, int dtype, const void* expected, int expected_dtype, i64 count,
-                        i64 row_length, const double* scales, Limits limits, u64* marks, Findings* findings) {
+__global__ void compare(const void* output, int dtype, const void* expected, int expected_dtype,
+                        i64 count, i64 row_length, const double* scales, Limits limits, u64* marks,
+                        Findings* findings) {
   Findings own{};
   const i64 runs = ceil_div(count, i64(RUN));
-  FOR_EACH(run, runs) {
+  FOR_EACH (run, runs) {
     u64 wrong = 0, unwritten = 0;
     i64 row_end = 0;
     double slack = 0;
@@ -156,7 +166,8 @@ __global__ void compare(const void* output, int dtype, const void* expected, int
       if (i >= row_end) {
         const i64 row = i / row_length;
         row_end = (row + 1) * row_length;
-        slack = limits.atol + limits.scale_tol * sqrt(scales[2 * row] / fmax(scales[2 * row + 1], 1.0));
+        slack =
+            limits.atol + limits.scale_tol * sqrt(scales[2 * row] / fmax(scales[2 * row + 1], 1.0));
       }
       const double got = load(output, dtype, i), want = load(expected, expected_dtype, i);
       if (limits.only_finite && !is_finite(rounded(want, dtype))) continue;
@@ -164,14 +175,18 @@ __global__ void compare(const void* output, int dtype, const void* expected, int
       const double best = rounded(want, dtype);
       auto passes = [&](double value) { return value == best || fabs(value - want) <= allowed; };
       own.zeros_would_fail |= !passes(0);
-      own.nudge_would_fail |= !passes(is_integer(dtype) ? want + 1 : rounded(want * (1 + limits.nudge), dtype));
+      own.nudge_would_fail |=
+          !passes(is_integer(dtype) ? want + 1 : rounded(want * (1 + limits.nudge), dtype));
       if (is_finite(got) && is_finite(want)) {
         own.error_squares += (got - want) * (got - want);
         own.expected_squares += want * want;
       }
       // A double cannot tell large 64-bit integers apart.
-      const bool exact = bytes_of(dtype) == 8 && is_integer(dtype) && expected_dtype == dtype && allowed == 0;
-      if (exact ? static_cast<const u64*>(output)[i] == static_cast<const u64*>(expected)[i] : passes(got)) continue;
+      const bool exact =
+          bytes_of(dtype) == 8 && is_integer(dtype) && expected_dtype == dtype && allowed == 0;
+      if (exact ? static_cast<const u64*>(output)[i] == static_cast<const u64*>(expected)[i]
+                : passes(got))
+        continue;
 
       const u64 bit = 1ull << i % RUN;
       if (holds_poison(output, dtype, i, limits.poison)) {
@@ -180,7 +195,9 @@ __global__ void compare(const void* output, int dtype, const void* expected, int
         wrong |= bit;
         own.expected_nan += want != want;
         const double excess = fabs(got - want) / fmax(allowed, 1e-30);
-        own.worst = greater(own.worst, u64(__float_as_uint(excess == excess ? float(excess) : infinity()) >> 8) << 40 | i);
+        own.worst = greater(
+            own.worst,
+            u64(__float_as_uint(excess == excess ? float(excess) : infinity()) >> 8) << 40 | i);
       }
     }
     marks[run] = wrong;

@@ -22,39 +22,66 @@ inline u64 mixed(u64 x) {
 }
 }  // namespace kw_cpu
 
-KW_THIN void curand_init(unsigned long long seed, unsigned long long sequence, unsigned long long offset, curandState* state) {
+KW_THIN void curand_init(unsigned long long seed, unsigned long long sequence,
+                         unsigned long long offset, curandState* state) {
   state->counter = kw_cpu::mixed(kw_cpu::mixed(seed + 1) + sequence) + offset * kw_cpu::RANDOM_STEP;
 }
-KW_THIN unsigned curand(curandState* state) { return kw_cpu::mixed(state->counter += kw_cpu::RANDOM_STEP) >> 32; }
-KW_THIN double curand_uniform_double(curandState* state) { return ((kw_cpu::mixed(state->counter += kw_cpu::RANDOM_STEP) >> 11) + 1) * 0x1p-53; }
+KW_THIN unsigned curand(curandState* state) {
+  return kw_cpu::mixed(state->counter += kw_cpu::RANDOM_STEP) >> 32;
+}
+KW_THIN double curand_uniform_double(curandState* state) {
+  return ((kw_cpu::mixed(state->counter += kw_cpu::RANDOM_STEP) >> 11) + 1) * 0x1p-53;
+}
 KW_THIN double curand_normal_double(curandState* state) {
   const double radius = sqrt(-2 * log(curand_uniform_double(state)));
   return radius * cos(2 * M_PI * curand_uniform_double(state));
 }
 KW_THIN float curand_uniform(curandState* state) { return curand_uniform_double(state); }
 KW_THIN float curand_normal(curandState* state) { return curand_normal_double(state); }
-KW_THIN float curand_log_normal(curandState* state, float mean, float deviation) { return expf(mean + deviation * curand_normal(state)); }
+KW_THIN float curand_log_normal(curandState* state, float mean, float deviation) {
+  return expf(mean + deviation * curand_normal(state));
+}
 KW_THIN float2 curand_normal2(curandState* s) { return {curand_normal(s), curand_normal(s)}; }
 KW_THIN uint4 curand4(curandState* s) { return {curand(s), curand(s), curand(s), curand(s)}; }
-KW_THIN float4 curand_uniform4(curandState* s) { return {curand_uniform(s), curand_uniform(s), curand_uniform(s), curand_uniform(s)}; }
-KW_THIN float4 curand_normal4(curandState* s) { return {curand_normal(s), curand_normal(s), curand_normal(s), curand_normal(s)}; }
+KW_THIN float4 curand_uniform4(curandState* s) {
+  return {curand_uniform(s), curand_uniform(s), curand_uniform(s), curand_uniform(s)};
+}
+KW_THIN float4 curand_normal4(curandState* s) {
+  return {curand_normal(s), curand_normal(s), curand_normal(s), curand_normal(s)};
+}
 
 enum curandStatus_t { CURAND_STATUS_SUCCESS };
-enum curandRngType_t { CURAND_RNG_PSEUDO_DEFAULT = 100, CURAND_RNG_PSEUDO_XORWOW, CURAND_RNG_PSEUDO_MRG32K3A = 121, CURAND_RNG_PSEUDO_MTGP32 = 141, CURAND_RNG_PSEUDO_PHILOX4_32_10 = 161 };
+enum curandRngType_t {
+  CURAND_RNG_PSEUDO_DEFAULT = 100,
+  CURAND_RNG_PSEUDO_XORWOW,
+  CURAND_RNG_PSEUDO_MRG32K3A = 121,
+  CURAND_RNG_PSEUDO_MTGP32 = 141,
+  CURAND_RNG_PSEUDO_PHILOX4_32_10 = 161
+};
 using curandGenerator_t = curandState*;
-inline curandStatus_t curandCreateGenerator(curandGenerator_t* generator, curandRngType_t) { return *generator = new curandState(), CURAND_STATUS_SUCCESS; }
-inline curandStatus_t curandDestroyGenerator(curandGenerator_t generator) { return delete generator, CURAND_STATUS_SUCCESS; }
-inline curandStatus_t curandSetStream(curandGenerator_t, cudaStream_t) { return CURAND_STATUS_SUCCESS; }
-inline curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator, unsigned long long seed) {
+inline curandStatus_t curandCreateGenerator(curandGenerator_t* generator, curandRngType_t) {
+  return *generator = new curandState(), CURAND_STATUS_SUCCESS;
+}
+inline curandStatus_t curandDestroyGenerator(curandGenerator_t generator) {
+  return delete generator, CURAND_STATUS_SUCCESS;
+}
+inline curandStatus_t curandSetStream(curandGenerator_t, cudaStream_t) {
+  return CURAND_STATUS_SUCCESS;
+}
+inline curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator,
+                                                         unsigned long long seed) {
   return curand_init(seed, 0, 0, generator), CURAND_STATUS_SUCCESS;
 }
-#define KW_GENERATE(NAME, T, VALUE)                                                                                 \
-  inline curandStatus_t NAME(curandGenerator_t state, T* out, size_t count, T mean = 0, T deviation = 1) {          \
-    const kw_cpu::LibraryCall call;                                                                                 \
-    for (size_t i = 0; i < count; ++i) out[i] = mean + deviation * VALUE(state);                                    \
-    return CURAND_STATUS_SUCCESS;                                                                                   \
+#define KW_GENERATE(NAME, T, VALUE)                                                     \
+  inline curandStatus_t NAME(curandGenerator_t state, T* out, size_t count, T mean = 0, \
+                             T deviation = 1) {                                         \
+    const kw_cpu::LibraryCall call;                                                     \
+    for (size_t i = 0; i < count; ++i) out[i] = mean + deviation * VALUE(state);        \
+    return CURAND_STATUS_SUCCESS;                                                       \
   }
 KW_GENERATE(curandGenerate, unsigned, curand)
-KW_GENERATE(curandGenerateUniform, float, curand_uniform) KW_GENERATE(curandGenerateUniformDouble, double, curand_uniform_double)
-KW_GENERATE(curandGenerateNormal, float, curand_normal) KW_GENERATE(curandGenerateNormalDouble, double, curand_normal_double)
+KW_GENERATE(curandGenerateUniform, float, curand_uniform)
+KW_GENERATE(curandGenerateUniformDouble, double, curand_uniform_double)
+KW_GENERATE(curandGenerateNormal, float, curand_normal)
+KW_GENERATE(curandGenerateNormalDouble, double, curand_normal_double)
 #undef KW_GENERATE

@@ -2,6 +2,16 @@
 #pragma once
 
 using nvtxRangeId_t = uint64_t;
-#define KW_IGNORED(NAME) template <class... A> int nvtx##NAME(A...) { return 0; }
-KW_IGNORED(RangePush) KW_IGNORED(RangePushA) KW_IGNORED(RangePop) KW_IGNORED(RangeStartA) KW_IGNORED(RangeEnd) KW_IGNORED(Mark) KW_IGNORED(MarkA)
+#define KW_IGNORED(NAME) \
+  template <class... A>  \
+  int nvtx##NAME(A...) { \
+    return 0;            \
+  }
+KW_IGNORED(RangePush)
+KW_IGNORED(RangePushA)
+KW_IGNORED(RangePop)
+KW_IGNORED(RangeStartA)
+KW_IGNORED(RangeEnd)
+KW_IGNORED(Mark)
+KW_IGNORED(MarkA)
 #undef KW_IGNORED

@@ -7,14 +7,17 @@ namespace {
 // Places in the code, by a 16-bit hash. Once the table is full, further places share entries.
 constexpr u32 SITES = 1 << 16, SITE_PROBES = 32;
 void* sites[SITES];
-// Plain reads that only decide whether to make the atomic update that follows. A stale value is safe.
+// Plain reads that only decide whether to make the atomic update that follows. A stale value is
+// safe.
 bool peeks[SITES];
 
 u32 site_of(void* pc) {
   u32 site = uintptr_t(pc) * 0x9e3779b97f4a7c15 >> 48;
   for (u32 probe = 0; sites[site] != pc && probe < SITE_PROBES; ++probe) {
     void* vacant = nullptr;
-    if (!__atomic_compare_exchange_n(sites + site, &vacant, pc, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED) && vacant != pc) {
+    if (!__atomic_compare_exchange_n(sites + site, &vacant, pc, false, __ATOMIC_RELAXED,
+                                     __ATOMIC_RELAXED) &&
+        vacant != pc) {
       site = (site + 1) % SITES;
     }
   }
@@ -23,49 +26,68 @@ u32 site_of(void* pc) {
 
 Record load(const u64& word) { return {__atomic_load_n(&word, __ATOMIC_RELAXED)}; }
 void store(u64& word, u64 bits) { __atomic_store_n(&word, bits, __ATOMIC_RELAXED); }
-const char* verb(unsigned how) { return how & UPDATES ? "updates" : how & WRITES ? "writes" : "reads"; }
+const char* verb(unsigned how) {
+  return how & UPDATES ? "updates" : how & WRITES ? "writes" : "reads";
+}
 
 Cell* cells_of(Region& region) {
   if (Cell* cells = region.cells.load(std::memory_order_acquire)) return cells;
   static std::mutex mutex;
   const Lock held(mutex);
-  if (!region.cells) region.cells = static_cast<Cell*>(reserve(((region.start - region.origin + region.bytes) / 4 + 2) * sizeof(Cell)));
+  if (!region.cells)
+    region.cells = static_cast<Cell*>(
+        reserve(((region.start - region.origin + region.bytes) / 4 + 2) * sizeof(Cell)));
   return region.cells;
 }
 
-__attribute__((noinline)) void report_race(Worker& self, const Region& region, uintptr_t address, unsigned how, void* pc,
-                                           Record other, bool other_writes) {
+__attribute__((noinline)) void report_race(Worker& self, const Region& region, uintptr_t address,
+                                           unsigned how, void* pc, Record other,
+                                           bool other_writes) {
   void* other_pc = sites[other.site()];
   if (!is_new("race", std::max(pc, other_pc), std::min(pc, other_pc))) return;
   const bool in_flight = other.time() == IN_FLIGHT;
   const u32 block = in_flight || region.kind == Region::SHARED ? self.block : block_of(other);
   const string other_name = thread_name(*self.grid, block, other.thread());
-  const string own = format("%s %s %s", own_name().c_str(), verb(how), element_name(region, address, 4).c_str());
+  const string own =
+      format("%s %s %s", own_name().c_str(), verb(how), element_name(region, address, 4).c_str());
   if (in_flight) {
-    return report("race", own + ", which the asynchronous copy of " + other_name + " at {other} has not finished. Wait for the copy, then pass a barrier.", pc, other_pc);
+    return report("race",
+                  own + ", which the asynchronous copy of " + other_name +
+                      " at {other} has not finished. Wait for the copy, then pass a barrier.",
+                  pc, other_pc);
   }
-  const char* fix = block != self.block ? "Blocks run in no order: use atomics, a fence and a flag, or a second launch."
-                    : other.thread() / 32 == self.current / 32
-                        ? "Put a barrier between them: __syncthreads(), or __syncwarp() if only one warp takes part. Lanes do not run in lockstep."
-                        : "Put __syncthreads() between them, or use atomics.";
-  report("race", format("%s, and %s %s it at {other}, with nothing to order them. %s", own.c_str(), other_name.c_str(),
-                        other_writes ? "writes" : "reads", fix), pc, other_pc);
+  const char* fix =
+      block != self.block
+          ? "Blocks run in no order: use atomics, a fence and a flag, or a second launch."
+      : other.thread() / 32 == self.current / 32
+          ? "Put a barrier between them: __syncthreads(), or __syncwarp() if only one warp takes "
+            "part. Lanes do not run in lockstep."
+          : "Put __syncthreads() between them, or use atomics.";
+  report("race",
+         format("%s, and %s %s it at {other}, with nothing to order them. %s", own.c_str(),
+                other_name.c_str(), other_writes ? "writes" : "reads", fix),
+         pc, other_pc);
 }
 
-__attribute__((noinline)) void report_outside(const Region& region, uintptr_t address, size_t bytes, unsigned how, void* pc) {
+__attribute__((noinline)) void report_outside(const Region& region, uintptr_t address, size_t bytes,
+                                              unsigned how, void* pc) {
   if (!is_new("out-of-bounds", pc)) return;
   const bool before = address < region.start;
   const size_t element = region.element_bytes ? region.element_bytes : std::min<size_t>(bytes, 4);
-  const i64 index = before ? -i64((region.start - address + element - 1) / element)
-                           : std::max<size_t>((address - region.start) / element, region.bytes / element);
+  const i64 index =
+      before ? -i64((region.start - address + element - 1) / element)
+             : std::max<size_t>((address - region.start) / element, region.bytes / element);
   const bool dynamic = region.kind == Region::SHARED && region.name.empty();
-  const string name = dynamic ? worker->dynamic_name : region.name.empty() ? "an allocation" : region.name;
+  const string name = dynamic               ? worker->dynamic_name
+                      : region.name.empty() ? "an allocation"
+                                            : region.name;
   string message = format("%s %s ", own_name().c_str(), verb(how));
   if (region.freed) {
     message += name + " after it was freed. Free it only once the kernels that use it are done.";
   } else {
-    message += format("%s of %s: element %lld, of %zu (%zu bytes). %s", before ? "before the start" : "past the end", name.c_str(),
-                      index, region.bytes / element, region.bytes,
+    message += format("%s of %s: element %lld, of %zu (%zu bytes). %s",
+                      before ? "before the start" : "past the end", name.c_str(), index,
+                      region.bytes / element, region.bytes,
                       index < -(1 << 28) ? "The index has overflowed 32 bits: compute it in size_t."
                       : dynamic          ? "Guard the index, or give the launch more shared memory."
                                          : "Guard the index, or make the array larger.");
@@ -75,12 +97,16 @@ __attribute__((noinline)) void report_outside(const Region& region, uintptr_t ad
   report("out-of-bounds", message + " It overflows here, and is used at {other}.", overflow, pc);
 }
 
-__attribute__((noinline)) void report_unwritten(const Region& region, uintptr_t address, size_t bytes, unsigned how, void* pc) {
+__attribute__((noinline)) void report_unwritten(const Region& region, uintptr_t address,
+                                                size_t bytes, unsigned how, void* pc) {
   if (!is_new("uninitialised", pc)) return;
-  report("uninitialised", format("%s %s %s, which nothing has written. %s", own_name().c_str(), verb(how),
-                                 element_name(region, address, bytes).c_str(),
-                                 region.kind == Region::SHARED ? "Shared memory starts as garbage: write it first, or do not read it."
-                                                               : "Write or clear it first."), pc);
+  report("uninitialised",
+         format("%s %s %s, which nothing has written. %s", own_name().c_str(), verb(how),
+                element_name(region, address, bytes).c_str(),
+                region.kind == Region::SHARED
+                    ? "Shared memory starts as garbage: write it first, or do not read it."
+                    : "Write or clear it first."),
+         pc);
 }
 
 // A pointer to the host's memory works here, and on a GPU it does not.
@@ -89,8 +115,12 @@ void check_not_host(Worker& self, uintptr_t address, unsigned how, void* pc) {
   if (address - uintptr_t(self.grid->body.state) < self.grid->body.bytes) return;
   for (const uintptr_t word : self.grid->host_words) {
     if (address - word >= REACH) continue;
-    report("out-of-bounds", format("%s %s host memory, through one of the kernel's arguments. Pass memory from cudaMalloc, "
-                                   "cudaMallocManaged or cudaMallocHost.", own_name().c_str(), verb(how)), pc);
+    report("out-of-bounds",
+           format("%s %s host memory, through one of the kernel's arguments. Pass memory from "
+                  "cudaMalloc, "
+                  "cudaMallocManaged or cudaMallocHost.",
+                  own_name().c_str(), verb(how)),
+           pc);
     abandon_block(cudaErrorIllegalAddress);
   }
 }
@@ -102,14 +132,18 @@ inline void keep_read(Worker& self, Cell& cell, Record own, bool shared) {
   const auto covers = [&](Record old) {
     const u32 time = old.time();
     if (time < (shared ? self.start_time : self.grid_time)) return true;
-    return (shared || block_of(old) == self.block) && (old.thread() == self.current || time < self.barrier_time || time < self.warps[self.current / 32].sync_time * (old.thread() / 32 == self.current / 32));
+    return (shared || block_of(old) == self.block) &&
+           (old.thread() == self.current || time < self.barrier_time ||
+            time <
+                self.warps[self.current / 32].sync_time * (old.thread() / 32 == self.current / 32));
   };
   if (covers(first)) return store(cell.reads[0], own.bits);
   const Record second = load(cell.reads[1]);
   const auto distance = [&](Record a, u32 block, int thread) {
     return !shared && block_of(a) != block ? 2 : a.thread() / 32 != thread / 32;
   };
-  if (covers(second) || distance(first, self.block, self.current) > distance(first, shared ? 0 : block_of(second), second.thread())) {
+  if (covers(second) || distance(first, self.block, self.current) >
+                            distance(first, shared ? 0 : block_of(second), second.thread())) {
     store(cell.reads[1], own.bits);
   }
 }
@@ -124,7 +158,8 @@ struct Access {
 
 inline bool conflicts(Worker& self, Record old, Record own, bool shared) {
   if (!(old.bytes() & own.bytes())) return false;
-  if (old.is_atomic() ? own.is_atomic() || peeks[own.site()] : own.is_atomic() && peeks[old.site()]) return false;
+  if (old.is_atomic() ? own.is_atomic() || peeks[own.site()] : own.is_atomic() && peeks[old.site()])
+    return false;
   return !is_ordered(self, old, shared);
 }
 
@@ -136,17 +171,22 @@ inline void check_read(Worker& self, const Access& access, Cell& cell, Record ow
   keep_read(self, cell, own, access.shared);
 }
 
-inline void check_write(Worker& self, const Access& access, Cell& cell, Record own, uintptr_t word) {
+inline void check_write(Worker& self, const Access& access, Cell& cell, Record own,
+                        uintptr_t word) {
   const Record olds[] = {load(cell.write), load(cell.reads[0]), load(cell.reads[1])};
   for (int i = 0; i < (own.is_harmless() ? 1 : 3); ++i) {
     if (!conflicts(self, olds[i], own, access.shared)) continue;
-    // Whoever draws a counter's last ticket resets it. Blocks run at once, so the cell may hold an earlier one.
+    // Whoever draws a counter's last ticket resets it. Blocks run at once, so the cell may hold an
+    // earlier one.
     if (i == 0 && olds[0].is_atomic() && !access.shared && block_of(olds[0]) != self.block &&
-        self.threads[self.current].last_update == word) continue;
+        self.threads[self.current].last_update == word)
+      continue;
     if (access.how & (ATOMIC | ASYNC) || olds[i].time() == IN_FLIGHT) {
       report_race(self, access.region, access.address, access.how, access.pc, olds[i], i == 0);
     } else {
-      self.suspects.push_back({&access.region, &cell, word, olds[i].bits, *reinterpret_cast<u32*>(word), own.bytes() & olds[i].bytes(), i == 0, access.pc});
+      self.suspects.push_back({&access.region, &cell, word, olds[i].bits,
+                               *reinterpret_cast<u32*>(word), own.bytes() & olds[i].bytes(), i == 0,
+                               access.pc});
     }
     break;
   }
@@ -157,10 +197,15 @@ void judge_suspects(Worker& self) {
   for (const Suspect& suspect : self.suspects) {
     const u32 difference = suspect.before ^ *reinterpret_cast<u32*>(suspect.address);
     bool changed = false;
-    for (int byte = 0; byte < 4; ++byte) changed |= suspect.mask >> byte & 1 && difference >> 8 * byte & 255;
-    const uintptr_t address = suspect.address + __builtin_ctz(suspect.mask) - (suspect.region->kind == Region::SHARED ? uintptr_t(self.arena) : 0);
-    if (changed) report_race(self, *suspect.region, address, WRITES, suspect.pc, {suspect.other}, suspect.other_writes);
-    else store(suspect.cell->write, load(suspect.cell->write).bits | Record::IS_HARMLESS);
+    for (int byte = 0; byte < 4; ++byte)
+      changed |= suspect.mask >> byte & 1 && difference >> 8 * byte & 255;
+    const uintptr_t address = suspect.address + __builtin_ctz(suspect.mask) -
+                              (suspect.region->kind == Region::SHARED ? uintptr_t(self.arena) : 0);
+    if (changed)
+      report_race(self, *suspect.region, address, WRITES, suspect.pc, {suspect.other},
+                  suspect.other_writes);
+    else
+      store(suspect.cell->write, load(suspect.cell->write).bits | Record::IS_HARMLESS);
   }
   self.suspects.clear();
 }
@@ -203,9 +248,12 @@ void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, v
   if (settings.counts) count_access(self, address, bytes, shared, how & WRITES, pc);
   if (settings.sampled_blocks) return;
 
-  u64 flags = how & ATOMIC ? Record::IS_ATOMIC : how & VOLATILE ? as_atomic(self, pointer, how, shared) : 0;
+  u64 flags = how & ATOMIC     ? Record::IS_ATOMIC
+              : how & VOLATILE ? as_atomic(self, pointer, how, shared)
+                               : 0;
   if (how & PEEKED) flags |= Record::IS_HARMLESS;
-  const Record own = Record::of(how & ASYNC ? IN_FLIGHT : self.now, site_of(pc), self.current, flags);
+  const Record own =
+      Record::of(how & ASYNC ? IN_FLIGHT : self.now, site_of(pc), self.current, flags);
   Cell* cells = shared ? self.shared_cells : cells_of(*region);
   u8* written = shared ? self.shared_written : region->written;
   const size_t first = address - region->origin, end = first + bytes;
@@ -224,12 +272,16 @@ void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, v
     const Access access{*region, address + (from - first), how, shared, pc};
     if (written) {
       any_written |= written[word] & mask;
-      if (how & WRITES && (written[word] & mask) != mask) __atomic_fetch_or(written + word, mask, __ATOMIC_RELAXED);
+      if (how & WRITES && (written[word] & mask) != mask)
+        __atomic_fetch_or(written + word, mask, __ATOMIC_RELAXED);
     }
-    if (how & WRITES) check_write(self, access, cells[word], {own.bits | mask}, pointer - first + word * 4);
-    else check_read(self, access, cells[word], {own.bits | mask});
+    if (how & WRITES)
+      check_write(self, access, cells[word], {own.bits | mask}, pointer - first + word * 4);
+    else
+      check_read(self, access, cells[word], {own.bits | mask});
   }
-  if (!any_written && (!(how & WRITES) || how & UPDATES)) report_unwritten(*region, address, bytes, how, pc);
+  if (!any_written && (!(how & WRITES) || how & UPDATES))
+    report_unwritten(*region, address, bytes, how, pc);
 }
 
 void complete_copy(Worker& self, const AsyncCopy& copy) {
@@ -238,7 +290,8 @@ void complete_copy(Worker& self, const AsyncCopy& copy) {
   if (!self.suspects.empty()) judge_suspects(self);
   self.accessed = true;
   for (int word = 0; word < copy.bytes / 4; ++word) {
-    self.shared_cells[offset / 4 + word].write = Record::of(self.now, site_of(copy.pc), self.current, 15).bits;
+    self.shared_cells[offset / 4 + word].write =
+        Record::of(self.now, site_of(copy.pc), self.current, 15).bits;
   }
 }
 
@@ -250,17 +303,24 @@ void check_alignment(const volatile void* pointer, size_t alignment, void* pc) {
   const Region* region = shared ? shared_region_near(offset) : region_near(address);
   if (!region || region->kind == Region::VARIABLE || region->kind == Region::CONSTANT) return;
   if (is_new("misaligned", pc)) {
-    report("misaligned", format("%s makes an access that needs %zu-byte alignment at %s, which is %zu bytes off. "
-                                "Pad the rows to a multiple of %zu bytes, or use narrower accesses.", own_name().c_str(), alignment,
-                                element_name(*region, shared ? offset : address, 1).c_str(), address % alignment, alignment), pc);
+    report("misaligned",
+           format("%s makes an access that needs %zu-byte alignment at %s, which is %zu bytes off. "
+                  "Pad the rows to a multiple of %zu bytes, or use narrower accesses.",
+                  own_name().c_str(), alignment,
+                  element_name(*region, shared ? offset : address, 1).c_str(), address % alignment,
+                  alignment),
+           pc);
   }
   abandon_block(cudaErrorMisalignedAddress);
 }
 
 void index_outside(const char* array, i64 index, size_t extent) {
   if (!is_new("out-of-bounds", KW_CALLER)) return;
-  report("out-of-bounds", format("%s uses index %lld of the local array %s, which has %zu elements there. Guard the index, or make the array larger.",
-                                 own_name().c_str(), index, array, extent), KW_CALLER);
+  report("out-of-bounds",
+         format("%s uses index %lld of the local array %s, which has %zu elements there. Guard the "
+                "index, or make the array larger.",
+                own_name().c_str(), index, array, extent),
+         KW_CALLER);
 }
 
 }  // namespace kw_cpu

@@ -15,7 +15,9 @@ cudaError_t allocate_named(void** pointer, size_t bytes, Region::Kind kind) {
   if (sticky_error || !pointer) return set_error(cudaErrorInvalidValue);
   *pointer = nullptr;
   if (!bytes) return cudaSuccess;
-  const bool fits = kind != Region::DEVICE || bytes <= settings.memory_bytes - std::min<size_t>(allocated_bytes(), settings.memory_bytes);
+  const bool fits =
+      kind != Region::DEVICE ||
+      bytes <= settings.memory_bytes - std::min<size_t>(allocated_bytes(), settings.memory_bytes);
   Region* region = fits ? allocate(bytes, kind) : nullptr;
   if (!region) return set_error(cudaErrorMemoryAllocation);
   if (name) region->name = name;
@@ -28,7 +30,8 @@ cudaError_t allocate_named(void** pointer, size_t bytes, Region::Kind kind) {
 cudaError_t free_region(void* pointer, bool pinned) {
   if (!pointer) return status();
   Region* region = region_at(pointer);
-  const bool own = region && region->start == uintptr_t(pointer) && region->start - device_base < device_span;
+  const bool own =
+      region && region->start == uintptr_t(pointer) && region->start - device_base < device_span;
   if (!own || (region->kind == Region::PINNED) != pinned) return set_error(cudaErrorInvalidValue);
   deallocate(*region);
   return status();
@@ -38,12 +41,18 @@ cudaError_t free_region(void* pointer, bool pinned) {
 bool is_valid(const void* start, size_t bytes, bool on_device, void* pc) {
   const Region* region = region_near(uintptr_t(start));
   if (!region) return start && !on_device;
-  if (!region->freed && uintptr_t(start) >= region->start && uintptr_t(start) + bytes <= region->start + region->bytes) return true;
+  if (!region->freed && uintptr_t(start) >= region->start &&
+      uintptr_t(start) + bytes <= region->start + region->bytes)
+    return true;
   if (is_new("out-of-bounds", pc)) {
     const char* name = region->name.empty() ? "an allocation" : region->name.c_str();
-    report("out-of-bounds", region->freed ? format("This call uses %s after it was freed.", name)
-                                          : format("This call covers %zu bytes from byte %lld of %s, which has %zu. CUDA refuses it: correct the size.",
-                                                   bytes, i64(uintptr_t(start) - region->start), name, region->bytes), pc);
+    report("out-of-bounds",
+           region->freed
+               ? format("This call uses %s after it was freed.", name)
+               : format("This call covers %zu bytes from byte %lld of %s, which has %zu. CUDA "
+                        "refuses it: correct the size.",
+                        bytes, i64(uintptr_t(start) - region->start), name, region->bytes),
+           pc);
   }
   return false;
 }
@@ -61,9 +70,12 @@ void open_to_host(const volatile void* address) {
 }
 }  // namespace kw_cpu
 
-#define KW_NAME_CASE(NAME, VALUE, TEXT) case NAME: return #NAME;
-#define KW_TEXT_CASE(NAME, VALUE, TEXT) case NAME: return TEXT;
-#define KW_ATTRIBUTE_CASE(NAME, VALUE) case cudaDevAttr##NAME: *value = VALUE; return cudaSuccess;
+#define KW_NAME_CASE(NAME, VALUE, TEXT) \
+  case NAME: return #NAME;
+#define KW_TEXT_CASE(NAME, VALUE, TEXT) \
+  case NAME: return TEXT;
+#define KW_ATTRIBUTE_CASE(NAME, VALUE) \
+  case cudaDevAttr##NAME: *value = VALUE; return cudaSuccess;
 
 const char* cudaGetErrorName(cudaError_t error) {
   switch (error) { KW_ERRORS(KW_NAME_CASE) }
@@ -75,10 +87,16 @@ const char* cudaGetErrorString(cudaError_t error) {
   return "unrecognized error code";
 }
 
-cudaError_t cudaSetDevice(int device) { return device ? set_error(cudaErrorInvalidDevice) : cudaSuccess; }
+cudaError_t cudaSetDevice(int device) {
+  return device ? set_error(cudaErrorInvalidDevice) : cudaSuccess;
+}
 cudaError_t cudaDeviceReset() { return cudaSuccess; }
-cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) { return limits[limit] = value, status(); }
-cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) { return *value = limits[limit], status(); }
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
+  return limits[limit] = value, status();
+}
+cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
+  return *value = limits[limit], status();
+}
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
   const Settings& s = settings;
@@ -101,32 +119,64 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   p.maxTexture1DLayered[1] = p.maxTexture2DLayered[2] = 2048;
   int value;
 #define KW_SET(FIELD, NAME) cudaDeviceGetAttribute(&value, cudaDevAttr##NAME, 0), p.FIELD = value;
-  KW_SET(major, ComputeCapabilityMajor) KW_SET(minor, ComputeCapabilityMinor) KW_SET(multiProcessorCount, MultiProcessorCount)
-  KW_SET(sharedMemPerBlock, MaxSharedMemoryPerBlock) KW_SET(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin)
-  KW_SET(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor) KW_SET(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock)
-  KW_SET(totalConstMem, TotalConstantMemory) KW_SET(memPitch, MaxPitch) KW_SET(textureAlignment, TextureAlignment)
-  KW_SET(surfaceAlignment, TextureAlignment) KW_SET(warpSize, WarpSize) KW_SET(maxThreadsPerBlock, MaxThreadsPerBlock)
-  KW_SET(maxThreadsDim[0], MaxBlockDimX) KW_SET(maxThreadsDim[1], MaxBlockDimY) KW_SET(maxThreadsDim[2], MaxBlockDimZ)
-  KW_SET(maxGridSize[0], MaxGridDimX) KW_SET(maxGridSize[1], MaxGridDimY) KW_SET(maxGridSize[2], MaxGridDimZ)
-  KW_SET(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor) KW_SET(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor)
-  KW_SET(regsPerBlock, MaxRegistersPerBlock) KW_SET(regsPerMultiprocessor, MaxRegistersPerMultiprocessor)
-  KW_SET(clockRate, ClockRate) KW_SET(memoryClockRate, MemoryClockRate) KW_SET(memoryBusWidth, GlobalMemoryBusWidth)
-  KW_SET(l2CacheSize, L2CacheSize) KW_SET(deviceOverlap, GpuOverlap) KW_SET(concurrentKernels, ConcurrentKernels)
-  KW_SET(asyncEngineCount, AsyncEngineCount) KW_SET(unifiedAddressing, UnifiedAddressing) KW_SET(canMapHostMemory, CanMapHostMemory)
-  KW_SET(managedMemory, ManagedMemory) KW_SET(concurrentManagedAccess, ConcurrentManagedAccess) KW_SET(cooperativeLaunch, CooperativeLaunch)
-  KW_SET(memoryPoolsSupported, MemoryPoolsSupported) KW_SET(streamPrioritiesSupported, StreamPrioritiesSupported)
-  KW_SET(computePreemptionSupported, ComputePreemptionSupported) KW_SET(singleToDoublePrecisionPerfRatio, SingleToDoublePrecisionPerfRatio)
+  KW_SET(major, ComputeCapabilityMajor)
+  KW_SET(minor, ComputeCapabilityMinor)
+  KW_SET(multiProcessorCount, MultiProcessorCount)
+  KW_SET(sharedMemPerBlock, MaxSharedMemoryPerBlock)
+  KW_SET(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin)
+  KW_SET(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor)
+  KW_SET(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock)
+  KW_SET(totalConstMem, TotalConstantMemory)
+  KW_SET(memPitch, MaxPitch)
+  KW_SET(textureAlignment, TextureAlignment)
+  KW_SET(surfaceAlignment, TextureAlignment)
+  KW_SET(warpSize, WarpSize)
+  KW_SET(maxThreadsPerBlock, MaxThreadsPerBlock)
+  KW_SET(maxThreadsDim[0], MaxBlockDimX)
+  KW_SET(maxThreadsDim[1], MaxBlockDimY)
+  KW_SET(maxThreadsDim[2], MaxBlockDimZ)
+  KW_SET(maxGridSize[0], MaxGridDimX)
+  KW_SET(maxGridSize[1], MaxGridDimY)
+  KW_SET(maxGridSize[2], MaxGridDimZ)
+  KW_SET(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor)
+  KW_SET(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor)
+  KW_SET(regsPerBlock, MaxRegistersPerBlock)
+  KW_SET(regsPerMultiprocessor, MaxRegistersPerMultiprocessor)
+  KW_SET(clockRate, ClockRate)
+  KW_SET(memoryClockRate, MemoryClockRate)
+  KW_SET(memoryBusWidth, GlobalMemoryBusWidth)
+  KW_SET(l2CacheSize, L2CacheSize)
+  KW_SET(deviceOverlap, GpuOverlap)
+  KW_SET(concurrentKernels, ConcurrentKernels)
+  KW_SET(asyncEngineCount, AsyncEngineCount)
+  KW_SET(unifiedAddressing, UnifiedAddressing)
+  KW_SET(canMapHostMemory, CanMapHostMemory)
+  KW_SET(managedMemory, ManagedMemory)
+  KW_SET(concurrentManagedAccess, ConcurrentManagedAccess)
+  KW_SET(cooperativeLaunch, CooperativeLaunch)
+  KW_SET(memoryPoolsSupported, MemoryPoolsSupported)
+  KW_SET(streamPrioritiesSupported, StreamPrioritiesSupported)
+  KW_SET(computePreemptionSupported, ComputePreemptionSupported)
+  KW_SET(singleToDoublePrecisionPerfRatio, SingleToDoublePrecisionPerfRatio)
   return cudaSuccess;
 }
 
-cudaError_t cudaMalloc(void** pointer, size_t bytes) { return allocate_named(pointer, bytes, Region::DEVICE); }
-cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned) { return allocate_named(pointer, bytes, Region::MANAGED); }
-cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned) { return allocate_named(pointer, bytes, Region::PINNED); }
+cudaError_t cudaMalloc(void** pointer, size_t bytes) {
+  return allocate_named(pointer, bytes, Region::DEVICE);
+}
+cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned) {
+  return allocate_named(pointer, bytes, Region::MANAGED);
+}
+cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned) {
+  return allocate_named(pointer, bytes, Region::PINNED);
+}
 cudaError_t cudaFree(void* pointer) { return free_region(pointer, false); }
 cudaError_t cudaFreeHost(void* pointer) { return free_region(pointer, true); }
 
 // A graph may run again, so what it allocates stays.
-cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) { return is_capturing(stream) ? status() : cudaFree(pointer); }
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
+  return is_capturing(stream) ? status() : cudaFree(pointer);
+}
 
 cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned) {
   register_region(pointer, bytes, Region::PINNED)->name = "registered host memory";
@@ -148,34 +198,43 @@ cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
   const Region* region = region_at(pointer);
-  const cudaMemoryType type = !region ? cudaMemoryTypeUnregistered : region->kind == Region::PINNED ? cudaMemoryTypeHost
-                              : region->kind == Region::MANAGED ? cudaMemoryTypeManaged : cudaMemoryTypeDevice;
+  const cudaMemoryType type = !region                           ? cudaMemoryTypeUnregistered
+                              : region->kind == Region::PINNED  ? cudaMemoryTypeHost
+                              : region->kind == Region::MANAGED ? cudaMemoryTypeManaged
+                                                                : cudaMemoryTypeDevice;
   void* own = const_cast<void*>(pointer);
-  *attributes = {type, region ? 0 : cudaInvalidDeviceId, region ? own : nullptr, type == cudaMemoryTypeDevice ? nullptr : own};
+  *attributes = {type, region ? 0 : cudaInvalidDeviceId, region ? own : nullptr,
+                 type == cudaMemoryTypeDevice ? nullptr : own};
   return status();
 }
 
-cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
-                              cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                              size_t width, size_t height, cudaMemcpyKind kind,
+                              cudaStream_t stream) {
   if (sticky_error || !width || !height) return status();
   if (unsigned(kind) > cudaMemcpyDefault) return set_error(cudaErrorInvalidMemcpyDirection);
   if (width > to_pitch || width > from_pitch) return set_error(cudaErrorInvalidPitchValue);
   const bool between = kind == cudaMemcpyDeviceToDevice;
-  if (!is_valid(to, extent_of(to_pitch, width, height), between || kind == cudaMemcpyHostToDevice, KW_CALLER) ||
-      !is_valid(from, extent_of(from_pitch, width, height), between || kind == cudaMemcpyDeviceToHost, KW_CALLER)) {
+  if (!is_valid(to, extent_of(to_pitch, width, height), between || kind == cudaMemcpyHostToDevice,
+                KW_CALLER) ||
+      !is_valid(from, extent_of(from_pitch, width, height),
+                between || kind == cudaMemcpyDeviceToHost, KW_CALLER)) {
     return set_error(cudaErrorInvalidValue);
   }
   return enqueue(stream, [=] {
     for (size_t row = 0; row < height; ++row) {
-      memmove(static_cast<char*>(to) + row * to_pitch, static_cast<const char*>(from) + row * from_pitch, width);
+      memmove(static_cast<char*>(to) + row * to_pitch,
+              static_cast<const char*>(from) + row * from_pitch, width);
       mark_written(static_cast<char*>(to) + row * to_pitch, width);
     }
   });
 }
 
-cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
+                              cudaStream_t stream) {
   if (sticky_error || !width || !height) return status();
-  if (width > pitch || !is_valid(to, extent_of(pitch, width, height), true, KW_CALLER)) return set_error(cudaErrorInvalidValue);
+  if (width > pitch || !is_valid(to, extent_of(pitch, width, height), true, KW_CALLER))
+    return set_error(cudaErrorInvalidValue);
   return enqueue(stream, [=] {
     for (size_t row = 0; row < height; ++row) {
       memset(static_cast<char*>(to) + row * pitch, value, width);

@@ -18,7 +18,9 @@ constexpr int POLLS_PER_TURN = 32, IDLE_ROUNDS = 4;
 
 Warp& own_warp(Worker& self) { return self.warps[self.current / 32]; }
 unsigned own_bit(const Worker& self) { return 1u << self.current % 32; }
-int first_of(unsigned bits) { return settings.reversed ? 31 - __builtin_clz(bits) : __builtin_ctz(bits); }
+int first_of(unsigned bits) {
+  return settings.reversed ? 31 - __builtin_clz(bits) : __builtin_ctz(bits);
+}
 
 int next_ready(const Worker& self) {
   const int warp = first_of(self.ready_warps);
@@ -35,7 +37,7 @@ void wake(Worker& self, int warp, unsigned lanes) {
   if (self.warps[warp].ready |= lanes) self.ready_warps |= 1u << warp;
 }
 
-void wake_all(Worker& self, unsigned Warp::*state) {
+void wake_all(Worker& self, unsigned Warp::* state) {
   for (int warp = 0; warp < MAX_WARPS && self.warps[warp].present; ++warp) {
     wake(self, warp, self.warps[warp].*state);
     self.warps[warp].*state = 0;
@@ -150,8 +152,11 @@ void wait(Worker& self) {
 void join_collective(unsigned mask, void* operand, WarpOperation operation, void* pc) {
   Worker& self = running("a warp operation");
   if (!(mask & own_bit(self))) {
-    report("barrier", format("%s calls a warp operation whose mask, 0x%08x, leaves it out. "
-                             "Every lane that calls must be in the mask.", own_name().c_str(), mask), pc);
+    report("barrier",
+           format("%s calls a warp operation whose mask, 0x%08x, leaves it out. "
+                  "Every lane that calls must be in the mask.",
+                  own_name().c_str(), mask),
+           pc);
     abandon_block(cudaErrorIllegalInstruction);
   }
   Thread& thread = self.threads[self.current];
@@ -176,10 +181,13 @@ int join_barrier(int vote, int line, void* pc) {
     if (line > self.barrier_line) std::swap(threads[0], threads[1]);
     void *first = self.threads[threads[0]].pc, *second = self.threads[threads[1]].pc;
     if (is_new("barrier", first, second)) {
-      report("barrier", format("%s waits at this barrier while %s waits at the one at {other}. "
-                               "All of a block's threads must take the same barriers: move it out of the divergent branch or loop.",
-                               thread_name(*self.grid, self.block, threads[0]).c_str(),
-                               thread_name(*self.grid, self.block, threads[1]).c_str()), first, second);
+      report("barrier",
+             format("%s waits at this barrier while %s waits at the one at {other}. "
+                    "All of a block's threads must take the same barriers: move it out of the "
+                    "divergent branch or loop.",
+                    thread_name(*self.grid, self.block, threads[0]).c_str(),
+                    thread_name(*self.grid, self.block, threads[1]).c_str()),
+             first, second);
     }
   }
   own_warp(self).at_barrier |= own_bit(self);
@@ -192,16 +200,22 @@ int join_barrier(int vote, int line, void* pc) {
 
 void report_deadlock(Worker& self) {
   vector<int> stuck;
-  for (unsigned Warp::*state : {&Warp::at_collective, &Warp::parked, &Warp::at_barrier}) {
+  for (unsigned Warp::* state : {&Warp::at_collective, &Warp::parked, &Warp::at_barrier}) {
     for (int thread = 0; thread < MAX_THREADS; ++thread) {
       if (self.warps[thread / 32].*state >> thread % 32 & 1) stuck.push_back(thread);
     }
   }
   void* pc = self.threads[stuck[0]].pc;
-  const auto elsewhere = std::find_if(stuck.begin(), stuck.end(), [&](int thread) { return self.threads[thread].pc != pc; });
-  string message = thread_name(*self.grid, self.block, stuck[0]) + " waits here for threads that never come";
-  if (elsewhere != stuck.end()) message += ", while " + thread_name(*self.grid, self.block, *elsewhere) + " waits at {other}";
-  report("barrier", message + ": a deadlock. Every thread that a barrier or a warp operation's mask names must reach it.",
+  const auto elsewhere = std::find_if(stuck.begin(), stuck.end(),
+                                      [&](int thread) { return self.threads[thread].pc != pc; });
+  string message =
+      thread_name(*self.grid, self.block, stuck[0]) + " waits here for threads that never come";
+  if (elsewhere != stuck.end())
+    message += ", while " + thread_name(*self.grid, self.block, *elsewhere) + " waits at {other}";
+  report("barrier",
+         message +
+             ": a deadlock. Every thread that a barrier or a warp operation's mask names must "
+             "reach it.",
          pc, elsewhere == stuck.end() ? nullptr : self.threads[*elsewhere].pc);
   self.grid->error = cudaErrorLaunchFailure;
 }
@@ -218,14 +232,17 @@ constexpr size_t MAX_SHUFFLED_BYTES = 64;
 void exchange(void* const (&lanes)[32]) {
   u8 values[32][MAX_SHUFFLED_BYTES];
   for (int lane = 0; lane < 32; ++lane) {
-    if (auto* own = static_cast<Shuffled*>(lanes[lane])) memcpy(values[lane], own->value, own->bytes);
+    if (auto* own = static_cast<Shuffled*>(lanes[lane]))
+      memcpy(values[lane], own->value, own->bytes);
   }
   for (void* operand : lanes) {
     auto* own = static_cast<Shuffled*>(operand);
     if (!own) continue;
     own->source_took_part = lanes[own->source];
-    if (own->source_took_part) memcpy(own->value, values[own->source], own->bytes);
-    else memset(own->value, POISON, own->bytes);
+    if (own->source_took_part)
+      memcpy(own->value, values[own->source], own->bytes);
+    else
+      memset(own->value, POISON, own->bytes);
   }
 }
 
@@ -236,7 +253,8 @@ void run_block(Worker& self, u32 block) {
   const int count = grid.block.x * grid.block.y * grid.block.z;
   self.block = block;
   ++self.serial;
-  blockIdx = {block % grid.size.x, block / grid.size.x % grid.size.y, block / grid.size.x / grid.size.y};
+  blockIdx = {block % grid.size.x, block / grid.size.x % grid.size.y,
+              block / grid.size.x / grid.size.y};
   self.ready_warps = 0;
   for (int index = 0; index < MAX_WARPS; ++index) {
     const int lanes = count - 32 * index;
@@ -280,7 +298,10 @@ int block_barrier(int vote, int line) { return join_barrier(vote, line, KW_CALLE
 void grid_barrier(int line) {
   Worker& self = running("grid.sync");
   if (!self.grid->cooperative) {
-    report("launch", "The grid is synchronised, but the launch is not cooperative. Launch it with cudaLaunchCooperativeKernel.", KW_CALLER);
+    report("launch",
+           "The grid is synchronised, but the launch is not cooperative. Launch it with "
+           "cudaLaunchCooperativeKernel.",
+           KW_CALLER);
     abandon_block(cudaErrorLaunchFailure);
   }
   if (self.at_barrier + 1 == self.alive) wait_for_grid();
@@ -293,7 +314,8 @@ void show_operand(void* operand) {
 }
 
 void* operand_of(int thread) {
-  if (!(worker->warps[thread / 32].alive >> thread % 32 & 1)) fault("a block-wide operation needs a thread that has exited, or is not in the block");
+  if (!(worker->warps[thread / 32].alive >> thread % 32 & 1))
+    fault("a block-wide operation needs a thread that has exited, or is not in the block");
   return worker->threads[thread].operand;
 }
 
@@ -346,8 +368,12 @@ void shuffle(unsigned mask, void* value, size_t bytes, int source) {
   join_collective(mask, &own, exchange, KW_CALLER);
   const bool exited = !own.source_took_part && (mask & own_warp(*worker).present) >> source & 1;
   if (exited && worker->analyses && is_new("barrier", KW_CALLER)) {
-    report("barrier", format("%s shuffles from lane %d, which is in the mask but has exited, so the value is undefined. "
-                             "Keep such lanes running with a neutral value.", own_name().c_str(), source), KW_CALLER);
+    report("barrier",
+           format("%s shuffles from lane %d, which is in the mask but has exited, so the value is "
+                  "undefined. "
+                  "Keep such lanes running with a neutral value.",
+                  own_name().c_str(), source),
+           KW_CALLER);
   }
 }
 

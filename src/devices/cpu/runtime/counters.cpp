@@ -32,7 +32,9 @@ struct Total {
 struct Key {
   void* pc;
   bool shared, writes;
-  bool operator<(const Key& other) const { return std::tie(pc, shared, writes) < std::tie(other.pc, other.shared, other.writes); }
+  bool operator<(const Key& other) const {
+    return std::tie(pc, shared, writes) < std::tie(other.pc, other.shared, other.writes);
+  }
 };
 
 std::mutex totals_mutex;
@@ -43,7 +45,8 @@ vector<uintptr_t> units_of(const Request& request, unsigned lanes, size_t bytes,
   vector<uintptr_t> units;
   for (lanes &= request.lanes; lanes; lanes &= lanes - 1) {
     const uintptr_t address = request.addresses[__builtin_ctz(lanes)];
-    for (uintptr_t at = address / unit; at <= (address + bytes - 1) / unit; ++at) units.push_back(at);
+    for (uintptr_t at = address / unit; at <= (address + bytes - 1) / unit; ++at)
+      units.push_back(at);
   }
   std::sort(units.begin(), units.end());
   units.erase(std::unique(units.begin(), units.end()), units.end());
@@ -56,14 +59,17 @@ struct Cost {
 
 Cost global_cost(const Request& request, size_t bytes) {
   const size_t unit = bytes & -bytes;
-  return {units_of(request, ~0u, bytes, SECTOR_BYTES).size(), (units_of(request, ~0u, bytes, unit).size() * unit + SECTOR_BYTES - 1) / SECTOR_BYTES};
+  return {units_of(request, ~0u, bytes, SECTOR_BYTES).size(),
+          (units_of(request, ~0u, bytes, unit).size() * unit + SECTOR_BYTES - 1) / SECTOR_BYTES};
 }
 
 // Whether every lane reads the same address as the lane `distance` away, or that lane is inactive.
 bool reads_in_pairs(const Request& request, int distance) {
   for (int lane = 0; lane < 32; ++lane) {
     const int other = lane ^ distance;
-    if (request.lanes >> lane & request.lanes >> other & 1 && request.addresses[lane] != request.addresses[other]) return false;
+    if (request.lanes >> lane & request.lanes >> other & 1 &&
+        request.addresses[lane] != request.addresses[other])
+      return false;
   }
   return true;
 }
@@ -71,7 +77,8 @@ bool reads_in_pairs(const Request& request, int distance) {
 // 8- and 16-byte accesses go by half and quarter warps, or by twice that where lanes read in pairs.
 Cost shared_cost(const Request& request, size_t bytes, bool writes) {
   int width = 128 / std::max<size_t>(bytes, 4);
-  if (width < 32 && !writes && (reads_in_pairs(request, 1) || reads_in_pairs(request, 2))) width *= 2;
+  if (width < 32 && !writes && (reads_in_pairs(request, 1) || reads_in_pairs(request, 2)))
+    width *= 2;
   Cost cost{};
   for (int first = 0; first < 32; first += width) {
     const auto words = units_of(request, unsigned(((u64(1) << width) - 1) << first), bytes, 4);
@@ -85,7 +92,9 @@ Cost shared_cost(const Request& request, size_t bytes, bool writes) {
 
 i64 stride_of(const Request& request) {
   const unsigned rest = request.lanes & (request.lanes - 1);
-  return rest ? request.addresses[__builtin_ctz(rest)] - request.addresses[__builtin_ctz(request.lanes)] : 0;
+  return rest ? request.addresses[__builtin_ctz(rest)] -
+                    request.addresses[__builtin_ctz(request.lanes)]
+              : 0;
 }
 
 }  // namespace
@@ -95,9 +104,11 @@ struct Counters {
   std::unordered_map<uintptr_t, Pending> warps[MAX_WARPS];
 };
 
-void count_access(Worker& self, uintptr_t address, size_t bytes, bool shared, bool writes, void* pc) {
+void count_access(Worker& self, uintptr_t address, size_t bytes, bool shared, bool writes,
+                  void* pc) {
   if (!self.counters) self.counters = new Counters;
-  Pending& pending = self.counters->warps[self.current / 32][uintptr_t(pc) << 2 | shared << 1 | writes];
+  Pending& pending =
+      self.counters->warps[self.current / 32][uintptr_t(pc) << 2 | shared << 1 | writes];
   // A struct that no single instruction can move goes in pieces.
   const size_t piece = std::min(bytes & -bytes, WIDEST_ACCESS);
   const int lane = self.current % 32;
@@ -121,7 +132,8 @@ void flush_counts(Worker& self, int warp) {
     Total& total = kernel[{reinterpret_cast<void*>(key >> 2), pending.shared, pending.writes}];
     total.bytes = pending.bytes;
     for (const Request& request : pending.requests) {
-      const Cost cost = pending.shared ? shared_cost(request, pending.bytes, pending.writes) : global_cost(request, pending.bytes);
+      const Cost cost = pending.shared ? shared_cost(request, pending.bytes, pending.writes)
+                                       : global_cost(request, pending.bytes);
       ++total.requests;
       total.transactions += cost.transactions;
       total.ideal += cost.ideal;
@@ -137,10 +149,14 @@ void flush_counts(Worker& self, int warp) {
 void report_counts() {
   for (const auto& [kernel, sites] : totals) {
     for (const auto& [key, total] : sites) {
-      send(format(R"("type":"count","at":[%s],"space":"%s","writes":%s,"bytes":%zu,"requests":%llu,"transactions":%llu,)"
-                  R"("idealTransactions":%llu,"lanes":%llu,"strideBytes":%lld,"kernel":)",
-                  place_of(key.pc).c_str(), key.shared ? "shared" : "global", key.writes ? "true" : "false", total.bytes,
-                  total.requests, total.transactions, total.ideal, total.lanes, total.stride) + quoted(kernel));
+      send(
+          format(
+              R"("type":"count","at":[%s],"space":"%s","writes":%s,"bytes":%zu,"requests":%llu,"transactions":%llu,)"
+              R"("idealTransactions":%llu,"lanes":%llu,"strideBytes":%lld,"kernel":)",
+              place_of(key.pc).c_str(), key.shared ? "shared" : "global",
+              key.writes ? "true" : "false", total.bytes, total.requests, total.transactions,
+              total.ideal, total.lanes, total.stride) +
+          quoted(kernel));
     }
   }
   totals.clear();

@@ -49,10 +49,13 @@ using Turn = std::lock_guard<std::recursive_mutex>;
 // From "void ns::k(T*) [with T = float; int N = 4]" to "ns::k<float, 4>".
 string kernel_name(const string& signature) {
   size_t open = 0;
-  while ((open = signature.find('(', open + 1)) != string::npos && signature.compare(open, 10, "(anonymous") == 0) {}
+  while ((open = signature.find('(', open + 1)) != string::npos &&
+         signature.compare(open, 10, "(anonymous") == 0) {
+  }
   if (open == string::npos) return signature;
   size_t start = open;
-  while (start && (signature[start - 1] != ' ' || signature.compare(start, 10, "namespace)") == 0)) --start;
+  while (start && (signature[start - 1] != ' ' || signature.compare(start, 10, "namespace)") == 0))
+    --start;
   string name = signature.substr(start, open - start), arguments;
   const size_t list = signature.back() == ']' ? signature.rfind(") [") : string::npos;
   if (list == string::npos) return name;
@@ -60,9 +63,12 @@ string kernel_name(const string& signature) {
   bool in_value = false;
   for (const char c : signature.substr(list + 3, signature.size() - list - 4)) {
     depth += (c == '<' || c == '(' || c == '{') - (c == '>' || c == ')' || c == '}');
-    if (!depth && (c == ';' || c == ',')) in_value = false;
-    else if (!depth && c == '=' && !in_value) in_value = true, arguments += arguments.empty() ? "" : ",";
-    else if (in_value) arguments += c;
+    if (!depth && (c == ';' || c == ','))
+      in_value = false;
+    else if (!depth && c == '=' && !in_value)
+      in_value = true, arguments += arguments.empty() ? "" : ",";
+    else if (in_value)
+      arguments += c;
   }
   return arguments.empty() ? name : name + "<" + arguments.substr(1) + ">";
 }
@@ -72,26 +78,38 @@ struct Refusal {
   string why;
 };
 
-Refusal refusal_of(const Configuration& asked, unsigned most_threads, size_t shared_limit, size_t argument_bytes) {
+Refusal refusal_of(const Configuration& asked, unsigned most_threads, size_t shared_limit,
+                   size_t argument_bytes) {
   const dim3 grid = asked.grid, block = asked.block;
   const u64 threads = u64(block.x) * block.y * block.z, blocks = u64(grid.x) * grid.y * grid.z;
   if (!threads || threads > MAX_THREADS || block.z > 64) {
-    return {cudaErrorInvalidValue, format("a block of [%u, %u, %u]; a block has 1 to 1024 threads, and at most 64 along z", block.x, block.y, block.z)};
+    return {cudaErrorInvalidValue,
+            format("a block of [%u, %u, %u]; a block has 1 to 1024 threads, and at most 64 along z",
+                   block.x, block.y, block.z)};
   }
   if (!blocks || grid.x >= 1u << 31 || grid.y > 65535 || grid.z > 65535) {
-    return {cudaErrorInvalidValue, format("a grid of [%u, %u, %u]; each size is at least 1, and y and z are at most 65535", grid.x, grid.y, grid.z)};
+    return {cudaErrorInvalidValue,
+            format("a grid of [%u, %u, %u]; each size is at least 1, and y and z are at most 65535",
+                   grid.x, grid.y, grid.z)};
   }
   if (most_threads && threads > most_threads) {
-    return {cudaErrorInvalidValue, format("%llu threads a block, above its __launch_bounds__ of %u", threads, most_threads)};
+    return {cudaErrorInvalidValue, format("%llu threads a block, above its __launch_bounds__ of %u",
+                                          threads, most_threads)};
   }
   if (asked.shared_bytes > shared_limit) {
-    return {cudaErrorInvalidValue, format("%zu bytes of dynamic shared memory; the limit is %zu, which cudaFuncSetAttribute can raise to %lld",
-                                          asked.shared_bytes, shared_limit, settings.shared_per_block)};
+    return {cudaErrorInvalidValue,
+            format("%zu bytes of dynamic shared memory; the limit is %zu, which "
+                   "cudaFuncSetAttribute can raise to %lld",
+                   asked.shared_bytes, shared_limit, settings.shared_per_block)};
   }
-  if (argument_bytes > MAX_ARGUMENT_BYTES + 8) return {cudaErrorInvalidValue, format("%zu bytes of arguments; the limit is %zu", argument_bytes, MAX_ARGUMENT_BYTES)};
+  if (argument_bytes > MAX_ARGUMENT_BYTES + 8)
+    return {cudaErrorInvalidValue,
+            format("%zu bytes of arguments; the limit is %zu", argument_bytes, MAX_ARGUMENT_BYTES)};
   const u64 resident = settings.sm_count * blocks_per_sm(threads, asked.shared_bytes);
   if (asked.cooperative && blocks > resident) {
-    return {cudaErrorCooperativeLaunchTooLarge, format("%llu cooperating blocks, of which the GPU holds only %llu at once", blocks, resident)};
+    return {cudaErrorCooperativeLaunchTooLarge,
+            format("%llu cooperating blocks, of which the GPU holds only %llu at once", blocks,
+                   resident)};
   }
   if (blocks >> 32 && !settings.sampled_blocks) unsupported("a grid of more than 2^32 blocks");
   return {cudaSuccess, ""};
@@ -108,16 +126,27 @@ void find_host_words(Grid& grid) {
 void run(Grid& grid) {
   const Turn turn(launches.mutex);
   if (sticky_error) return;
-  const unsigned geometry[] = {grid.size.x, grid.size.y, grid.size.z, grid.block.x, grid.block.y, grid.block.z, unsigned(grid.shared_bytes)};
+  const unsigned geometry[] = {grid.size.x,
+                               grid.size.y,
+                               grid.size.z,
+                               grid.block.x,
+                               grid.block.y,
+                               grid.block.z,
+                               unsigned(grid.shared_bytes)};
   if (launches.lists && ++launches.count <= MAX_LISTED_LAUNCHES) {
-    send(format(R"("type":"launch","grid":[%u,%u,%u],"block":[%u,%u,%u],"sharedBytes":%u,"kernel":)", geometry[0], geometry[1],
-                geometry[2], geometry[3], geometry[4], geometry[5], geometry[6]) + quoted(grid.kernel));
+    send(
+        format(R"("type":"launch","grid":[%u,%u,%u],"block":[%u,%u,%u],"sharedBytes":%u,"kernel":)",
+               geometry[0], geometry[1], geometry[2], geometry[3], geometry[4], geometry[5],
+               geometry[6]) +
+        quoted(grid.kernel));
   }
   if (launches.observer) launches.observer(0, grid.kernel.c_str(), geometry);
   grid.start_time = begin_launch_time();
   run_grid(grid);
-  if (grid.error) sticky_error = grid.error.load();
-  else if (launches.observer) launches.observer(1, grid.kernel.c_str(), geometry);
+  if (grid.error)
+    sticky_error = grid.error.load();
+  else if (launches.observer)
+    launches.observer(1, grid.kernel.c_str(), geometry);
   while (!launches.children.empty() && grid.error != cudaErrorLaunchTimeout) {
     const auto child = launches.children.front();
     launches.children.pop_front();
@@ -128,7 +157,8 @@ void run(Grid& grid) {
 cudaError_t launch_by_address(const void* kernel, const Configuration& asked, void** arguments) {
   const Turn turn(launches.mutex);
   const auto caller = launches.callers.find(kernel);
-  if (caller == launches.callers.end()) unsupported("launching a kernel whose type was lost before the launch");
+  if (caller == launches.callers.end())
+    unsupported("launching a kernel whose type was lost before the launch");
   configurations.push_back(asked);
   const cudaError_t earlier = std::exchange(last_error, cudaSuccess);
   caller->second(kernel, arguments);
@@ -148,7 +178,8 @@ cudaError_t set_error(cudaError_t error) {
 int blocks_per_sm(size_t threads, size_t shared_bytes) {
   constexpr size_t RESERVED_SHARED = 1024;
   if (!threads || threads > MAX_THREADS) return 0;
-  return std::min<i64>({settings.blocks_per_sm, i64(settings.threads_per_sm / ((threads + 31) / 32 * 32)),
+  return std::min<i64>({settings.blocks_per_sm,
+                        i64(settings.threads_per_sm / ((threads + 31) / 32 * 32)),
                         i64(settings.shared_per_sm / (shared_bytes + RESERVED_SHARED))});
 }
 
@@ -210,7 +241,8 @@ static void start() {
   const char* text = getenv("KW_CPU_SETTINGS");
   if (!text) return;
   i64* fields = reinterpret_cast<i64*>(&settings);
-  for (size_t i = 0; i < sizeof settings / sizeof(i64); ++i) fields[i] = strtoll(text, const_cast<char**>(&text), 10);
+  for (size_t i = 0; i < sizeof settings / sizeof(i64); ++i)
+    fields[i] = strtoll(text, const_cast<char**>(&text), 10);
   device_name = text + (*text == ' ');
   launches.lists = true;
   setvbuf(stdout, nullptr, _IOLBF, 0);
@@ -243,12 +275,16 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
   return set_error(cudaSuccess);
 }
 
-cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes, cudaStream_t stream) {
-  return launch_by_address(kernel, {grid, block, shared_bytes, stream, false, false, KW_CALLER}, arguments);
+cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                             size_t shared_bytes, cudaStream_t stream) {
+  return launch_by_address(kernel, {grid, block, shared_bytes, stream, false, false, KW_CALLER},
+                           arguments);
 }
 
-cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes, cudaStream_t stream) {
-  return launch_by_address(kernel, {grid, block, shared_bytes, stream, true, false, KW_CALLER}, arguments);
+cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                                        size_t shared_bytes, cudaStream_t stream) {
+  return launch_by_address(kernel, {grid, block, shared_bytes, stream, true, false, KW_CALLER},
+                           arguments);
 }
 
 // What backend.ts calls.
@@ -258,11 +294,18 @@ KW_EXPORT int kw_settle(const Settings* given) {
   return 0;
 }
 
-// Calls a module's entry: a kernel, with this geometry, or with none a host function. Gives 0 if all is well.
+// Calls a module's entry: a kernel, with this geometry, or with none a host function. Gives 0 if
+// all is well.
 KW_EXPORT int kw_enter(void (*entry)(void**), const unsigned* geometry, void** arguments) {
   if (sticky_error != cudaErrorLaunchTimeout) sticky_error = last_error = cudaSuccess;
   if (geometry) {
-    configurations.push_back({{geometry[0], geometry[1], geometry[2]}, {geometry[3], geometry[4], geometry[5]}, geometry[6], nullptr, false, true, nullptr});
+    configurations.push_back({{geometry[0], geometry[1], geometry[2]},
+                              {geometry[3], geometry[4], geometry[5]},
+                              geometry[6],
+                              nullptr,
+                              false,
+                              true,
+                              nullptr});
   }
   entry(arguments);
   return cudaPeekAtLastError();
@@ -285,7 +328,8 @@ KW_EXPORT int kw_free(uintptr_t start) {
 }
 
 // Narrows an allocation to the tensor in it, before its first analysed launch.
-KW_EXPORT int kw_describe(uintptr_t start, const char* name, size_t element_bytes, const size_t* shape, int rank, int written) {
+KW_EXPORT int kw_describe(uintptr_t start, const char* name, size_t element_bytes,
+                          const size_t* shape, int rank, int written) {
   Region& region = *region_near(start);
   region.start = start;
   region.name = name;

@@ -13,14 +13,20 @@ constexpr int BITS[] = {16, 16, 8, 8, 32, 32, 64, 8, 8, 4, 4, 32};
 int bits_of(Element type) { return BITS[int(type)]; }
 int per_register(Element type) { return std::max(32 / bits_of(type), 1); }
 
-template <class To, class From> To same_bits(From value) { return __builtin_bit_cast(To, value); }
+template <class To, class From>
+To same_bits(From value) {
+  return __builtin_bit_cast(To, value);
+}
 
 double element_at(const u64* registers, int index, Element type) {
   const int unused = 64 - bits_of(type);
-  const u64 high = registers[index / per_register(type)] >> index % per_register(type) * bits_of(type) << unused, bits = high >> unused;
+  const u64 high = registers[index / per_register(type)] >>
+                   index % per_register(type) * bits_of(type) << unused,
+            bits = high >> unused;
   if (type == Element::BF16) return same_bits<float>(u32(bits << 16));
   if (type == Element::F32) return same_bits<float>(u32(bits));
-  if (type == Element::F16 && (bits & 0x7c00) != 0x7c00) return same_bits<float>(u32((bits & 0x8000) << 16 | (bits & 0x7fff) << 13)) * 0x1p112f;
+  if (type == Element::F16 && (bits & 0x7c00) != 0x7c00)
+    return same_bits<float>(u32((bits & 0x8000) << 16 | (bits & 0x7fff) << 13)) * 0x1p112f;
   if (type <= Element::F64) return decode(bits, Format(type));
   return type == Element::U8 || type == Element::U4 ? i64(bits) : i64(high) >> unused;
 }
@@ -38,7 +44,8 @@ struct Factors {
 };
 
 void require_whole_warp(void* const (&lanes)[32]) {
-  if (std::count(lanes, lanes + 32, nullptr)) fault("a matrix operation needs all 32 lanes, and some have exited");
+  if (std::count(lanes, lanes + 32, nullptr))
+    fault("a matrix operation needs all 32 lanes, and some have exited");
 }
 
 // A's register j is row g + 8 (j % 2), word u + 4 (j / 2); B's is column g, word u + 4 j.
@@ -46,7 +53,8 @@ void require_whole_warp(void* const (&lanes)[32]) {
 void multiply(void* const (&lanes)[32]) {
   require_whole_warp(lanes);
   const MatrixProduct& product = *static_cast<Factors*>(lanes[0])->product;
-  const int packed = per_register(product.a), halves = product.m / 8, words = product.k / packed / 4;
+  const int packed = per_register(product.a), halves = product.m / 8,
+            words = product.k / packed / 4;
   double rows[16][MAX_DEPTH], columns[8][MAX_DEPTH];
   for (int lane = 0; lane < 32; ++lane) {
     const Factors& own = *static_cast<Factors*>(lanes[lane]);
@@ -54,7 +62,8 @@ void multiply(void* const (&lanes)[32]) {
       for (int i = 0; i < packed; ++i) {
         const int depth = (4 * word + lane % 4) * packed + i;
         columns[lane / 4][depth] = element_at(own.b + word, i, product.b);
-        for (int half = 0; half < halves; ++half) rows[lane / 4 + 8 * half][depth] = element_at(own.a + word * halves + half, i, product.a);
+        for (int half = 0; half < halves; ++half)
+          rows[lane / 4 + 8 * half][depth] = element_at(own.a + word * halves + half, i, product.a);
       }
     }
   }
@@ -62,8 +71,10 @@ void multiply(void* const (&lanes)[32]) {
     const Factors& own = *static_cast<Factors*>(lanes[lane]);
     for (int i = 0; i < 2 * halves; ++i) {
       double sum = element_at(own.c, i, product.c);
-      for (int depth = 0; depth < product.k; ++depth) sum += rows[lane / 4 + 8 * (i / 2)][depth] * columns[lane % 4 * 2 + i % 2][depth];
-      own.d[i / per_register(product.d)] |= bits_for(sum, product) << i % per_register(product.d) * bits_of(product.d);
+      for (int depth = 0; depth < product.k; ++depth)
+        sum += rows[lane / 4 + 8 * (i / 2)][depth] * columns[lane % 4 * 2 + i % 2][depth];
+      own.d[i / per_register(product.d)] |= bits_for(sum, product)
+                                            << i % per_register(product.d) * bits_of(product.d);
     }
   }
 }
@@ -84,15 +95,18 @@ void move(void* const (&lanes)[32]) {
       int row = lane / 4, column = lane % 4 * 2 + i % 2;
       if (own.transposes) std::swap(row, column);
       u16& element = static_cast<Moved*>(lanes[i / 2 * 8 + row])->row[column];
-      if (own.stores) element = own.registers[i / 2] >> i % 2 * 16;
-      else own.registers[i / 2] |= u64(element) << i % 2 * 16;
+      if (own.stores)
+        element = own.registers[i / 2] >> i % 2 * 16;
+      else
+        own.registers[i / 2] |= u64(element) << i % 2 * 16;
     }
   }
 }
 
 }  // namespace
 
-void multiply_matrices(const MatrixProduct& product, u64* d, const u64* a, const u64* b, const u64* c) {
+void multiply_matrices(const MatrixProduct& product, u64* d, const u64* a, const u64* b,
+                       const u64* c) {
   Factors own{&product, d, a, b, c};
   warp_collective(~0u, &own, multiply);
 }
@@ -103,7 +117,8 @@ void move_matrices(void* row, u64* registers, int count, bool transposes, bool s
   if (names_row) check_alignment(row, 16, KW_CALLER);
   // The lanes meet first, so what any of them wrote before is in place.
   warp_barrier(~0u);
-  if (names_row && worker->analyses) check_access(*worker, uintptr_t(row), 16, stores ? WRITES : READS, KW_CALLER);
+  if (names_row && worker->analyses)
+    check_access(*worker, uintptr_t(row), 16, stores ? WRITES : READS, KW_CALLER);
   warp_collective(~0u, &own, move);
 }
 

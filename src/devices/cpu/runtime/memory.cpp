@@ -46,7 +46,9 @@ void open_range() {
   heap.by_grain = static_cast<Slot**>(reserve(device_span / GRAIN * sizeof(Slot*)));
 }
 
-size_t words_of(const Region& region, size_t bytes) { return (region.start - region.origin + bytes) / 4 + 2; }
+size_t words_of(const Region& region, size_t bytes) {
+  return (region.start - region.origin + bytes) / 4 + 2;
+}
 
 // The moats are as large as the contents, which an index that overflowed 32 bits then stays within.
 Slot* find_slot(size_t bytes) {
@@ -60,7 +62,8 @@ Slot* find_slot(size_t bytes) {
     return slot;
   }
   const uintptr_t base = device_base + heap.used;
-  if (full || mprotect(reinterpret_cast<void*>(base), 3 * inner, PROT_READ | PROT_WRITE) != 0) return nullptr;
+  if (full || mprotect(reinterpret_cast<void*>(base), 3 * inner, PROT_READ | PROT_WRITE) != 0)
+    return nullptr;
   Slot* slot = new Slot();
   slot->base = base;
   slot->span = 3 * inner;
@@ -121,7 +124,8 @@ Region* region_near(uintptr_t address) {
 
 Region* region_at(const volatile void* address) {
   Region* region = region_near(uintptr_t(address));
-  return region && !region->freed && uintptr_t(address) - region->start <= region->bytes ? region : nullptr;
+  return region && !region->freed && uintptr_t(address) - region->start <= region->bytes ? region
+                                                                                         : nullptr;
 }
 
 Region* register_region(const volatile void* start, size_t bytes, Region::Kind kind) {

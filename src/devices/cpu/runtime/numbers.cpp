@@ -20,7 +20,8 @@ long double round_magnitude(long double steps, Rounding rounding, bool negative)
   return rounding == (negative ? DOWN : UP) ? ceill(steps) : floorl(steps);
 }
 
-template <class T> T compute(Arithmetic operation, Rounding rounding, volatile T a, volatile T b, volatile T c) {
+template <class T>
+T compute(Arithmetic operation, Rounding rounding, volatile T a, volatile T b, volatile T c) {
   constexpr int MODES[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   fesetround(MODES[rounding]);
   volatile T result = operation == Arithmetic::ADD        ? a + b
@@ -45,7 +46,8 @@ u64 encode(long double value, Format format, Rounding rounding, bool saturates) 
   const int exponent = value == 0 ? 1 - bias : std::max(ilogbl(value), 1 - bias);
   u64 magnitude = beyond;
   if (exponent <= bias + 1) {
-    const u64 steps = round_magnitude(ldexpl(fabsl(value), fraction_bits - exponent), rounding, negative);
+    const u64 steps =
+        round_magnitude(ldexpl(fabsl(value), fraction_bits - exponent), rounding, negative);
     magnitude = std::min((u64(exponent + bias - 1) << fraction_bits) + steps, beyond);
   }
   const bool inward = rounding == TOWARD_ZERO || rounding == (negative ? UP : DOWN);
@@ -58,21 +60,27 @@ double decode(u64 bits, Format format) {
   if (format == Format::TF32) bits >>= 13;
   const int top = (1 << exponent_bits) - 1, exponent = bits >> fraction_bits & top;
   const u64 one = u64(1) << fraction_bits, fraction = bits & (one - 1);
-  double value = ldexp(double(fraction + (exponent ? one : 0)), std::max(exponent, 1) - top / 2 - fraction_bits);
+  double value = ldexp(double(fraction + (exponent ? one : 0)),
+                       std::max(exponent, 1) - top / 2 - fraction_bits);
   if (exponent == top && format != Format::E4M3) value = fraction ? NAN : INFINITY;
   if (exponent == top && fraction == one - 1) value = NAN;
   return bits >> (exponent_bits + fraction_bits) & 1 ? -value : value;
 }
 
-float rounded(Arithmetic operation, Rounding rounding, float a, float b, float c) { return compute<float>(operation, rounding, a, b, c); }
-double rounded(Arithmetic operation, Rounding rounding, double a, double b, double c) { return compute<double>(operation, rounding, a, b, c); }
+float rounded(Arithmetic operation, Rounding rounding, float a, float b, float c) {
+  return compute<float>(operation, rounding, a, b, c);
+}
+double rounded(Arithmetic operation, Rounding rounding, double a, double b, double c) {
+  return compute<double>(operation, rounding, a, b, c);
+}
 
 // Newton's method on log erfc, which is concave, so that it converges from any start.
 double inverse_erfc(double y) {
   if (!(y > 0 && y < 2)) return y == 0 ? INFINITY : y == 2 ? -INFINITY : NAN;
   if (y > 1) return -inverse_erfc(2 - y);
   long double x = sqrtl(-logl(y));
-  for (int step = 0; step < 12; ++step) x += logl(erfcl(x) / y) * erfcl(x) * expl(x * x) / M_2_SQRTPI;
+  for (int step = 0; step < 12; ++step)
+    x += logl(erfcl(x) / y) * erfcl(x) * expl(x * x) / M_2_SQRTPI;
   return x;
 }
 
@@ -85,7 +93,8 @@ double scaled_erfc(double x) {
 // The power series, whose terms are all of one sign.
 double bessel_i(int order, double x) {
   long double term = order ? x / 2 : 1, sum = term;
-  for (int k = 1; k < 2000 && fabsl(term) > 1e-20L * fabsl(sum); ++k) sum += term *= 0.25L * x * x / k / (k + order);
+  for (int k = 1; k < 2000 && fabsl(term) > 1e-20L * fabsl(sum); ++k)
+    sum += term *= 0.25L * x * x / k / (k + order);
   return x != x ? x : sum;
 }
 

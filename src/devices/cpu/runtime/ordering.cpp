@@ -43,12 +43,15 @@ u32 tick(Worker& self) {
   return self.now;
 }
 
-u64 knowledge(Worker& self) { return self.known | self.warps[self.current / 32].known | self.threads[self.current].known; }
+u64 knowledge(Worker& self) {
+  return self.known | self.warps[self.current / 32].known | self.threads[self.current].known;
+}
 
 }  // namespace
 
 u32 begin_launch_time() {
-  if (!chunk_owners) chunk_owners = static_cast<u32*>(reserve((u64(1) << 32) / TIME_CHUNK * sizeof(u32)));
+  if (!chunk_owners)
+    chunk_owners = static_cast<u32*>(reserve((u64(1) << 32) / TIME_CHUNK * sizeof(u32)));
   if (!worker && any_published.exchange(false)) {
     publications.clear();
     for (auto& location : locations) location = 0;
@@ -68,7 +71,8 @@ void order_block(Worker& self) {
   self.barrier_time = tick(self);
   for (int warp = 0; self.counters && warp < MAX_WARPS; ++warp) flush_counts(self, warp);
   if (!any_published) return;
-  for (int thread = 0; thread < MAX_THREADS && self.warps[thread / 32].present >> thread % 32 & 1; ++thread) {
+  for (int thread = 0; thread < MAX_THREADS && self.warps[thread / 32].present >> thread % 32 & 1;
+       ++thread) {
     self.known |= self.threads[thread].known;
   }
 }
@@ -94,10 +98,12 @@ void order_lanes(Worker& self, int index, unsigned lanes) {
   u32 joined[32] = {};
   for (unsigned rest = lanes; rest; rest &= rest - 1) {
     const int lane = __builtin_ctz(rest);
-    for (int other = 0; other < 32; ++other) joined[other] = std::max(joined[other], warp.seen[lane][other]);
+    for (int other = 0; other < 32; ++other)
+      joined[other] = std::max(joined[other], warp.seen[lane][other]);
     joined[lane] = now;
   }
-  for (unsigned rest = lanes; rest; rest &= rest - 1) memcpy(warp.seen[__builtin_ctz(rest)], joined, sizeof joined);
+  for (unsigned rest = lanes; rest; rest &= rest - 1)
+    memcpy(warp.seen[__builtin_ctz(rest)], joined, sizeof joined);
 }
 
 void publish(Worker& self, uintptr_t address) {
@@ -114,14 +120,18 @@ void publish(Worker& self, uintptr_t address) {
   own.block_time = self.barrier_time;
   own.warp_time[self.current / 32] = warp.sync_time;
   u32* lanes = &own.thread_time[self.current / 32 * 32];
-  for (int lane = 0; warp.partial && lane < 32; ++lane) lanes[lane] = std::max(lanes[lane], warp.seen[self.current % 32][lane]);
-  own.thread_time[self.current] = std::max(own.thread_time[self.current], self.threads[self.current].fence_time);
+  for (int lane = 0; warp.partial && lane < 32; ++lane)
+    lanes[lane] = std::max(lanes[lane], warp.seen[self.current % 32][lane]);
+  own.thread_time[self.current] =
+      std::max(own.thread_time[self.current], self.threads[self.current].fence_time);
   const u64 bit = u64(1) << hash_of(address) % 64;
   own.through |= bit;
   locations[hash_of(address)] |= bit | known;
 }
 
-void learn(Worker& self, uintptr_t address) { self.threads[self.current].known |= locations[hash_of(address)]; }
+void learn(Worker& self, uintptr_t address) {
+  self.threads[self.current].known |= locations[hash_of(address)];
+}
 
 bool is_published(Worker& self, Record record) {
   if (!any_published) return false;
@@ -133,7 +143,8 @@ bool is_published(Worker& self, Record record) {
   const auto found = publications.find(block_of(record));
   if (found == publications.end() || !(found->second.through & known)) return false;
   const Publication& other = found->second;
-  return record.time() < std::max({other.block_time, other.warp_time[record.thread() / 32], other.thread_time[record.thread()]});
+  return record.time() < std::max({other.block_time, other.warp_time[record.thread() / 32],
+                                   other.thread_time[record.thread()]});
 }
 
 void fence() {
@@ -155,30 +166,38 @@ void acquire(const volatile void* object) {
 
 namespace {
 
-template <class Word> u64 update(const volatile void* address, Change change, u64 a, u64 b, bool& changed) {
+template <class Word>
+u64 update(const volatile void* address, Change change, u64 a, u64 b, bool& changed) {
   Word* word = static_cast<Word*>(const_cast<void*>(address));
   Word old = __atomic_load_n(word, __ATOMIC_SEQ_CST);
   for (;;) {
     const Word next = change(old, a, b);
     changed = next != old;
-    if (!changed || __atomic_compare_exchange_n(word, &old, next, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) return old;
+    if (!changed ||
+        __atomic_compare_exchange_n(word, &old, next, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+      return old;
   }
 }
 
 }  // namespace
 
-u64 atomic(const volatile void* address, int bytes, Change change, u64 a, u64 b, unsigned ordering) {
+u64 atomic(const volatile void* address, int bytes, Change change, u64 a, u64 b,
+           unsigned ordering) {
   if (ordering & RELEASE) fence();
   if (worker) check_alignment(address, bytes, KW_CALLER);
   if (worker && worker->analyses) {
-    const unsigned how = ordering & ONLY_READS    ? READS
-                         : ordering & ONLY_WRITES ? WRITES
-                                                  : WRITES | UPDATES | (ordering & OFTEN_PEEKED ? PEEKED : 0);
+    const unsigned how = ordering & ONLY_READS ? READS
+                         : ordering & ONLY_WRITES
+                             ? WRITES
+                             : WRITES | UPDATES | (ordering & OFTEN_PEEKED ? PEEKED : 0);
     check_access(*worker, uintptr_t(address), bytes, how | ATOMIC, KW_CALLER);
     if (how & WRITES) publish(*worker, uintptr_t(address));
   }
   bool changed;
-  const auto updater = bytes == 4 ? update<u32> : bytes == 8 ? update<u64> : bytes == 2 ? update<u16> : update<u8>;
+  const auto updater = bytes == 4   ? update<u32>
+                       : bytes == 8 ? update<u64>
+                       : bytes == 2 ? update<u16>
+                                    : update<u8>;
   const u64 old = updater(address, change, a, b, changed);
   acquire(address);
   // An atomic that changes nothing is how a thread waits for a flag or a lock.

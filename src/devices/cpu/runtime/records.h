@@ -1,4 +1,5 @@
-// One access, as the analysis remembers it: a single word, so that workers share cells without locks.
+// One access, as the analysis remembers it: a single word, so that workers share cells without
+// locks.
 #pragma once
 #include "state.h"
 
@@ -10,18 +11,22 @@ struct Record {
   u64 bits;
   static constexpr u64 IS_ATOMIC = 1 << 4, IS_HARMLESS = 1 << 5;
 
-  static Record of(u32 time, u32 site, int thread, u64 flags) { return {u64(time) << 32 | site << 16 | thread << 6 | flags}; }
+  static Record of(u32 time, u32 site, int thread, u64 flags) {
+    return {u64(time) << 32 | site << 16 | thread << 6 | flags};
+  }
   u32 time() const { return bits >> 32; }
   u32 site() const { return bits >> 16 & 0xffff; }
   int thread() const { return bits >> 6 & 1023; }
   // Which of the cell's four bytes it touched.
   u32 bytes() const { return bits & 15; }
   bool is_atomic() const { return bits & IS_ATOMIC; }
-  // A write that a plain read may meet: it changed nothing, or it is of a kind that is often peeked at.
+  // A write that a plain read may meet: it changed nothing, or it is of a kind that is often peeked
+  // at.
   bool is_harmless() const { return bits & IS_HARMLESS; }
 };
 
-// Logical time is one counter for the process. Blocks take it in chunks, and this says whose each is.
+// Logical time is one counter for the process. Blocks take it in chunks, and this says whose each
+// is.
 constexpr u32 TIME_CHUNK = 16;
 extern u32* chunk_owners;
 inline u32 block_of(Record record) { return chunk_owners[record.time() / TIME_CHUNK]; }
@@ -40,7 +45,8 @@ inline bool is_ordered(Worker& self, Record record, bool shared) {
     if (thread == self.current || time < self.barrier_time) return true;
     const Warp& warp = self.warps[thread / 32];
     if (thread / 32 == self.current / 32 &&
-        (time < warp.sync_time || (warp.partial && time < warp.seen[self.current % 32][thread % 32]))) {
+        (time < warp.sync_time ||
+         (warp.partial && time < warp.seen[self.current % 32][thread % 32]))) {
       return true;
     }
   }

@@ -1,5 +1,5 @@
-// Findings leave as lines of JSON, with places as addresses that reports.ts turns into source lines.
-// A program appends them to the file KW_CPU_REPORTS; in a worker they wait to be taken.
+// Findings leave as lines of JSON, with places as addresses that reports.ts turns into source
+// lines. A program appends them to the file KW_CPU_REPORTS; in a worker they wait to be taken.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -37,13 +37,15 @@ int report_file() {
 // The callers, innermost first. The reader takes the first that is in the user's own source.
 string callers(const void* first) {
   vector<const void*> frames;
-  _Unwind_Backtrace([](_Unwind_Context* context, void* list) {
-    auto& frames = *static_cast<vector<const void*>*>(list);
-    int exact = 0;
-    const uintptr_t pc = _Unwind_GetIPInfo(context, &exact);
-    if (pc) frames.push_back(reinterpret_cast<void*>(pc + exact));
-    return frames.size() < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
-  }, &frames);
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* list) {
+        auto& frames = *static_cast<vector<const void*>*>(list);
+        int exact = 0;
+        const uintptr_t pc = _Unwind_GetIPInfo(context, &exact);
+        if (pc) frames.push_back(reinterpret_cast<void*>(pc + exact));
+        return frames.size() < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+      },
+      &frames);
   auto frame = first ? std::find(frames.begin(), frames.end(), first) : frames.begin();
   if (frame == frames.end()) return place_of(first);
   string list;
@@ -53,15 +55,20 @@ string callers(const void* first) {
 
 string coordinates(u64 index, dim3 size) {
   const u64 x = index % size.x, y = index / size.x % size.y, z = index / size.x / size.y;
-  return size.z > 1 ? format("(%llu, %llu, %llu)", x, y, z) : size.y > 1 ? format("(%llu, %llu)", x, y) : format("%llu", x);
+  return size.z > 1   ? format("(%llu, %llu, %llu)", x, y, z)
+         : size.y > 1 ? format("(%llu, %llu)", x, y)
+                      : format("%llu", x);
 }
 
 const char* cause_of(int signal, uintptr_t address) {
   if (signal == SIGFPE) return "an integer division by zero";
   if (signal == SIGABRT) return "an abort";
-  if (signal == SIGILL || signal == SIGTRAP) return "a trap, or the end of a function that should have returned a value";
-  if (worker && address - uintptr_t(worker->stacks) < STACKS_SPAN) return "an overflow of its stack";
-  return address && address < 1 << 16 ? "an illegal access near a null pointer" : "an illegal memory access";
+  if (signal == SIGILL || signal == SIGTRAP)
+    return "a trap, or the end of a function that should have returned a value";
+  if (worker && address - uintptr_t(worker->stacks) < STACKS_SPAN)
+    return "an overflow of its stack";
+  return address && address < 1 << 16 ? "an illegal access near a null pointer"
+                                      : "an illegal memory access";
 }
 
 void on_signal(int signal, siginfo_t* info, void* context) {
@@ -79,7 +86,9 @@ void on_signal(int signal, siginfo_t* info, void* context) {
     raise(signal);
     return;
   }
-  report("crash", format("%s crashed: %s.", own_name().c_str(), cause_of(signal, uintptr_t(info->si_addr))), nullptr);
+  report("crash",
+         format("%s crashed: %s.", own_name().c_str(), cause_of(signal, uintptr_t(info->si_addr))),
+         nullptr);
   if (worker) abandon_block(cudaErrorIllegalAddress);
   fflush(stdout);
   ::signal(signal, SIG_DFL);
@@ -105,7 +114,8 @@ string format(const char* pattern, ...) {
 
 string quoted(const string& text) {
   string result = "\"";
-  for (const unsigned char c : text) result += c == '"' || c == '\\' || c < ' ' ? format("\\u%04x", c) : string(1, c);
+  for (const unsigned char c : text)
+    result += c == '"' || c == '\\' || c < ' ' ? format("\\u%04x", c) : string(1, c);
   return result + '"';
 }
 
@@ -113,31 +123,40 @@ string quoted(const string& text) {
 string place_of(const void* pc) {
   Dl_info found;
   if (!dladdr(pc, &found)) return R"(["",0])";
-  return "[" + quoted(found.dli_fname) + format(",%zu]", uintptr_t(pc) - 1 - uintptr_t(found.dli_fbase));
+  return "[" + quoted(found.dli_fname) +
+         format(",%zu]", uintptr_t(pc) - 1 - uintptr_t(found.dli_fbase));
 }
 
 string thread_name(const Grid& grid, u32 block, int thread) {
   return "thread " + coordinates(thread, grid.block) + " of block " + coordinates(block, grid.size);
 }
 
-string own_name() { return worker ? thread_name(*worker->grid, worker->block, worker->current) : "host code"; }
+string own_name() {
+  return worker ? thread_name(*worker->grid, worker->block, worker->current) : "host code";
+}
 
 string element_name(const Region& region, uintptr_t address, size_t bytes) {
   const size_t offset = address - region.start;
-  const string name = !region.name.empty() ? region.name : region.kind == Region::SHARED ? worker->dynamic_name : "an allocation";
+  const string name = !region.name.empty()            ? region.name
+                      : region.kind == Region::SHARED ? worker->dynamic_name
+                                                      : "an allocation";
   if (!region.element_bytes) return format("byte %zu of %s", offset, name.c_str());
-  if (region.bytes <= std::max(bytes, region.element_bytes) && region.kind == Region::SHARED) return name;
+  if (region.bytes <= std::max(bytes, region.element_bytes) && region.kind == Region::SHARED)
+    return name;
   string indexes;
   size_t rest = offset / region.element_bytes;
-  for (size_t axis = region.shape.size(); axis-- > 1; rest /= region.shape[axis]) indexes = format("[%zu]", rest % region.shape[axis]) + indexes;
+  for (size_t axis = region.shape.size(); axis-- > 1; rest /= region.shape[axis])
+    indexes = format("[%zu]", rest % region.shape[axis]) + indexes;
   return name + format("[%zu]", rest) + indexes;
 }
 
 void send(const string& fields) {
   const Held held(outbox.mutex);
   const string line = "{" + fields + "}\n";
-  if (report_file() < 0) outbox.lines += line;
-  else if (write(report_file(), line.data(), line.size()) < 0) perror("kernelwright");
+  if (report_file() < 0)
+    outbox.lines += line;
+  else if (write(report_file(), line.data(), line.size()) < 0)
+    perror("kernelwright");
 }
 
 bool is_new(const char* kind, const void* pc, const void* other) {
@@ -146,15 +165,17 @@ bool is_new(const char* kind, const void* pc, const void* other) {
 }
 
 void report(const char* kind, const string& message, const void* pc, const void* other) {
-  send(R"("type":"fault","kind":)" + quoted(kind) + R"(,"message":)" + quoted(message) + R"(,"at":[)" + callers(pc) +
-       R"(],"other":[)" + (other ? place_of(other) : "") + R"(],"kernel":)" + (worker ? quoted(worker->grid->kernel) : "null"));
+  send(R"("type":"fault","kind":)" + quoted(kind) + R"(,"message":)" + quoted(message) +
+       R"(,"at":[)" + callers(pc) + R"(],"other":[)" + (other ? place_of(other) : "") +
+       R"(],"kernel":)" + (worker ? quoted(worker->grid->kernel) : "null"));
 }
 
 static void catch_signals() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = on_signal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, INTERRUPT}) sigaction(signal, &action, outbox.earlier + signal);
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, INTERRUPT})
+    sigaction(signal, &action, outbox.earlier + signal);
 }
 static const int catching = (catch_signals(), 0);
 
@@ -181,8 +202,12 @@ void unsupported(const char* feature) {
 }
 
 void assertion_failed(const char* text, const char* file, unsigned line, const char* function) {
-  const string where = worker ? format("block: [%u,%u,%u], thread: [%u,%u,%u] ", blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z) : "";
-  fprintf(stderr, "%s:%u: %s: %sAssertion `%s` failed.\n", file, line, worker ? worker->grid->kernel.c_str() : function, where.c_str(), text);
+  const string where = worker
+                           ? format("block: [%u,%u,%u], thread: [%u,%u,%u] ", blockIdx.x,
+                                    blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z)
+                           : "";
+  fprintf(stderr, "%s:%u: %s: %sAssertion `%s` failed.\n", file, line,
+          worker ? worker->grid->kernel.c_str() : function, where.c_str(), text);
   report("crash", format("%s failed the assertion `%s`.", own_name().c_str(), text), KW_CALLER);
   stop(cudaErrorAssert);
 }

@@ -22,11 +22,13 @@ Layout& layout = *static_cast<Layout*>(calloc(1, sizeof(Layout)));
 vector<SharedSite*>& global_sites = forever<vector<SharedSite*>>();
 
 Variable& place(SharedSite& site) {
-  if (const u32 offset = __atomic_load_n(&site.offset, __ATOMIC_ACQUIRE)) return *layout.by_grain[offset / SHARED_GRAIN];
+  if (const u32 offset = __atomic_load_n(&site.offset, __ATOMIC_ACQUIRE))
+    return *layout.by_grain[offset / SHARED_GRAIN];
   const Lock held(layout.mutex);
   if (site.offset) return *layout.by_grain[site.offset / SHARED_GRAIN];
   const size_t base = STATIC_AT + layout.used;
-  const size_t span = (site.bytes + SHARED_GRAIN - 1) / SHARED_GRAIN * SHARED_GRAIN + 2 * SHARED_GAP;
+  const size_t span =
+      (site.bytes + SHARED_GRAIN - 1) / SHARED_GRAIN * SHARED_GRAIN + 2 * SHARED_GAP;
   if (base + span > ARENA_BYTES) unsupported("so many __shared__ variables in one process");
   Variable* variable = new Variable();
   variable->kind = Region::SHARED;
@@ -81,12 +83,18 @@ void* shared_memory(SharedSite& site) {
     clear(self, variable.start, variable.bytes);
     self.static_shared += variable.bytes;
     const bool over_static = self.static_shared > DEFAULT_SHARED_LIMIT;
-    if (over_static || self.static_shared + self.grid->shared_bytes > size_t(settings.shared_per_block)) {
-      report("launch", over_static
-                 ? format("With %s, static shared memory comes to %zu bytes, and no GPU allows more than 49152. "
-                          "Make it smaller, or use dynamic shared memory.", site.name, self.static_shared)
-                 : format("Static and dynamic shared memory come to %zu bytes, and the limit is %lld. Use less.",
-                          self.static_shared + self.grid->shared_bytes, settings.shared_per_block), KW_CALLER);
+    if (over_static ||
+        self.static_shared + self.grid->shared_bytes > size_t(settings.shared_per_block)) {
+      report("launch",
+             over_static
+                 ? format("With %s, static shared memory comes to %zu bytes, and no GPU allows "
+                          "more than 49152. "
+                          "Make it smaller, or use dynamic shared memory.",
+                          site.name, self.static_shared)
+                 : format("Static and dynamic shared memory come to %zu bytes, and the limit is "
+                          "%lld. Use less.",
+                          self.static_shared + self.grid->shared_bytes, settings.shared_per_block),
+             KW_CALLER);
       abandon_block(cudaErrorLaunchOutOfResources);
     }
   }

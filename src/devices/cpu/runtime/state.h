@@ -33,7 +33,10 @@ constexpr size_t MAX_DYNAMIC_SHARED = 256 << 10, DEFAULT_SHARED_LIMIT = 48 << 10
 constexpr int POISON = 0xff;  // NaN in every floating-point type
 
 // Never destroyed: programs launch from their own static destructors too.
-template <class T> T& forever() { return *new T(); }
+template <class T>
+T& forever() {
+  return *new T();
+}
 
 // In the order of `settingsOf` in settings.ts.
 struct Settings {
@@ -201,13 +204,22 @@ void order_block(Worker& self);
 void order_grid(Worker& self, u32 time);
 void order_lanes(Worker& self, int warp, unsigned lanes);
 // accesses.cpp
-enum How : unsigned { READS = 0, WRITES = 1, ATOMIC = 2, VOLATILE = 4, PEEKED = 8, ASYNC = 16, UPDATES = 32 };
+enum How : unsigned {
+  READS = 0,
+  WRITES = 1,
+  ATOMIC = 2,
+  VOLATILE = 4,
+  PEEKED = 8,
+  ASYNC = 16,
+  UPDATES = 32
+};
 void check_access(Worker& self, uintptr_t address, size_t bytes, unsigned how, void* pc);
 void check_alignment(const volatile void* address, size_t alignment, void* pc);
 void complete_copy(Worker& self, const AsyncCopy& copy);
 void settle(Worker& self);
 // counters.cpp
-void count_access(Worker& self, uintptr_t address, size_t bytes, bool shared, bool writes, void* pc);
+void count_access(Worker& self, uintptr_t address, size_t bytes, bool shared, bool writes,
+                  void* pc);
 void flush_counts(Worker& self, int warp);
 void report_counts();
 // reports.cpp
@@ -234,14 +246,17 @@ struct Work {
 };
 bool is_capturing(cudaStream_t stream);
 void capture(Work* work);
-template <class F> cudaError_t enqueue(cudaStream_t stream, F action) {
+template <class F>
+cudaError_t enqueue(cudaStream_t stream, F action) {
   struct Deferred : Work {
     F action;
     explicit Deferred(F action) : action(action) {}
     void run() override { action(); }
   };
-  if (is_capturing(stream)) capture(new Deferred(action));
-  else action();
+  if (is_capturing(stream))
+    capture(new Deferred(action));
+  else
+    action();
   return cudaSuccess;
 }
 

@@ -18,7 +18,9 @@ namespace {
 thread_local cudaGraph_t capturing;
 }
 
-bool is_capturing(cudaStream_t stream) { return capturing && std::count(capturing->streams.begin(), capturing->streams.end(), stream); }
+bool is_capturing(cudaStream_t stream) {
+  return capturing && std::count(capturing->streams.begin(), capturing->streams.end(), stream);
+}
 void capture(Work* work) { capturing->nodes.push_back(work); }
 
 }  // namespace kw_cpu
@@ -26,9 +28,14 @@ void capture(Work* work) { capturing->nodes.push_back(work); }
 using namespace kw_cpu;
 
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return *stream = new CUstream_st, status(); }
-cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned flags) { return *event = new CUevent_st{!(flags & cudaEventDisableTiming), false, 0}, status(); }
-cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) { return enqueue(stream, [=] { function(data); }); }
-cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data, unsigned) {
+cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned flags) {
+  return *event = new CUevent_st{!(flags & cudaEventDisableTiming), false, 0}, status();
+}
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
+  return enqueue(stream, [=] { function(data); });
+}
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data,
+                                  unsigned) {
   return enqueue(stream, [=] { callback(stream, status(), data); });
 }
 
@@ -47,7 +54,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {
   for (const cudaEvent_t event : {start, stop}) {
-    if (!event || !event->timed || !event->nanoseconds) return set_error(cudaErrorInvalidResourceHandle);
+    if (!event || !event->timed || !event->nanoseconds)
+      return set_error(cudaErrorInvalidResourceHandle);
   }
   *milliseconds = i64(stop->nanoseconds - start->nanoseconds) / 1e6;
   return status();
@@ -73,7 +81,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
 
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, size_t* count) {
   *count = nodes ? std::min(*count, graph->nodes.size()) : graph->nodes.size();
-  for (size_t i = 0; nodes && i < *count; ++i) nodes[i] = reinterpret_cast<cudaGraphNode_t>(graph->nodes[i]);
+  for (size_t i = 0; nodes && i < *count; ++i)
+    nodes[i] = reinterpret_cast<cudaGraphNode_t>(graph->nodes[i]);
   return status();
 }
 

@@ -36,7 +36,8 @@ Pool& pool = forever<Pool>();
 
 void sleep(Worker& self) {
   self.running = false;
-  while (sem_wait(&self.turn) != 0) {}
+  while (sem_wait(&self.turn) != 0) {
+  }
   self.running = true;
 }
 
@@ -71,7 +72,8 @@ void serve_grid(Worker& self) {
   blockDim = grid.block;
   self.analyses = settings.analyses;
   for (unsigned i = 0; i < blockDim.x * blockDim.y * blockDim.z; ++i) {
-    self.threads[i].index = {i % blockDim.x, i / blockDim.x % blockDim.y, i / blockDim.x / blockDim.y};
+    self.threads[i].index = {i % blockDim.x, i / blockDim.x % blockDim.y,
+                             i / blockDim.x / blockDim.y};
   }
   for (u32 block = self.block;;) {
     run_block(self, block);
@@ -119,7 +121,8 @@ Worker* new_worker() {
 }
 
 bool start_block() {
-  const size_t resident = std::min<size_t>(MAX_RESIDENT, settings.sm_count * settings.blocks_per_sm);
+  const size_t resident =
+      std::min<size_t>(MAX_RESIDENT, settings.sm_count * settings.blocks_per_sm);
   if (!has_blocks() || pool.busy >= std::max<size_t>(resident, settings.cores)) return false;
   if (pool.idle.empty()) pool.idle.push_back(new_worker());
   Worker& next = *pool.idle.back();
@@ -133,9 +136,12 @@ bool start_block() {
 
 void give_up(Grid& grid, bool in_all) {
   const double seconds = (in_all ? settings.timeout_ms : settings.patience_ms) / 1000.0;
-  const string message = format("The kernel %s within %g s. Look for an endless loop or a flag that is never set, or raise --timeout.",
-                                in_all ? "did not finish" : "finished no block", seconds);
-  const auto stuck = std::find_if(pool.all.begin(), pool.all.end(), [](Worker* one) { return one->running.load(); });
+  const string message = format(
+      "The kernel %s within %g s. Look for an endless loop or a flag that is never set, or raise "
+      "--timeout.",
+      in_all ? "did not finish" : "finished no block", seconds);
+  const auto stuck = std::find_if(pool.all.begin(), pool.all.end(),
+                                  [](Worker* one) { return one->running.load(); });
   interrupt(stuck == pool.all.end() ? *pool.all[0] : **stuck, message);
   grid.error = cudaErrorLaunchTimeout;
 }
@@ -153,8 +159,11 @@ void run_grid(Grid& grid) {
 
   const auto start = Clock::now();
   auto progressed = start;
-  const auto passed = [](Clock::time_point since, i64 ms) { return ms && Clock::now() - since > std::chrono::milliseconds(ms); };
-  for (u64 ended = 0; !pool.finished.wait_for(held, std::chrono::milliseconds(20), [] { return pool.busy == 0; });) {
+  const auto passed = [](Clock::time_point since, i64 ms) {
+    return ms && Clock::now() - since > std::chrono::milliseconds(ms);
+  };
+  for (u64 ended = 0; !pool.finished.wait_for(held, std::chrono::milliseconds(20),
+                                              [] { return pool.busy == 0; });) {
     if (ended != pool.ended) progressed = Clock::now();
     ended = pool.ended;
     const bool late = passed(start, settings.timeout_ms);

@@ -37,9 +37,15 @@ void must(int status) {
   std::exit(2);
 }
 
-i64 width_of(int dtype) { return dtype == F64 || dtype >= I64 ? 8 : dtype == F32 || dtype >= I32 ? 4 : dtype >= E4M3 && dtype <= U8 ? 1 : 2; }
+i64 width_of(int dtype) {
+  return dtype == F64 || dtype >= I64   ? 8
+         : dtype == F32 || dtype >= I32 ? 4
+         : dtype >= E4M3 && dtype <= U8 ? 1
+                                        : 2;
+}
 
-template <class T = void> T* allocate(size_t bytes, int fill = 0) {
+template <class T = void>
+T* allocate(size_t bytes, int fill = 0) {
   void* memory;
   must(cudaMalloc(&memory, std::max<size_t>(bytes, 1)));
   must(cudaMemset(memory, fill, bytes));
@@ -50,7 +56,8 @@ void upload(void* to, const char* file, size_t bytes) {
   std::vector<char> data(bytes);
   const std::string path = std::string(DATA_FOLDER) + "/" + file;
   std::FILE* handle = std::fopen(path.c_str(), "rb");
-  if (!handle || std::fread(data.data(), 1, bytes, handle) != bytes) std::printf("error: cannot read %s\n", path.c_str()), std::exit(2);
+  if (!handle || std::fread(data.data(), 1, bytes, handle) != bytes)
+    std::printf("error: cannot read %s\n", path.c_str()), std::exit(2);
   std::fclose(handle);
   must(cudaMemcpy(to, data.data(), bytes, cudaMemcpyHostToDevice));
 }
@@ -61,8 +68,11 @@ std::vector<void*> make_set(int set) {
   for (const Tensor& tensor : TENSORS) {
     const size_t bytes = tensor.count * width_of(tensor.dtype);
     buffers.push_back(allocate(bytes, 0xff));
-    if (tensor.file) upload(buffers.back(), tensor.file, bytes);
-    else if (tensor.input) fill<<<GRID, BLOCK>>>(buffers.back(), tensor.count, tensor.dtype, tensor.distribution, tensor.a, tensor.b, tensor.seed + set);
+    if (tensor.file)
+      upload(buffers.back(), tensor.file, bytes);
+    else if (tensor.input)
+      fill<<<GRID, BLOCK>>>(buffers.back(), tensor.count, tensor.dtype, tensor.distribution,
+                            tensor.a, tensor.b, tensor.seed + set);
   }
   return buffers;
 }
@@ -72,11 +82,14 @@ std::vector<void*> expected_values() {
   bool from_files = false;
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Tensor& tensor = TENSORS[i];
-    if (!tensor.output || (tensor.expected_dtype == tensor.dtype && !tensor.expected_file)) continue;
+    if (!tensor.output || (tensor.expected_dtype == tensor.dtype && !tensor.expected_file))
+      continue;
     const size_t bytes = tensor.count * width_of(tensor.expected_dtype);
     void* wide = allocate(bytes);
-    if (tensor.expected_file) upload(wide, tensor.expected_file, bytes), from_files = true;
-    else widen<<<GRID, BLOCK>>>(buffers[i], static_cast<double*>(wide), tensor.count, tensor.dtype);
+    if (tensor.expected_file)
+      upload(wide, tensor.expected_file, bytes), from_files = true;
+    else
+      widen<<<GRID, BLOCK>>>(buffers[i], static_cast<double*>(wide), tensor.count, tensor.dtype);
     buffers[i] = wide;
   }
   if (!from_files) must(run_reference(buffers.data()));
@@ -94,11 +107,13 @@ bool check(void* scratch) {
     double* scales = allocate<double>(16 * t.count / t.row_length);
     Findings* findings = allocate<Findings>(sizeof(Findings));
     row_scales<<<GRID, BLOCK>>>(expected[i], t.expected_dtype, t.count, t.row_length, scales);
-    compare<<<GRID, BLOCK>>>(got[i], t.dtype, expected[i], t.expected_dtype, t.count, t.row_length, scales, t.limits,
-                             allocate<u64>(16 * ceil_div(t.count, 64ll)), findings);
+    compare<<<GRID, BLOCK>>>(got[i], t.dtype, expected[i], t.expected_dtype, t.count, t.row_length,
+                             scales, t.limits, allocate<u64>(16 * ceil_div(t.count, 64ll)),
+                             findings);
     Findings found;
     must(cudaMemcpy(&found, findings, sizeof found, cudaMemcpyDeviceToHost));
-    std::printf("%s: %llu wrong and %llu unwritten, of %lld\n", t.name, found.wrong, found.unwritten, t.count);
+    std::printf("%s: %llu wrong and %llu unwritten, of %lld\n", t.name, found.wrong,
+                found.unwritten, t.count);
     right &= found.wrong + found.unwritten == 0;
   }
   return right;
@@ -108,8 +123,10 @@ double median_microseconds(void* scratch) {
   int l2_bytes;
   must(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, 0));
   i64 input_bytes = 0, all_bytes = 0;
-  for (const Tensor& t : TENSORS) all_bytes += t.count * width_of(t.dtype), input_bytes += t.input * t.count * width_of(t.dtype);
-  std::vector<std::vector<void*>> sets(std::min<i64>(2 * i64(l2_bytes) / std::max(input_bytes, all_bytes / 4 + 1) + 1, 512));
+  for (const Tensor& t : TENSORS)
+    all_bytes += t.count * width_of(t.dtype), input_bytes += t.input * t.count * width_of(t.dtype);
+  std::vector<std::vector<void*>> sets(
+      std::min<i64>(2 * i64(l2_bytes) / std::max(input_bytes, all_bytes / 4 + 1) + 1, 512));
   for (size_t i = 0; i < sets.size(); ++i) sets[i] = make_set(i);
 
   cudaStream_t stream;
@@ -122,9 +139,11 @@ double median_microseconds(void* scratch) {
     for (size_t i = 0; i < launches; ++i) must(run(sets[i % sets.size()].data(), scratch, stream));
     must(cudaStreamEndCapture(stream, &graph)), must(cudaGraphInstantiate(&runnable, graph, 0));
     std::vector<double> samples;
-    for (const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds); samples.empty() || std::chrono::steady_clock::now() < end;) {
+    for (const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+         samples.empty() || std::chrono::steady_clock::now() < end;) {
       float milliseconds;
-      must(cudaEventRecord(start, stream)), must(cudaGraphLaunch(runnable, stream)), must(cudaEventRecord(stop, stream));
+      must(cudaEventRecord(start, stream)), must(cudaGraphLaunch(runnable, stream)),
+          must(cudaEventRecord(stop, stream));
       must(cudaEventSynchronize(stop)), must(cudaEventElapsedTime(&milliseconds, start, stop));
       samples.push_back(1e3 * milliseconds / launches);
     }
@@ -133,12 +152,14 @@ double median_microseconds(void* scratch) {
   };
   must(cudaDeviceSynchronize());
   const double warm = rounds(sets.size(), 0.3);
-  return rounds(sets.size() * std::clamp<size_t>(4000 / (warm * sets.size()), 1, 2048 / sets.size()), 1.0);
+  return rounds(
+      sets.size() * std::clamp<size_t>(4000 / (warm * sets.size()), 1, 2048 / sets.size()), 1.0);
 }
 
 int main() {
   int devices = 0;
-  if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) return std::puts("skipped: there is no GPU"), 77;
+  if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0)
+    return std::puts("skipped: there is no GPU"), 77;
   void* scratch = allocate(SCRATCH_BYTES);
   if (!check(scratch)) return std::puts("FAILED"), 1;
   std::printf("passed; median %.5g us\n", median_microseconds(scratch));

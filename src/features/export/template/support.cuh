@@ -14,14 +14,24 @@
 namespace kw_export {
 
 // A zeroed value for each of a kernel's parameters.
-template <class... A> std::tuple<A...> arguments_of(void (*)(A...)) { return {}; }
+template <class... A>
+std::tuple<A...> arguments_of(void (*)(A...)) {
+  return {};
+}
 
-template <class Field, class Value> void set(Field& field, Value value) { field = static_cast<Field>(value); }
+template <class Field, class Value>
+void set(Field& field, Value value) {
+  field = static_cast<Field>(value);
+}
 
 // For 16-bit and 8-bit floats, which are given as their bits.
-template <class Field> void set_bits(Field& field, unsigned short bits) { std::memcpy(&field, &bits, sizeof field); }
+template <class Field>
+void set_bits(Field& field, unsigned short bits) {
+  std::memcpy(&field, &bits, sizeof field);
+}
 
-template <class T> void point(T*& field, const void* base, size_t offset) {
+template <class T>
+void point(T*& field, const void* base, size_t offset) {
   field = reinterpret_cast<T*>(const_cast<char*>(static_cast<const char*>(base)) + offset);
 }
 
@@ -36,16 +46,19 @@ struct MapLayout {
 inline cudaError_t encode_map(void* map, const void* base, size_t offset, const MapLayout& layout) {
   static const auto encode = [] {
     void* found = nullptr;
-    cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &found, 12000, cudaEnableDefault, nullptr);
+    cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &found, 12000, cudaEnableDefault,
+                                     nullptr);
     return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(found);
   }();
   if (!encode) return cudaErrorInsufficientDriver;
   const cuuint32_t steps[5] = {1, 1, 1, 1, 1};
   char* start;
   point(start, base, offset);
-  const CUresult result = encode(static_cast<CUtensorMap*>(map), CUtensorMapDataType(layout.type), layout.rank, start, layout.dims,
-                                 layout.stride_bytes, layout.box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CUtensorMapSwizzle(layout.swizzle),
-                                 CUtensorMapL2promotion(layout.l2_promotion), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult result =
+      encode(static_cast<CUtensorMap*>(map), CUtensorMapDataType(layout.type), layout.rank, start,
+             layout.dims, layout.stride_bytes, layout.box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+             CUtensorMapSwizzle(layout.swizzle), CUtensorMapL2promotion(layout.l2_promotion),
+             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
 }
 
@@ -56,15 +69,21 @@ struct Geometry {
 };
 
 // It also makes the device's context current, which encoding a tensor map needs.
-template <class Kernel> cudaError_t prepare(Kernel kernel, const Geometry& geometry) {
+template <class Kernel>
+cudaError_t prepare(Kernel kernel, const Geometry& geometry) {
   const dim3 cluster = geometry.cluster;
-  if (cluster.x * cluster.y * cluster.z > 8) KW_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
-  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, geometry.shared_bytes);
+  if (cluster.x * cluster.y * cluster.z > 8)
+    KW_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                              geometry.shared_bytes);
 }
 
-template <class... A> cudaError_t launch(void (*kernel)(A...), std::tuple<A...>& arguments, const Geometry& geometry, cudaStream_t stream) {
+template <class... A>
+cudaError_t launch(void (*kernel)(A...), std::tuple<A...>& arguments, const Geometry& geometry,
+                   cudaStream_t stream) {
   cudaLaunchAttribute attributes[2] = {};
-  cudaLaunchConfig_t config = {geometry.grid, geometry.block, geometry.shared_bytes, stream, attributes, 0};
+  cudaLaunchConfig_t config = {geometry.grid, geometry.block, geometry.shared_bytes,
+                               stream,        attributes,     0};
   if (const dim3 cluster = geometry.cluster; cluster.x * cluster.y * cluster.z > 1) {
     attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
     attributes[config.numAttrs++].val.clusterDim = {cluster.x, cluster.y, cluster.z};

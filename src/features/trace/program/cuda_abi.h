@@ -1,5 +1,5 @@
-// The few parts of the driver's and CUPTI's stable C interfaces that the tracer uses. Declaring them
-// here lets it build with no toolkit headers, as beside a pip install of PyTorch.
+// The few parts of the driver's and CUPTI's stable C interfaces that the tracer uses. Declaring
+// them here lets it build with no toolkit headers, as beside a pip install of PyTorch.
 #pragma once
 #include <dlfcn.h>
 
@@ -9,8 +9,14 @@
 using Handle = void*;
 
 enum CallbackId : uint32_t {
-  LAUNCH = 307, LAUNCH_PER_THREAD = 442, COOPERATIVE = 477, COOPERATIVE_PER_THREAD = 478,
-  GRAPH = 514, GRAPH_PER_THREAD = 515, LAUNCH_EX = 652, LAUNCH_EX_PER_THREAD = 653,
+  LAUNCH = 307,
+  LAUNCH_PER_THREAD = 442,
+  COOPERATIVE = 477,
+  COOPERATIVE_PER_THREAD = 478,
+  GRAPH = 514,
+  GRAPH_PER_THREAD = 515,
+  LAUNCH_EX = 652,
+  LAUNCH_EX_PER_THREAD = 653,
 };
 constexpr int DRIVER_DOMAIN = 1, AT_ENTRY = 0, RELAXED_CAPTURE = 2;
 constexpr uintptr_t PER_THREAD_STREAM = 2, EXTRA_BUFFER = 1, EXTRA_SIZE = 2;
@@ -40,7 +46,8 @@ struct ExtendedLaunch {
 };
 
 // Calls a function that returns a status. One that the library lacks fails with -1.
-template <class... Arguments> int call(void* library, const char* name, Arguments... arguments) {
+template <class... Arguments>
+int call(void* library, const char* name, Arguments... arguments) {
   void* function = library ? dlsym(library, name) : nullptr;
   return function ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : -1;
 }

@@ -25,7 +25,10 @@ using std::string, std::to_string, std::vector;
 
 constexpr size_t CHUNK_BYTES = 4 << 20;
 
-struct Allocation { uint64_t base; size_t bytes; };
+struct Allocation {
+  uint64_t base;
+  size_t bytes;
+};
 
 // Held from a recorded launch's entry to its exit, so that threads take turns.
 std::mutex turn;
@@ -37,7 +40,8 @@ struct Pending {
 };
 Pending& pending = *new Pending;  // never destroyed: programs launch from their own destructors too
 
-template <class... Arguments> int cu(const char* name, Arguments... arguments) {
+template <class... Arguments>
+int cu(const char* name, Arguments... arguments) {
   static void* driver = dlopen("libcuda.so.1", RTLD_NOW);
   return call(driver, name, arguments...);
 }
@@ -49,7 +53,8 @@ int connection() {
     const char* path = getenv("KW_TRACE_SOCKET");
     snprintf(address.sun_path, sizeof address.sun_path, "%s", path ? path : "");
     const int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return connect(opened, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ? opened : -1;
+    return connect(opened, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ? opened
+                                                                                       : -1;
   }();
   return descriptor;
 }
@@ -70,16 +75,21 @@ void send_fields(const string& fields) {
 
 string quoted(const string& text) {
   string result = "\"";
-  for (const unsigned char c : text) result += c == '"' || c == '\\' ? string{'\\', char(c)} : string(1, c < ' ' ? ' ' : c);
+  for (const unsigned char c : text)
+    result += c == '"' || c == '\\' ? string{'\\', char(c)} : string(1, c < ' ' ? ' ' : c);
   return result + '"';
 }
 
-string triple(const unsigned (&dims)[3]) { return "[" + to_string(dims[0]) + "," + to_string(dims[1]) + "," + to_string(dims[2]) + "]"; }
+string triple(const unsigned (&dims)[3]) {
+  return "[" + to_string(dims[0]) + "," + to_string(dims[1]) + "," + to_string(dims[2]) + "]";
+}
 
 void append(string& list, const string& item) { list += (list.empty() ? "" : ",") + item; }
 
 string name_of(const char* symbol) {
-  char* plain = symbol && strncmp(symbol, "_Z", 2) == 0 ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr;
+  char* plain = symbol && strncmp(symbol, "_Z", 2) == 0
+                    ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
+                    : nullptr;
   const string name = plain ? plain : symbol ? symbol : "unnamed";
   free(plain);
   return name;
@@ -88,7 +98,8 @@ string name_of(const char* symbol) {
 bool is_wanted(const string& kernel) {
   send_fields("\"kernel\":" + quoted(kernel));
   char answer = 0;
-  while (recv(connection(), &answer, 1, 0) < 0 && errno == EINTR) {}
+  while (recv(connection(), &answer, 1, 0) < 0 && errno == EINTR) {
+  }
   return answer;
 }
 
@@ -103,8 +114,10 @@ vector<string> parameters_of(const PlainLaunch& launch) {
   vector<string> parameters;
   for (const char* query : {"cuFuncGetParamInfo", "cuKernelGetParamInfo"}) {
     for (size_t i = 0; cu(query, launch.kernel, i, &offset, &bytes) == 0; ++i) {
-      if (launch.arguments) parameters.emplace_back(static_cast<const char*>(launch.arguments[i]), bytes);
-      else if (packed && offset < packed_bytes) parameters.emplace_back(packed + offset, std::min(bytes, packed_bytes - offset));
+      if (launch.arguments)
+        parameters.emplace_back(static_cast<const char*>(launch.arguments[i]), bytes);
+      else if (packed && offset < packed_bytes)
+        parameters.emplace_back(packed + offset, std::min(bytes, packed_bytes - offset));
     }
     if (!parameters.empty()) return parameters;
   }
@@ -114,7 +127,8 @@ vector<string> parameters_of(const PlainLaunch& launch) {
 
 string hexadecimal(const string& bytes) {
   string text;
-  for (const unsigned char byte : bytes) text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+  for (const unsigned char byte : bytes)
+    text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
   return text;
 }
 
@@ -126,10 +140,15 @@ string find_pointers(const vector<string>& parameters, vector<Allocation>& alloc
       uint64_t word;
       memcpy(&word, parameters[i].data() + at, 8);
       Allocation found{};
-      if (word < 4096 || word >> 57 || cu("cuMemGetAddressRange_v2", &found.base, &found.bytes, word) != 0) continue;
-      const size_t index = std::find_if(allocations.begin(), allocations.end(), [&](auto& known) { return known.base == found.base; }) - allocations.begin();
+      if (word < 4096 || word >> 57 ||
+          cu("cuMemGetAddressRange_v2", &found.base, &found.bytes, word) != 0)
+        continue;
+      const size_t index = std::find_if(allocations.begin(), allocations.end(),
+                                        [&](auto& known) { return known.base == found.base; }) -
+                           allocations.begin();
       if (index == allocations.size()) allocations.push_back(found);
-      append(pointers, "[" + to_string(i) + "," + to_string(at) + "," + to_string(index) + "," + to_string(word - found.base) + "]");
+      append(pointers, "[" + to_string(i) + "," + to_string(at) + "," + to_string(index) + "," +
+                           to_string(word - found.base) + "]");
     }
   }
   return pointers;
@@ -164,11 +183,14 @@ void before_launch(const PlainLaunch& launch) {
   const string pointers = find_pointers(parameters, pending.allocations);
   string values, allocations;
   for (const string& bytes : parameters) append(values, quoted(hexadecimal(bytes)));
-  for (const auto& [base, bytes] : pending.allocations) append(allocations, "[" + to_string(base) + "," + to_string(bytes) + "]");
-  send_fields("\"device\":" + quoted(name + (" (cuda:" + to_string(device) + ")")) + ",\"stream\":" + to_string(uintptr_t(geometry.stream)) +
-              ",\"grid\":" + triple(geometry.grid) + ",\"block\":" + triple(geometry.block) + ",\"sharedBytes\":" + to_string(geometry.shared_bytes) +
-              ",\"usedBytes\":" + to_string(total - available) + ",\"parameters\":[" + values + "],\"pointers\":[" + pointers +
-              "],\"allocations\":[" + allocations + "]");
+  for (const auto& [base, bytes] : pending.allocations)
+    append(allocations, "[" + to_string(base) + "," + to_string(bytes) + "]");
+  send_fields("\"device\":" + quoted(name + (" (cuda:" + to_string(device) + ")")) +
+              ",\"stream\":" + to_string(uintptr_t(geometry.stream)) +
+              ",\"grid\":" + triple(geometry.grid) + ",\"block\":" + triple(geometry.block) +
+              ",\"sharedBytes\":" + to_string(geometry.shared_bytes) +
+              ",\"usedBytes\":" + to_string(total - available) + ",\"parameters\":[" + values +
+              "],\"pointers\":[" + pointers + "],\"allocations\":[" + allocations + "]");
   send_contents();
   // Kernels load at their first launch, which would count as their time.
   Handle function = nullptr;
@@ -183,7 +205,8 @@ void after_launch(int refusal) {
   const int status = cu("cuCtxSynchronize");
   float milliseconds = 0;
   cu("cuEventElapsedTime", &milliseconds, pending.start, pending.stop);
-  send_fields("\"refusal\":" + to_string(refusal) + ",\"status\":" + to_string(status) + ",\"timeNs\":" + to_string(uint64_t(1e6 * milliseconds)));
+  send_fields("\"refusal\":" + to_string(refusal) + ",\"status\":" + to_string(status) +
+              ",\"timeNs\":" + to_string(uint64_t(1e6 * milliseconds)));
   if (status == 0) send_contents();
   cu("cuEventDestroy_v2", pending.start);
   cu("cuEventDestroy_v2", pending.stop);
@@ -193,10 +216,13 @@ void after_launch(int refusal) {
 PlainLaunch launch_of(uint32_t id, const void* parameters) {
   const auto* plain = static_cast<const PlainLaunch*>(parameters);
   const auto* extended = static_cast<const ExtendedLaunch*>(parameters);
-  PlainLaunch launch = id == LAUNCH_EX || id == LAUNCH_EX_PER_THREAD
-                           ? PlainLaunch{extended->kernel, *extended->geometry, extended->arguments, extended->extra}
-                           : PlainLaunch{plain->kernel, plain->geometry, plain->arguments, id == LAUNCH || id == LAUNCH_PER_THREAD ? plain->extra : nullptr};
-  const bool per_thread = id == LAUNCH_PER_THREAD || id == COOPERATIVE_PER_THREAD || id == LAUNCH_EX_PER_THREAD;
+  PlainLaunch launch =
+      id == LAUNCH_EX || id == LAUNCH_EX_PER_THREAD
+          ? PlainLaunch{extended->kernel, *extended->geometry, extended->arguments, extended->extra}
+          : PlainLaunch{plain->kernel, plain->geometry, plain->arguments,
+                        id == LAUNCH || id == LAUNCH_PER_THREAD ? plain->extra : nullptr};
+  const bool per_thread =
+      id == LAUNCH_PER_THREAD || id == COOPERATIVE_PER_THREAD || id == LAUNCH_EX_PER_THREAD;
   if (per_thread && !launch.geometry.stream) launch.geometry.stream = Handle(PER_THREAD_STREAM);
   return launch;
 }
@@ -226,7 +252,8 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   void* cupti = dlopen(getenv("KW_TRACE_CUPTI"), RTLD_NOW);
   Handle subscriber = nullptr;
   int status = call(cupti, "cuptiSubscribe", &subscriber, &on_call, static_cast<void*>(nullptr));
-  for (const uint32_t id : {LAUNCH, LAUNCH_PER_THREAD, COOPERATIVE, COOPERATIVE_PER_THREAD, GRAPH, GRAPH_PER_THREAD, LAUNCH_EX, LAUNCH_EX_PER_THREAD}) {
+  for (const uint32_t id : {LAUNCH, LAUNCH_PER_THREAD, COOPERATIVE, COOPERATIVE_PER_THREAD, GRAPH,
+                            GRAPH_PER_THREAD, LAUNCH_EX, LAUNCH_EX_PER_THREAD}) {
     if (status == 0) status = call(cupti, "cuptiEnableCallback", 1u, subscriber, DRIVER_DOMAIN, id);
   }
   if (status != 0) send_fields("\"cuptiStatus\":" + to_string(status));

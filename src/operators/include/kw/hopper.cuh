@@ -5,19 +5,25 @@
 namespace kw {
 
 // Pass by value, as `const __grid_constant__`.
-struct alignas(128) TensorMap { u64 opaque[16]; };
+struct alignas(128) TensorMap {
+  u64 opaque[16];
+};
 
 constexpr int WARPGROUP_THREADS = 128;
 
 // A value that is the same in every lane, told to the compiler. It then keeps it, and what follows
 // from it, in the uniform registers that wgmma's descriptors and TMA's operands must be in.
-template <class T> KW_INLINE T uniform(T value) { return __shfl_sync(~0u, value, 0); }
+template <class T>
+KW_INLINE T uniform(T value) {
+  return __shfl_sync(~0u, value, 0);
+}
 KW_INLINE int warp_index() { return uniform(int(threadIdx.x / 32)); }
 
 // True in one lane of a converged warp.
 KW_INLINE bool elect_one() {
   u32 elected;
-  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+               : "=r"(elected));
   return elected;
 }
 
@@ -27,8 +33,14 @@ KW_INLINE SharedAddress aligned_dynamic_shared() {
   return uniform(shared_address(dynamic_shared));
 }
 
-template <int REGISTERS> KW_INLINE void release_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS)); }
-template <int REGISTERS> KW_INLINE void claim_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS)); }
+template <int REGISTERS>
+KW_INLINE void release_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+template <int REGISTERS>
+KW_INLINE void claim_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
 
 // Division by a number that the host knows, in a few instructions. Both are under 2^31.
 struct Divisor {
@@ -38,12 +50,20 @@ struct Divisor {
 };
 
 // Named barriers, 1 to 15.
-KW_INLINE void named_sync(int id, int threads) { asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory"); }
-KW_INLINE void named_arrive(int id, int threads) { asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory"); }
+KW_INLINE void named_sync(int id, int threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
+}
+KW_INLINE void named_arrive(int id, int threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
+}
 
-KW_INLINE void cluster_sync() { asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory"); }
+KW_INLINE void cluster_sync() {
+  asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
+}
 // The same meeting, without making earlier writes visible.
-KW_INLINE void cluster_meet() { asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory"); }
+KW_INLINE void cluster_meet() {
+  asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
+}
 
 // Lets TMA and wgmma see this thread's ordinary writes to shared memory.
 KW_INLINE void fence_async_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
@@ -52,36 +72,51 @@ struct Barrier {
   static constexpr int BYTES = 8;
   SharedAddress address;
 
-  KW_INLINE void init(int arrivals) const { asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals) : "memory"); }
-  static KW_INLINE void publish_inits() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+  KW_INLINE void init(int arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals)
+                 : "memory");
+  }
+  static KW_INLINE void publish_inits() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  }
 
-  KW_INLINE void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
+  KW_INLINE void arrive() const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  }
 
   // Arrives at the same barrier in another block of the cluster.
   KW_INLINE void arrive_at(int rank) const {
-    asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
-                 "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address), "r"(rank) : "memory");
+    asm volatile(
+        "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
+        "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address),
+        "r"(rank)
+        : "memory");
   }
 
   // Arrives, and holds the phase open until TMA has delivered this many bytes.
   KW_INLINE void expect(int bytes) const {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
+                 : "memory");
   }
 
   // Waits for the phase with this parity to end. A wrong count traps instead of hanging; the trap
   // stays inside the asm block, where it costs the surrounding code no registers.
   KW_INLINE void wait(u32 parity) const {
-    asm volatile("{ .reg .pred p; .reg .u32 tries;\n"
-                 "mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra DONE;\n"
-                 "mov.u32 tries, 0;\n"
-                 "AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra DONE;\n"
-                 "add.u32 tries, tries, 1; setp.lt.u32 p, tries, 0x4000000; @p bra AGAIN; trap;\n"
-                 "DONE: }" ::"r"(address), "r"(parity) : "memory");
+    asm volatile(
+        "{ .reg .pred p; .reg .u32 tries;\n"
+        "mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra DONE;\n"
+        "mov.u32 tries, 0;\n"
+        "AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra DONE;\n"
+        "add.u32 tries, tries, 1; setp.lt.u32 p, tries, 0x4000000; @p bra AGAIN; trap;\n"
+        "DONE: }" ::"r"(address),
+        "r"(parity)
+        : "memory");
   }
 };
 
 // A place in a ring of buffers that a producer fills and consumers empty. Each role keeps its own.
-template <int COUNT> struct Ring {
+template <int COUNT>
+struct Ring {
   static constexpr int BARRIER_BYTES = 2 * COUNT * Barrier::BYTES;
   SharedAddress barriers;
   int stage = 0;
@@ -94,7 +129,8 @@ template <int COUNT> struct Ring {
   // `readers` is how many arrivals empty a stage, and `writers` how many fill it.
   KW_INLINE void init(int readers, int writers = 1) const {
 #pragma unroll
-    for (int i = 0; i < COUNT; ++i) Ring{barriers, i}.full().init(writers), Ring{barriers, i}.empty().init(readers);
+    for (int i = 0; i < COUNT; ++i)
+      Ring{barriers, i}.full().init(writers), Ring{barriers, i}.empty().init(readers);
   }
 
   KW_INLINE void wait_until_full() const { full().wait(phase); }
@@ -104,43 +140,67 @@ template <int COUNT> struct Ring {
   }
 };
 
-KW_INLINE void prefetch(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
+KW_INLINE void prefetch(const TensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
 
 // Loads a box, with coordinates innermost first. With BLOCKS above 1, every block of the cluster
 // gets it at the same address, and its bytes count on each one's barrier.
-template <int BLOCKS = 1> KW_INLINE void tma_load(SharedAddress to, const TensorMap& map, Barrier barrier, int x, int y, int z) {
+template <int BLOCKS = 1>
+KW_INLINE void tma_load(SharedAddress to, const TensorMap& map, Barrier barrier, int x, int y,
+                        int z) {
   if constexpr (BLOCKS == 1) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5}], [%2];"
-                 ::"r"(to), "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z) : "memory");
+    asm volatile(
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, "
+        "{%3, %4, %5}], [%2];" ::"r"(to),
+        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z)
+        : "memory");
   } else {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-                 " [%0], [%1, {%3, %4, %5}], [%2], %6;"
-                 ::"r"(to), "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "h"(u16((1 << BLOCKS) - 1)) : "memory");
+    asm volatile(
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
+        "cluster"
+        " [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
+        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "h"(u16((1 << BLOCKS) - 1))
+        : "memory");
   }
 }
 
-KW_INLINE void tma_load(SharedAddress to, const TensorMap& map, Barrier barrier, int x, int y, int z, int w) {
-  asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6}], [%2];"
-               ::"r"(to), "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "r"(w) : "memory");
+KW_INLINE void tma_load(SharedAddress to, const TensorMap& map, Barrier barrier, int x, int y,
+                        int z, int w) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, "
+      "%4, %5, %6}], [%2];" ::"r"(to),
+      "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "r"(w)
+      : "memory");
 }
 
 // Stores a box, clipped to the tensor, as a group of its own.
 KW_INLINE void tma_store(const TensorMap& map, SharedAddress from, int x, int y, int z) {
-  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];\ncp.async.bulk.commit_group;"
-               ::"l"(&map), "r"(from), "r"(x), "r"(y), "r"(z) : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], "
+      "[%1];\ncp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(from), "r"(x), "r"(y), "r"(z)
+      : "memory");
 }
 
 KW_INLINE void tma_store(const TensorMap& map, SharedAddress from, int x, int y, int z, int w) {
-  asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], [%1];\ncp.async.bulk.commit_group;"
-               ::"l"(&map), "r"(from), "r"(x), "r"(y), "r"(z), "r"(w) : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], "
+      "[%1];\ncp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(from), "r"(x), "r"(y), "r"(z), "r"(w)
+      : "memory");
 }
 
 // Waits until at most PENDING of this thread's stores have yet to read their shared memory.
-template <int PENDING> KW_INLINE void wait_for_store_reads() { asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory"); }
+template <int PENDING>
+KW_INLINE void wait_for_store_reads() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
+}
 
-// Writes a warp's 16 rows by COLUMNS (16, 32 or 64) accumulators as 16-bit values, in the layout of a
-// TMA box that is swizzled at its own width.
-template <class T, int COLUMNS> KW_INLINE void stage_rows(SharedAddress box, const float* sums) {
+// Writes a warp's 16 rows by COLUMNS (16, 32 or 64) accumulators as 16-bit values, in the layout of
+// a TMA box that is swizzled at its own width.
+template <class T, int COLUMNS>
+KW_INLINE void stage_rows(SharedAddress box, const float* sums) {
   constexpr int ROW_BYTES = 2 * COLUMNS;
   const int lane = threadIdx.x % 32;
 #pragma unroll
@@ -148,37 +208,47 @@ template <class T, int COLUMNS> KW_INLINE void stage_rows(SharedAddress box, con
     const float* d = sums + 8 * step;
     const int plain = lane % 16 * ROW_BYTES + (2 * step + lane / 16) * 16;
     const int swizzled = plain ^ ((plain >> 7) & (ROW_BYTES / 16 - 1)) << 4;
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(box + swizzled),
-                 "r"(pack2<T>(d[0], d[1])), "r"(pack2<T>(d[2], d[3])), "r"(pack2<T>(d[4], d[5])), "r"(pack2<T>(d[6], d[7]))
-                 : "memory");
+    asm volatile(
+        "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(box + swizzled),
+        "r"(pack2<T>(d[0], d[1])), "r"(pack2<T>(d[2], d[3])), "r"(pack2<T>(d[4], d[5])),
+        "r"(pack2<T>(d[6], d[7]))
+        : "memory");
   }
 }
 
 // The same accumulators, transposed: COLUMNS rows of 16 values, swizzled at their 32 bytes.
-template <class T, int COLUMNS> KW_INLINE void stage_columns(SharedAddress box, const float* sums) {
+template <class T, int COLUMNS>
+KW_INLINE void stage_columns(SharedAddress box, const float* sums) {
   const int lane = threadIdx.x % 32;
   const int own = (lane / 16 * 8 + lane % 8) * 32 + (lane / 8 % 2 ^ lane / 4 % 2) * 16;
 #pragma unroll
   for (int step = 0; step < COLUMNS / 16; ++step) {
     const float* d = sums + 8 * step;
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(box + 512 * step + own),
-                 "r"(pack2<T>(d[0], d[1])), "r"(pack2<T>(d[2], d[3])), "r"(pack2<T>(d[4], d[5])), "r"(pack2<T>(d[6], d[7]))
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     box + 512 * step + own),
+                 "r"(pack2<T>(d[0], d[1])), "r"(pack2<T>(d[2], d[3])), "r"(pack2<T>(d[4], d[5])),
+                 "r"(pack2<T>(d[6], d[7]))
                  : "memory");
   }
 }
 
 // A warp's way out for 16-bit results: a small ring of boxes of 16 rows, which TMA stores from.
-template <class T, int COLUMNS, int BYTES, bool TRANSPOSE = false> struct Staging {
+template <class T, int COLUMNS, int BYTES, bool TRANSPOSE = false>
+struct Staging {
   static constexpr int BOX_BYTES = 16 * COLUMNS * 2, BOXES = greater(1, BYTES / BOX_BYTES);
   SharedAddress boxes;
   u32 next = 0;
 
-  template <class... Coordinates> KW_INLINE void store(const float (&values)[COLUMNS / 2], const TensorMap& map, Coordinates... at) {
+  template <class... Coordinates>
+  KW_INLINE void store(const float (&values)[COLUMNS / 2], const TensorMap& map,
+                       Coordinates... at) {
     const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
     if (elect_one()) wait_for_store_reads<BOXES - 1>();
     __syncwarp();
-    if constexpr (TRANSPOSE) stage_columns<T, COLUMNS>(box, values);
-    else stage_rows<T, COLUMNS>(box, values);
+    if constexpr (TRANSPOSE)
+      stage_columns<T, COLUMNS>(box, values);
+    else
+      stage_rows<T, COLUMNS>(box, values);
     fence_async_shared();
     __syncwarp();
     if (elect_one()) tma_store(map, box, at...);

@@ -13,16 +13,33 @@ using u64 = unsigned long long;
 using i64 = long long;
 using f32 = float;
 
-struct f16 { u16 bits; };
-struct bf16 { u16 bits; };
-struct e4m3 { u8 bits; };
+struct f16 {
+  u16 bits;
+};
+struct bf16 {
+  u16 bits;
+};
+struct e4m3 {
+  u8 bits;
+};
 
-template <class A, class B> constexpr bool is_same = false;
-template <class A> constexpr bool is_same<A, A> = true;
+template <class A, class B>
+constexpr bool is_same = false;
+template <class A>
+constexpr bool is_same<A, A> = true;
 
-template <class T> __host__ __device__ constexpr T ceil_div(T a, T b) { return (a + b - 1) / b; }
-template <class T> __host__ __device__ constexpr T lesser(T a, T b) { return b < a ? b : a; }
-template <class T> __host__ __device__ constexpr T greater(T a, T b) { return a < b ? b : a; }
+template <class T>
+__host__ __device__ constexpr T ceil_div(T a, T b) {
+  return (a + b - 1) / b;
+}
+template <class T>
+__host__ __device__ constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+__host__ __device__ constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
 
 constexpr float LOG2E = 1.4426950408889634f, LN2 = 0.6931471805599453f;
 constexpr float LOWEST_FLOAT = -0x1.fffffep127f;
@@ -31,7 +48,8 @@ KW_INLINE float not_a_number() { return __uint_as_float(0x7fffffff); }
 
 // Conversion of a float with EXPONENT and FRACTION bits, without hardware support. A SATURATING
 // format has no infinity, and only all-ones is NaN.
-template <int EXPONENT, int FRACTION, bool SATURATING = false> struct SoftFloat {
+template <int EXPONENT, int FRACTION, bool SATURATING = false>
+struct SoftFloat {
   static constexpr int BIAS = (1 << (EXPONENT - 1)) - 1, SIGN = 1 << (EXPONENT + FRACTION);
   static constexpr u32 LARGEST = SATURATING ? SIGN - 2 : SIGN - (1 << FRACTION);
 
@@ -70,7 +88,8 @@ KW_INLINE float to_float(f16 x) {
 }
 
 // Two floats rounded to a 16-bit type, `low` in the low half.
-template <class T> KW_INLINE u32 pack2(float low, float high) {
+template <class T>
+KW_INLINE u32 pack2(float low, float high) {
 #ifdef KW_CPU
   auto one = [](float x) -> u32 {
     if (is_same<T, f16>) return SoftFloat<5, 10>::encode(x);
@@ -80,21 +99,30 @@ template <class T> KW_INLINE u32 pack2(float low, float high) {
   return one(low) | one(high) << 16;
 #else
   u32 packed;
-  if constexpr (is_same<T, f16>) asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
-  else asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
+  if constexpr (is_same<T, f16>)
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
+  else
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
   return packed;
 #endif
 }
 
-template <class T> KW_INLINE float2 unpack2(u32 packed) {
-  if constexpr (is_same<T, bf16>) return {__uint_as_float(packed << 16), __uint_as_float(packed & 0xffff0000)};
-  else return {to_float(T{u16(packed)}), to_float(T{u16(packed >> 16)})};
+template <class T>
+KW_INLINE float2 unpack2(u32 packed) {
+  if constexpr (is_same<T, bf16>)
+    return {__uint_as_float(packed << 16), __uint_as_float(packed & 0xffff0000)};
+  else
+    return {to_float(T{u16(packed)}), to_float(T{u16(packed >> 16)})};
 }
 
-template <class T> KW_INLINE T from_float(float x) {
-  if constexpr (is_same<T, float>) return x;
-  else if constexpr (is_same<T, e4m3>) return {u8(SoftFloat<4, 3, true>::encode(x))};
-  else return {u16(pack2<T>(x, 0))};
+template <class T>
+KW_INLINE T from_float(float x) {
+  if constexpr (is_same<T, float>)
+    return x;
+  else if constexpr (is_same<T, e4m3>)
+    return {u8(SoftFloat<4, 3, true>::encode(x))};
+  else
+    return {u16(pack2<T>(x, 0))};
 }
 
 // 2^x to about 22 bits, with results under 2^-126 flushed to zero.
@@ -109,15 +137,18 @@ KW_INLINE float fast_exp2(float x) {
 }
 
 // Combines a value over groups of WIDTH neighbouring lanes. Every lane gets the same bits.
-template <int WIDTH = 32, class T, class F> KW_INLINE T warp_reduce(T value, F combine) {
+template <int WIDTH = 32, class T, class F>
+KW_INLINE T warp_reduce(T value, F combine) {
 #pragma unroll
   for (int bit = 1; bit < WIDTH; bit *= 2) value = combine(value, __shfl_xor_sync(~0u, value, bit));
   return value;
 }
-template <int WIDTH = 32, class T> KW_INLINE T warp_sum(T value) {
+template <int WIDTH = 32, class T>
+KW_INLINE T warp_sum(T value) {
   return warp_reduce<WIDTH>(value, [](T a, T b) { return a + b; });
 }
-template <int WIDTH = 32> KW_INLINE float warp_max(float value) {
+template <int WIDTH = 32>
+KW_INLINE float warp_max(float value) {
   return warp_reduce<WIDTH>(value, [](float a, float b) { return fmaxf(a, b); });
 }
 

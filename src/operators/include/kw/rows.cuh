@@ -4,7 +4,8 @@
 
 namespace kw {
 
-template <class T> constexpr int PER_CHUNK = 16 / sizeof(T);
+template <class T>
+constexpr int PER_CHUNK = 16 / sizeof(T);
 
 // 16 bytes from any address, cut from the two aligned words around them. Both must be readable.
 KW_INLINE uint4 load_unaligned(const void* from) {
@@ -16,21 +17,25 @@ KW_INLINE uint4 load_unaligned(const void* from) {
   for (int j = 0; j < 6; ++j) w[j] = skew & 8 ? w[j + 2] : w[j];
 #pragma unroll
   for (int j = 0; j < 5; ++j) w[j] = skew & 4 ? w[j + 1] : w[j];
-  return {__funnelshift_r(w[0], w[1], bits), __funnelshift_r(w[1], w[2], bits), __funnelshift_r(w[2], w[3], bits), __funnelshift_r(w[3], w[4], bits)};
+  return {__funnelshift_r(w[0], w[1], bits), __funnelshift_r(w[1], w[2], bits),
+          __funnelshift_r(w[2], w[3], bits), __funnelshift_r(w[3], w[4], bits)};
 }
 
-template <class T> KW_INLINE void unpack(float* values, const uint4& chunk) {
+template <class T>
+KW_INLINE void unpack(float* values, const uint4& chunk) {
   const u32 words[4] = {chunk.x, chunk.y, chunk.z, chunk.w};
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    if constexpr (sizeof(T) == 4) values[i] = __uint_as_float(words[i]);
-    else values[2 * i] = unpack2<T>(words[i]).x, values[2 * i + 1] = unpack2<T>(words[i]).y;
+    if constexpr (sizeof(T) == 4)
+      values[i] = __uint_as_float(words[i]);
+    else
+      values[2 * i] = unpack2<T>(words[i]).x, values[2 * i + 1] = unpack2<T>(words[i]).y;
   }
 }
 
-// Gives `visit` each of TEAM threads' share of a row as COUNT chunks of floats at a time, with the column
-// of the first. Chunks are TEAM chunks apart, and places beyond the row hold `filler`. The shares
-// depend on the columns alone, so a row gives the same bits wherever it lies.
+// Gives `visit` each of TEAM threads' share of a row as COUNT chunks of floats at a time, with the
+// column of the first. Chunks are TEAM chunks apart, and places beyond the row hold `filler`. The
+// shares depend on the columns alone, so a row gives the same bits wherever it lies.
 template <int TEAM, int COUNT, bool IS_ALIGNED, class T, class Visit>
 KW_INLINE void for_each_span(const T* row, i64 length, float filler, Visit visit) {
   constexpr int WIDTH = PER_CHUNK<T>, GAP = TEAM * WIDTH;
@@ -41,7 +46,9 @@ KW_INLINE void for_each_span(const T* row, i64 length, float filler, Visit visit
     float values[COUNT * WIDTH];
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) {
-      if (is_whole(i)) chunks[i] = IS_ALIGNED ? load_streaming(row + first + i * GAP) : load_unaligned(row + first + i * GAP);
+      if (is_whole(i))
+        chunks[i] = IS_ALIGNED ? load_streaming(row + first + i * GAP)
+                               : load_unaligned(row + first + i * GAP);
     }
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) unpack<T>(values + i * WIDTH, chunks[i]);
@@ -57,7 +64,8 @@ KW_INLINE void for_each_span(const T* row, i64 length, float filler, Visit visit
 }
 
 // Combines a value over a block of whole warps, in a fixed order. Every thread gets the result.
-template <int TEAM, class T, class F> KW_INLINE T block_reduce(T value, F combine) {
+template <int TEAM, class T, class F>
+KW_INLINE T block_reduce(T value, F combine) {
   __shared__ T of_warps[TEAM / 32];
   value = warp_reduce(value, combine);
   __syncthreads();
@@ -65,7 +73,13 @@ template <int TEAM, class T, class F> KW_INLINE T block_reduce(T value, F combin
   __syncthreads();
   return warp_reduce<TEAM / 32>(of_warps[threadIdx.x % (TEAM / 32)], combine);
 }
-template <int TEAM, class T> KW_INLINE T block_sum(T value) { return block_reduce<TEAM>(value, [](T a, T b) { return a + b; }); }
-template <int TEAM, class T> KW_INLINE T block_max(T value) { return block_reduce<TEAM>(value, [](T a, T b) { return greater(a, b); }); }
+template <int TEAM, class T>
+KW_INLINE T block_sum(T value) {
+  return block_reduce<TEAM>(value, [](T a, T b) { return a + b; });
+}
+template <int TEAM, class T>
+KW_INLINE T block_max(T value) {
+  return block_reduce<TEAM>(value, [](T a, T b) { return greater(a, b); });
+}
 
 }  // namespace kw

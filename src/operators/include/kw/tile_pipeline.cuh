@@ -1,5 +1,6 @@
-// The main loop of a Hopper matrix product: two producer threads, one for each operand, feed a ring of swizzled panels by
-// TMA, and consumer warpgroups multiply them with wgmma. Kernels add a schedule and an epilogue.
+// The main loop of a Hopper matrix product: two producer threads, one for each operand, feed a ring
+// of swizzled panels by TMA, and consumer warpgroups multiply them with wgmma. Kernels add a
+// schedule and an epilogue.
 #pragma once
 #include <kw/wgmma.cuh>
 
@@ -19,18 +20,22 @@ struct OperandMaps {
 
 // TILE_M x TILE_N x 128 bytes of k. A cluster of BLOCKS_M blocks down shares B, and one of BLOCKS_N
 // across shares A: each block loads its part and multicasts it. tile-pipeline.ts makes the maps.
-template <class T, int TILE_M, int TILE_N, int STAGE_COUNT, int BLOCKS_M, int BLOCKS_N, bool A_MN_MAJOR, bool B_MN_MAJOR>
+template <class T, int TILE_M, int TILE_N, int STAGE_COUNT, int BLOCKS_M, int BLOCKS_N,
+          bool A_MN_MAJOR, bool B_MN_MAJOR>
 struct TilePipeline {
   static constexpr int CONSUMERS = TILE_M == 256 ? 2 : TILE_M / 64;
   static constexpr int ROW_TILES = TILE_M / 64 / CONSUMERS;  // of 64 rows, for each consumer
   static constexpr int THREADS = (CONSUMERS + 1) * WARPGROUP_THREADS;
-  static constexpr int BLOCKS = BLOCKS_M * BLOCKS_N, BLOCK_K = PANEL_ROW_BYTES / sizeof(T), K_STEPS = 4;
+  static constexpr int BLOCKS = BLOCKS_M * BLOCKS_N, BLOCK_K = PANEL_ROW_BYTES / sizeof(T),
+                       K_STEPS = 4;
   static constexpr int PANEL_BYTES = 64 * PANEL_ROW_BYTES, A_BYTES = TILE_M * PANEL_ROW_BYTES;
-  static constexpr int B_BYTES = B_MN_MAJOR ? ceil_div(TILE_N, 64) * PANEL_BYTES : TILE_N * PANEL_ROW_BYTES;
+  static constexpr int B_BYTES =
+      B_MN_MAJOR ? ceil_div(TILE_N, 64) * PANEL_BYTES : TILE_N * PANEL_ROW_BYTES;
   static constexpr int STAGE_BYTES = A_BYTES + B_BYTES, BYTES = STAGE_COUNT * STAGE_BYTES;
   static_assert(BLOCKS <= 2 && TILE_N % 16 == 0);
 
-  // Initialise them, though they are overwritten: CUDA 12.8 serialises wgmma on undefined registers.
+  // Initialise them, though they are overwritten: CUDA 12.8 serialises wgmma on undefined
+  // registers.
   using Sums = float[ROW_TILES][TILE_N / 2];
 
   SharedAddress stages;
@@ -40,12 +45,16 @@ struct TilePipeline {
   KW_INLINE void start(int warp) const {
     if (warp == 0 && elect_one()) ring.init(4 * CONSUMERS * BLOCKS, 2), Barrier::publish_inits();
     __syncwarp();
-    if constexpr (BLOCKS > 1) cluster_meet();
-    else if (warp == 0) named_arrive(1, THREADS);
-    else named_sync(1, THREADS);
+    if constexpr (BLOCKS > 1)
+      cluster_meet();
+    else if (warp == 0)
+      named_arrive(1, THREADS);
+    else
+      named_sync(1, THREADS);
   }
 
-  // The producers call this last. A block must stay until its neighbour's last signals have reached it.
+  // The producers call this last. A block must stay until its neighbour's last signals have reached
+  // it.
   KW_INLINE void finish() {
     if constexpr (BLOCKS > 1) {
       for (int i = 0; i < STAGE_COUNT; ++i, ring.advance()) ring.wait_until_empty();
@@ -60,15 +69,18 @@ struct TilePipeline {
   }
 
   // This block's part of one operand's tile.
-  template <int EXTENT, bool MN, int SHARERS> struct Loader {
+  template <int EXTENT, bool MN, int SHARERS>
+  struct Loader {
     static constexpr int ROWS = (MN ? BLOCK_K : EXTENT) / SHARERS;
     const TensorMap* map;  // null where the part lies wholly outside the matrix
     int first, skipped, tile_bytes;
 
-    KW_INLINE Loader(const OperandMaps& maps, int corner, int extent) : skipped(blockIdx.x % SHARERS * ROWS) {
+    KW_INLINE Loader(const OperandMaps& maps, int corner, int extent)
+        : skipped(blockIdx.x % SHARERS * ROWS) {
       first = MN ? corner : corner + skipped;
       map = MN || extent - first >= ROWS ? &maps.whole : first < extent ? &maps.edge : nullptr;
-      tile_bytes = MN ? ceil_div(EXTENT, 64) * PANEL_BYTES : lesser(greater(extent - corner, 0), EXTENT) * PANEL_ROW_BYTES;
+      tile_bytes = MN ? ceil_div(EXTENT, 64) * PANEL_BYTES
+                      : lesser(greater(extent - corner, 0), EXTENT) * PANEL_ROW_BYTES;
     }
 
     KW_INLINE void load(SharedAddress tile, Barrier full, int k, int batch) const {
@@ -76,7 +88,8 @@ struct TilePipeline {
       if constexpr (MN) {
 #pragma unroll
         for (int panel = 0; panel < ceil_div(EXTENT, 64); ++panel) {
-          tma_load<SHARERS>(to + panel * PANEL_BYTES, *map, full, first + 64 * panel, k + skipped, batch);
+          tma_load<SHARERS>(to + panel * PANEL_BYTES, *map, full, first + 64 * panel, k + skipped,
+                            batch);
         }
       } else if (map) {
         tma_load<SHARERS>(to, *map, full, k, first, batch);
@@ -84,19 +97,24 @@ struct TilePipeline {
     }
   };
 
-  template <class L> KW_INLINE void load_tiles(const L& loader, int place, const TileWork& work) {
+  template <class L>
+  KW_INLINE void load_tiles(const L& loader, int place, const TileWork& work) {
 #pragma unroll 1
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
       ring.wait_until_empty();
       ring.full().expect(loader.tile_bytes);
-      loader.load(stages + ring.stage * STAGE_BYTES + place, ring.full(), block * BLOCK_K, work.batch);
+      loader.load(stages + ring.stage * STAGE_BYTES + place, ring.full(), block * BLOCK_K,
+                  work.batch);
     }
   }
 
   // For one thread of warp 0, which loads B's n rows, and one of warp 1, which loads A's m.
-  KW_INLINE void produce(int warp, const OperandMaps& a, const OperandMaps& b, int m, int n, const TileWork& work) {
-    if (warp == 0) load_tiles(Loader<TILE_N, B_MN_MAJOR, BLOCKS_M>(b, work.column, n), A_BYTES, work);
-    else load_tiles(Loader<TILE_M, A_MN_MAJOR, BLOCKS_N>(a, work.row, m), 0, work);
+  KW_INLINE void produce(int warp, const OperandMaps& a, const OperandMaps& b, int m, int n,
+                         const TileWork& work) {
+    if (warp == 0)
+      load_tiles(Loader<TILE_N, B_MN_MAJOR, BLOCKS_M>(b, work.column, n), A_BYTES, work);
+    else
+      load_tiles(Loader<TILE_M, A_MN_MAJOR, BLOCKS_N>(a, work.row, m), 0, work);
   }
 
   static KW_INLINE void release(Barrier empty) {
@@ -117,14 +135,16 @@ struct TilePipeline {
 #pragma unroll
     for (int step = 0; step < K_STEPS; ++step) {
       wgmma<T, TILE_N, A_MN_MAJOR, B_MN_MAJOR>(sums, advanced(a, step * (A_MN_MAJOR ? 128 : 2)),
-                                               advanced(b, step * (B_MN_MAJOR ? 128 : 2)), accumulate || step > 0);
+                                               advanced(b, step * (B_MN_MAJOR ? 128 : 2)),
+                                               accumulate || step > 0);
     }
   }
 
   // For a whole consumer warpgroup: its rows of the tile.
   KW_INLINE void consume(Sums& sums, int consumer, const TileWork& work) {
     if constexpr (is_same<T, e4m3>) return consume_promoting(sums, consumer, work);
-    // One stage's wgmmas stay in flight while the next are issued, so a stage is released a turn late.
+    // One stage's wgmmas stay in flight while the next are issued, so a stage is released a turn
+    // late.
     Barrier previous{};
     pin(sums);
 #pragma unroll 1
@@ -132,7 +152,8 @@ struct TilePipeline {
       ring.wait_until_full();
       wgmma_fence();
 #pragma unroll
-      for (int i = 0; i < ROW_TILES; ++i) multiply(sums[i], consumer * ROW_TILES + i, block > work.k_begin);
+      for (int i = 0; i < ROW_TILES; ++i)
+        multiply(sums[i], consumer * ROW_TILES + i, block > work.k_begin);
       wgmma_commit();
       wgmma_wait<1>();
       if (block > work.k_begin) release(previous);

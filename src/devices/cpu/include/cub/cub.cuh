@@ -1,5 +1,5 @@
-// CUB's warp, block and commonest device primitives. They keep their contracts and need no temporary
-// storage, and they combine values in order, so float sums round otherwise than on a GPU.
+// CUB's warp, block and commonest device primitives. They keep their contracts and need no
+// temporary storage, and they combine values in order, so float sums round otherwise than on a GPU.
 #pragma once
 #define CUB_VERSION 200800
 #include <algorithm>
@@ -20,23 +20,32 @@ using Equality = std::equal_to<>;
 using Max = cuda::maximum<>;
 using Min = cuda::minimum<>;
 
-template <class K, class V> struct KeyValuePair {
+template <class K, class V>
+struct KeyValuePair {
   K key;
   V value;
   KeyValuePair() = default;
   KeyValuePair(K key, V value) : key(key), value(value) {}
 };
 struct ArgMax {
-  template <class P> P operator()(const P& a, const P& b) const { return b.value > a.value || (b.value == a.value && b.key < a.key) ? b : a; }
+  template <class P>
+  P operator()(const P& a, const P& b) const {
+    return b.value > a.value || (b.value == a.value && b.key < a.key) ? b : a;
+  }
 };
 struct ArgMin {
-  template <class P> P operator()(const P& a, const P& b) const { return b.value < a.value || (b.value == a.value && b.key < a.key) ? b : a; }
+  template <class P>
+  P operator()(const P& a, const P& b) const {
+    return b.value < a.value || (b.value == a.value && b.key < a.key) ? b : a;
+  }
 };
 
 inline unsigned LaneId() { return kw_cpu::lane(); }
 
 struct KwCollective {
-  struct TempStorage { char unused; };
+  struct TempStorage {
+    char unused;
+  };
   KwCollective() = default;
   KwCollective(TempStorage&) {}
 };

@@ -1,16 +1,26 @@
-// Atomics and fences. They are overloads, as in CUDA, so that programs can add their own beside them.
+// Atomics and fences. They are overloads, as in CUDA, so that programs can add their own beside
+// them.
 #pragma once
 
 namespace kw_cpu {
 
-template <size_t BYTES> using Word = std::conditional_t<BYTES == 1, u8, std::conditional_t<BYTES == 2, u16, std::conditional_t<BYTES == 4, u32, u64>>>;
-template <class T> inline u64 to_word(T value) { return bits_as<Word<sizeof(T)>>(value); }
-template <class T> inline T from_word(u64 word) { return bits_as<T>(Word<sizeof(T)>(word)); }
+template <size_t BYTES>
+using Word = std::conditional_t<
+    BYTES == 1, u8, std::conditional_t<BYTES == 2, u16, std::conditional_t<BYTES == 4, u32, u64>>>;
+template <class T>
+inline u64 to_word(T value) {
+  return bits_as<Word<sizeof(T)>>(value);
+}
+template <class T>
+inline T from_word(u64 word) {
+  return bits_as<T>(Word<sizeof(T)>(word));
+}
 
-#define KW_CHANGE(NAME, RESULT)                                              \
-  template <class T> u64 NAME(u64 old_word, u64 a_word, u64 b_word) {        \
-    const T old = from_word<T>(old_word), a = from_word<T>(a_word);          \
-    return to_word<T>(RESULT);                                               \
+#define KW_CHANGE(NAME, RESULT)                                     \
+  template <class T>                                                \
+  u64 NAME(u64 old_word, u64 a_word, u64 b_word) {                  \
+    const T old = from_word<T>(old_word), a = from_word<T>(a_word); \
+    return to_word<T>(RESULT);                                      \
   }
 KW_CHANGE(keeping, old)
 KW_CHANGE(adding, old + a)
@@ -18,7 +28,7 @@ KW_CHANGE(subtracting, old - a)
 KW_CHANGE(exchanging, a)
 KW_CHANGE(minimising, a < old ? a : old)
 KW_CHANGE(maximising, old < a ? a : old)
-KW_CHANGE(anding, old & a)
+KW_CHANGE(anding, old& a)
 KW_CHANGE(oring, old | a)
 KW_CHANGE(xoring, old ^ a)
 KW_CHANGE(incrementing, old >= a ? 0 : old + 1)
@@ -26,30 +36,50 @@ KW_CHANGE(decrementing, old == 0 || old > a ? a : old - 1)
 KW_CHANGE(swapping, old_word == a_word ? from_word<T>(b_word) : old)
 #undef KW_CHANGE
 
-template <class T> KW_THIN T atomically(const volatile T* address, Change change, unsigned ordering, Same<T> a = {}, Same<T> b = {}) {
+template <class T>
+KW_THIN T atomically(const volatile T* address, Change change, unsigned ordering, Same<T> a = {},
+                     Same<T> b = {}) {
   return from_word<T>(atomic(address, sizeof(T), change, to_word(a), to_word(b), ordering));
 }
 
 }  // namespace kw_cpu
 
-#define KW_SCOPED(NAME, T, CHANGE, ORDERING) \
-  KW_THIN T NAME(T* address, T value) { return kw_cpu::atomically(address, kw_cpu::CHANGE<T>, kw_cpu::ORDERING, value); }
-#define KW_ATOMIC(NAME, ...) KW_SCOPED(NAME, __VA_ARGS__) KW_SCOPED(NAME##_block, __VA_ARGS__) KW_SCOPED(NAME##_system, __VA_ARGS__)
-#define KW_SWAP(NAME, T)                                                                       \
-  KW_THIN T NAME(T* address, T expected, T value) {                                            \
-    return kw_cpu::atomically(address, kw_cpu::swapping<T>, kw_cpu::OFTEN_PEEKED, expected, value); \
+#define KW_SCOPED(NAME, T, CHANGE, ORDERING)                                        \
+  KW_THIN T NAME(T* address, T value) {                                             \
+    return kw_cpu::atomically(address, kw_cpu::CHANGE<T>, kw_cpu::ORDERING, value); \
   }
-#define KW_ORDERED(T)                                    \
-  KW_ATOMIC(atomicMin, T, minimising, OFTEN_PEEKED) KW_ATOMIC(atomicMax, T, maximising, OFTEN_PEEKED) \
-  KW_ATOMIC(atomicAnd, T, anding, RELAXED) KW_ATOMIC(atomicOr, T, oring, RELAXED) KW_ATOMIC(atomicXor, T, xoring, RELAXED)
-#define KW_INTEGER(T)                                                                        \
-  KW_ORDERED(T) KW_ATOMIC(atomicAdd, T, adding, RELAXED) KW_ATOMIC(atomicExch, T, exchanging, ONLY_WRITES) \
-  KW_SWAP(atomicCAS, T) KW_SWAP(atomicCAS_block, T) KW_SWAP(atomicCAS_system, T)
-KW_INTEGER(int) KW_INTEGER(unsigned) KW_INTEGER(unsigned long long) KW_ORDERED(long long)
+#define KW_ATOMIC(NAME, ...)   \
+  KW_SCOPED(NAME, __VA_ARGS__) \
+  KW_SCOPED(NAME##_block, __VA_ARGS__) KW_SCOPED(NAME##_system, __VA_ARGS__)
+#define KW_SWAP(NAME, T)                                                                    \
+  KW_THIN T NAME(T* address, T expected, T value) {                                         \
+    return kw_cpu::atomically(address, kw_cpu::swapping<T>, kw_cpu::OFTEN_PEEKED, expected, \
+                              value);                                                       \
+  }
+#define KW_ORDERED(T)                               \
+  KW_ATOMIC(atomicMin, T, minimising, OFTEN_PEEKED) \
+  KW_ATOMIC(atomicMax, T, maximising, OFTEN_PEEKED) \
+  KW_ATOMIC(atomicAnd, T, anding, RELAXED)          \
+  KW_ATOMIC(atomicOr, T, oring, RELAXED)            \
+  KW_ATOMIC(atomicXor, T, xoring, RELAXED)
+#define KW_INTEGER(T)                               \
+  KW_ORDERED(T)                                     \
+  KW_ATOMIC(atomicAdd, T, adding, RELAXED)          \
+  KW_ATOMIC(atomicExch, T, exchanging, ONLY_WRITES) \
+  KW_SWAP(atomicCAS, T)                             \
+  KW_SWAP(atomicCAS_block, T)                       \
+  KW_SWAP(atomicCAS_system, T)
+KW_INTEGER(int)
+KW_INTEGER(unsigned)
+KW_INTEGER(unsigned long long)
+KW_ORDERED(long long)
 KW_SWAP(atomicCAS, unsigned short)
-KW_ATOMIC(atomicSub, int, subtracting, RELAXED) KW_ATOMIC(atomicSub, unsigned, subtracting, RELAXED)
-KW_ATOMIC(atomicInc, unsigned, incrementing, RELAXED) KW_ATOMIC(atomicDec, unsigned, decrementing, RELAXED)
-KW_ATOMIC(atomicAdd, float, adding, RELAXED) KW_ATOMIC(atomicAdd, double, adding, RELAXED)
+KW_ATOMIC(atomicSub, int, subtracting, RELAXED)
+KW_ATOMIC(atomicSub, unsigned, subtracting, RELAXED)
+KW_ATOMIC(atomicInc, unsigned, incrementing, RELAXED)
+KW_ATOMIC(atomicDec, unsigned, decrementing, RELAXED)
+KW_ATOMIC(atomicAdd, float, adding, RELAXED)
+KW_ATOMIC(atomicAdd, double, adding, RELAXED)
 KW_ATOMIC(atomicExch, float, exchanging, ONLY_WRITES)
 #undef KW_SCOPED
 #undef KW_ATOMIC
@@ -58,9 +88,12 @@ KW_ATOMIC(atomicExch, float, exchanging, ONLY_WRITES)
 #undef KW_INTEGER
 
 #if __CUDA_ARCH__ >= 900
-KW_THIN float2 atomicAdd(float2* to, float2 v) { return {atomicAdd(&to->x, v.x), atomicAdd(&to->y, v.y)}; }
+KW_THIN float2 atomicAdd(float2* to, float2 v) {
+  return {atomicAdd(&to->x, v.x), atomicAdd(&to->y, v.y)};
+}
 KW_THIN float4 atomicAdd(float4* to, float4 v) {
-  return {atomicAdd(&to->x, v.x), atomicAdd(&to->y, v.y), atomicAdd(&to->z, v.z), atomicAdd(&to->w, v.w)};
+  return {atomicAdd(&to->x, v.x), atomicAdd(&to->y, v.y), atomicAdd(&to->z, v.z),
+          atomicAdd(&to->w, v.w)};
 }
 #endif
 

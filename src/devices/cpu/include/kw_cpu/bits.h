@@ -1,17 +1,23 @@
 // Integer intrinsics, and the overloads of min and max.
 #pragma once
 
-#define KW_MIN_MAX(R, A, B)                                \
-  inline R min(A a, B b) { return (R)b < (R)a ? b : a; }   \
+#define KW_MIN_MAX(R, A, B)                              \
+  inline R min(A a, B b) { return (R)b < (R)a ? b : a; } \
   inline R max(A a, B b) { return (R)a < (R)b ? b : a; }
-#define KW_INTEGER_MIN_MAX(T)                                                    \
-  KW_MIN_MAX(T, T, T) KW_MIN_MAX(unsigned T, unsigned T, unsigned T)             \
-  KW_MIN_MAX(unsigned T, T, unsigned T) KW_MIN_MAX(unsigned T, unsigned T, T)
-#define KW_NAMED_MIN_MAX(PREFIX, T)                     \
-  inline T PREFIX##min(T a, T b) { return min(a, b); }  \
+#define KW_INTEGER_MIN_MAX(T)                    \
+  KW_MIN_MAX(T, T, T)                            \
+  KW_MIN_MAX(unsigned T, unsigned T, unsigned T) \
+  KW_MIN_MAX(unsigned T, T, unsigned T)          \
+  KW_MIN_MAX(unsigned T, unsigned T, T)
+#define KW_NAMED_MIN_MAX(PREFIX, T)                    \
+  inline T PREFIX##min(T a, T b) { return min(a, b); } \
   inline T PREFIX##max(T a, T b) { return max(a, b); }
-KW_INTEGER_MIN_MAX(int) KW_INTEGER_MIN_MAX(long) KW_INTEGER_MIN_MAX(long long)
-KW_NAMED_MIN_MAX(u, unsigned) KW_NAMED_MIN_MAX(ll, long long) KW_NAMED_MIN_MAX(ull, unsigned long long)
+KW_INTEGER_MIN_MAX(int)
+KW_INTEGER_MIN_MAX(long)
+KW_INTEGER_MIN_MAX(long long)
+KW_NAMED_MIN_MAX(u, unsigned)
+KW_NAMED_MIN_MAX(ll, long long)
+KW_NAMED_MIN_MAX(ull, unsigned long long)
 #undef KW_MIN_MAX
 #undef KW_INTEGER_MIN_MAX
 #undef KW_NAMED_MIN_MAX
@@ -45,42 +51,69 @@ inline unsigned __fns(unsigned mask, unsigned base, int offset) {
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   const unsigned long long bytes = (unsigned long long)high << 32 | low;
   unsigned result = 0;
-  for (int i = 0; i < 4; ++i) result |= unsigned(bytes >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+  for (int i = 0; i < 4; ++i)
+    result |= unsigned(bytes >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
   return result;
 }
 
-inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) { return ((unsigned long long)high << 32 | low) << min(by, 32u) >> 32; }
-inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) { return ((unsigned long long)high << 32 | low) >> min(by, 32u); }
-inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) { return __funnelshift_lc(low, high, by & 31); }
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return __funnelshift_rc(low, high, by & 31); }
+inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) {
+  return ((unsigned long long)high << 32 | low) << min(by, 32u) >> 32;
+}
+inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) {
+  return ((unsigned long long)high << 32 | low) >> min(by, 32u);
+}
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {
+  return __funnelshift_lc(low, high, by & 31);
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
+  return __funnelshift_rc(low, high, by & 31);
+}
 
-inline int __mul24(int a, int b) { return unsigned(int(unsigned(a) << 8) >> 8) * unsigned(int(unsigned(b) << 8) >> 8); }
+inline int __mul24(int a, int b) {
+  return unsigned(int(unsigned(a) << 8) >> 8) * unsigned(int(unsigned(b) << 8) >> 8);
+}
 inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
 inline int __mulhi(int a, int b) { return (long long)a * b >> 32; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
-inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return (unsigned __int128)a * b >> 64;
+}
 inline int __hadd(int a, int b) { return ((long long)a + b) >> 1; }
 inline int __rhadd(int a, int b) { return ((long long)a + b + 1) >> 1; }
 inline unsigned __uhadd(unsigned a, unsigned b) { return ((long long)a + b) >> 1; }
 inline unsigned __urhadd(unsigned a, unsigned b) { return ((long long)a + b + 1) >> 1; }
 inline unsigned __sad(int a, int b, unsigned sum) { return sum + llabs((long long)a - b); }
-inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + llabs((long long)a - b); }
+inline unsigned __usad(unsigned a, unsigned b, unsigned sum) {
+  return sum + llabs((long long)a - b);
+}
 
 namespace kw_cpu {
 
 // Adds the products of a's elements with as many bytes of b, from byte `first` on.
-template <class A, class B> unsigned dot_product(unsigned a, unsigned b, unsigned sum, int first = 0) {
-  for (size_t i = 0; i < 4 / sizeof(A); ++i) sum += unsigned(A(a >> 8 * sizeof(A) * i)) * unsigned(B(b >> 8 * (first + i)));
+template <class A, class B>
+unsigned dot_product(unsigned a, unsigned b, unsigned sum, int first = 0) {
+  for (size_t i = 0; i < 4 / sizeof(A); ++i)
+    sum += unsigned(A(a >> 8 * sizeof(A) * i)) * unsigned(B(b >> 8 * (first + i)));
   return sum;
 }
 
 }  // namespace kw_cpu
 
-#define KW_DOT(NAME, A, VECTOR, FIRST)                                                                                        \
-  inline int NAME(int a, int b, int c) { return kw_cpu::dot_product<signed A, signed char>(a, b, c, FIRST); }                 \
-  inline unsigned NAME(unsigned a, unsigned b, unsigned c) { return kw_cpu::dot_product<unsigned A, unsigned char>(a, b, c, FIRST); } \
-  inline int NAME(VECTOR a, char4 b, int c) { return NAME(kw_cpu::bits_as<int>(a), kw_cpu::bits_as<int>(b), c); }             \
-  inline unsigned NAME(u##VECTOR a, uchar4 b, unsigned c) { return NAME(kw_cpu::bits_as<unsigned>(a), kw_cpu::bits_as<unsigned>(b), c); }
-KW_DOT(__dp4a, char, char4, 0) KW_DOT(__dp2a_lo, short, short2, 0) KW_DOT(__dp2a_hi, short, short2, 2)
+#define KW_DOT(NAME, A, VECTOR, FIRST)                                          \
+  inline int NAME(int a, int b, int c) {                                        \
+    return kw_cpu::dot_product<signed A, signed char>(a, b, c, FIRST);          \
+  }                                                                             \
+  inline unsigned NAME(unsigned a, unsigned b, unsigned c) {                    \
+    return kw_cpu::dot_product<unsigned A, unsigned char>(a, b, c, FIRST);      \
+  }                                                                             \
+  inline int NAME(VECTOR a, char4 b, int c) {                                   \
+    return NAME(kw_cpu::bits_as<int>(a), kw_cpu::bits_as<int>(b), c);           \
+  }                                                                             \
+  inline unsigned NAME(u##VECTOR a, uchar4 b, unsigned c) {                     \
+    return NAME(kw_cpu::bits_as<unsigned>(a), kw_cpu::bits_as<unsigned>(b), c); \
+  }
+KW_DOT(__dp4a, char, char4, 0)
+KW_DOT(__dp2a_lo, short, short2, 0)
+KW_DOT(__dp2a_hi, short, short2, 2)
 #undef KW_DOT

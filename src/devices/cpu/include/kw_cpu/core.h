@@ -64,7 +64,8 @@ void grid_barrier(int line);
 // Sleeps until a thread of the block calls `notify`.
 void park();
 void notify();
-// Waits for the block, after which every thread can find each one's operand, until the next barrier.
+// Waits for the block, after which every thread can find each one's operand, until the next
+// barrier.
 void show_operand(void* operand);
 void* operand_of(int thread);
 // An arrival barrier (mbarrier) in 8 bytes. Arriving gives the parity of the phase that it joined.
@@ -91,7 +92,8 @@ struct MatrixProduct {
   Element d, a, b, c;
   bool saturates;
 };
-void multiply_matrices(const MatrixProduct& product, u64* d, const u64* a, const u64* b, const u64* c);
+void multiply_matrices(const MatrixProduct& product, u64* d, const u64* a, const u64* b,
+                       const u64* c);
 void move_matrices(void* row, u64* registers, int count, bool transposes, bool stores);
 
 // Atomics. `change` gives the new value from the old one; the old one is returned.

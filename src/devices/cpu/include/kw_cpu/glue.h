@@ -3,47 +3,63 @@
 
 namespace kw_cpu {
 
-template <class To, class From> KW_THIN To bits_as(const From& value) {
+template <class To, class From>
+KW_THIN To bits_as(const From& value) {
   static_assert(sizeof(To) == sizeof(From), "sizes differ");
   return __builtin_bit_cast(To, value);
 }
 
 // Keeps an argument out of template deduction.
-template <class T> struct Identity { using Type = T; };
-template <class T> using Same = typename Identity<T>::Type;
+template <class T>
+struct Identity {
+  using Type = T;
+};
+template <class T>
+using Same = typename Identity<T>::Type;
 
-template <class Body> KW_THIN void launch_body(const char* signature, unsigned most_threads, const Body& body) {
-  const Closure closure{&body, sizeof body,
-                        [](const void* state) { (*static_cast<const Body*>(state))(); },
-                        [](const void* state) -> void* { return new Body(*static_cast<const Body*>(state)); },
-                        [](void* copy) { delete static_cast<Body*>(copy); }};
+template <class Body>
+KW_THIN void launch_body(const char* signature, unsigned most_threads, const Body& body) {
+  const Closure closure{
+      &body, sizeof body, [](const void* state) { (*static_cast<const Body*>(state))(); },
+      [](const void* state) -> void* { return new Body(*static_cast<const Body*>(state)); },
+      [](void* copy) { delete static_cast<Body*>(copy); }};
   launch(signature, most_threads, closure);
 }
 
 constexpr unsigned most_threads(unsigned threads, unsigned = 0, unsigned = 0) { return threads; }
 
-template <class R, class... A, size_t... I> void call_with(R (*function)(A...), void** table, std::index_sequence<I...>) {
+template <class R, class... A, size_t... I>
+void call_with(R (*function)(A...), void** table, std::index_sequence<I...>) {
   function(*static_cast<std::remove_reference_t<A>*>(table[I])...);
 }
 
 // Calls a function with the values that a table points at.
-template <class R, class... A> void call_with(R (*function)(A...), void** table) {
+template <class R, class... A>
+void call_with(R (*function)(A...), void** table) {
   call_with(function, table, std::index_sequence_for<A...>());
 }
 
 // A kernel's address, which cudaLaunchKernel can still call.
-template <class... A> void* erased(void (*kernel)(A...)) {
-  register_caller((void*)kernel, [](const void* own, void** table) { call_with((void (*)(A...))own, table); });
+template <class... A>
+void* erased(void (*kernel)(A...)) {
+  register_caller((void*)kernel,
+                  [](const void* own, void** table) { call_with((void (*)(A...))own, table); });
   return (void*)kernel;
 }
 inline void* erased(const void* kernel) { return const_cast<void*>(kernel); }
 
-template <class T> constexpr SharedSite site_for(const char* name) {
-  return {name, sizeof(T), sizeof(std::remove_all_extents_t<T>), {std::extent_v<T, 1>, std::extent_v<T, 2>}, 0};
+template <class T>
+constexpr SharedSite site_for(const char* name) {
+  return {name,
+          sizeof(T),
+          sizeof(std::remove_all_extents_t<T>),
+          {std::extent_v<T, 1>, std::extent_v<T, 2>},
+          0};
 }
 
 // An index into axis AXIS of something declared as `Array`. One that is outside becomes 0.
-template <class Array, int AXIS, class Index> KW_THIN constexpr Index within(Index index, const char* name) {
+template <class Array, int AXIS, class Index>
+KW_THIN constexpr Index within(Index index, const char* name) {
   constexpr size_t extent = std::extent_v<std::remove_reference_t<Array>, AXIS>;
   if constexpr (extent != 0 && std::is_integral_v<Index>) {
     if (size_t(index) >= extent && in_kernel()) return index_outside(name, index, extent), 0;
@@ -51,7 +67,8 @@ template <class Array, int AXIS, class Index> KW_THIN constexpr Index within(Ind
   return index;
 }
 
-template <class T> KW_THIN T named(const char* name, T pointer) {
+template <class T>
+KW_THIN T named(const char* name, T pointer) {
   name_next_allocation(name);
   return pointer;
 }
@@ -65,7 +82,8 @@ struct LibraryCall {
 
 }  // namespace kw_cpu
 
-[[noreturn]] KW_THIN void kw_assertion_failed(const char* text, const char* file, unsigned line, const char* function) {
+[[noreturn]] KW_THIN void kw_assertion_failed(const char* text, const char* file, unsigned line,
+                                              const char* function) {
   kw_cpu::assertion_failed(text, file, line, function);
 }
 [[noreturn]] KW_THIN void __trap() { kw_cpu::fault("it called __trap()"); }
@@ -77,20 +95,45 @@ inline long long clock64() { return kw_cpu::clock_ticks(); }
 inline unsigned __isGlobal(const void* p) { return kw_cpu::space_of(p) == kw_cpu::Space::GLOBAL; }
 inline unsigned __isShared(const void* p) { return kw_cpu::space_of(p) == kw_cpu::Space::SHARED; }
 inline unsigned __isLocal(const void* p) { return kw_cpu::space_of(p) == kw_cpu::Space::LOCAL; }
-inline unsigned __isConstant(const void* p) { return kw_cpu::space_of(p) == kw_cpu::Space::CONSTANT; }
-inline size_t __cvta_generic_to_shared(const volatile void* p) { return (const char*)p - kw_cpu::shared_window(); }
-inline void* __cvta_shared_to_generic(size_t address) { return kw_cpu::shared_window() + unsigned(address); }
+inline unsigned __isConstant(const void* p) {
+  return kw_cpu::space_of(p) == kw_cpu::Space::CONSTANT;
+}
+inline size_t __cvta_generic_to_shared(const volatile void* p) {
+  return (const char*)p - kw_cpu::shared_window();
+}
+inline void* __cvta_shared_to_generic(size_t address) {
+  return kw_cpu::shared_window() + unsigned(address);
+}
 inline unsigned __nvvm_get_smem_pointer(void* p) { return __cvta_generic_to_shared(p); }
-#define KW_SPACE(NAME)                                                    \
+#define KW_SPACE(NAME)                                                        \
   inline size_t __cvta_generic_to_##NAME(const void* p) { return size_t(p); } \
   inline void* __cvta_##NAME##_to_generic(size_t address) { return (void*)address; }
-KW_SPACE(global) KW_SPACE(constant) KW_SPACE(local) KW_SPACE(grid_constant)
+KW_SPACE(global)
+KW_SPACE(constant)
+KW_SPACE(local)
+KW_SPACE(grid_constant)
 #undef KW_SPACE
 
 // Cache hints change nothing here.
-#define KW_LOAD(NAME) template <class T> KW_THIN T NAME(const T* from) { return *from; }
-#define KW_STORE(NAME) template <class T> KW_THIN void NAME(T* to, kw_cpu::Same<T> value) { *to = value; }
-KW_LOAD(__ldg) KW_LOAD(__ldca) KW_LOAD(__ldcs) KW_LOAD(__ldlu) KW_LOAD(__ldcg) KW_LOAD(__ldcv)
-KW_STORE(__stwb) KW_STORE(__stcg) KW_STORE(__stcs) KW_STORE(__stwt)
+#define KW_LOAD(NAME)             \
+  template <class T>              \
+  KW_THIN T NAME(const T* from) { \
+    return *from;                 \
+  }
+#define KW_STORE(NAME)                              \
+  template <class T>                                \
+  KW_THIN void NAME(T* to, kw_cpu::Same<T> value) { \
+    *to = value;                                    \
+  }
+KW_LOAD(__ldg)
+KW_LOAD(__ldca)
+KW_LOAD(__ldcs)
+KW_LOAD(__ldlu)
+KW_LOAD(__ldcg)
+KW_LOAD(__ldcv)
+KW_STORE(__stwb)
+KW_STORE(__stcg)
+KW_STORE(__stcs)
+KW_STORE(__stwt)
 #undef KW_LOAD
 #undef KW_STORE

@@ -2,14 +2,34 @@
 // returns, so waits and hints only report an earlier fault.
 #pragma once
 
-#define KW_ONLY_REPORTS(NAME) template <class... A> KW_THIN cudaError_t cuda##NAME(A...) { return kw_cpu::status(); }
-KW_ONLY_REPORTS(DeviceSynchronize) KW_ONLY_REPORTS(ThreadSynchronize) KW_ONLY_REPORTS(StreamSynchronize)
-KW_ONLY_REPORTS(EventSynchronize) KW_ONLY_REPORTS(StreamQuery) KW_ONLY_REPORTS(EventQuery)
-KW_ONLY_REPORTS(StreamDestroy) KW_ONLY_REPORTS(EventDestroy) KW_ONLY_REPORTS(GraphDestroy) KW_ONLY_REPORTS(GraphExecDestroy)
-KW_ONLY_REPORTS(GraphUpload) KW_ONLY_REPORTS(SetDeviceFlags) KW_ONLY_REPORTS(ProfilerStart) KW_ONLY_REPORTS(ProfilerStop)
-KW_ONLY_REPORTS(MemPrefetchAsync) KW_ONLY_REPORTS(MemAdvise) KW_ONLY_REPORTS(StreamAttachMemAsync)
-KW_ONLY_REPORTS(FuncSetCacheConfig) KW_ONLY_REPORTS(DeviceSetCacheConfig) KW_ONLY_REPORTS(DeviceSetSharedMemConfig)
-KW_ONLY_REPORTS(FuncSetSharedMemConfig) KW_ONLY_REPORTS(CtxResetPersistingL2Cache) KW_ONLY_REPORTS(ThreadExit)
+#define KW_ONLY_REPORTS(NAME)            \
+  template <class... A>                  \
+  KW_THIN cudaError_t cuda##NAME(A...) { \
+    return kw_cpu::status();             \
+  }
+KW_ONLY_REPORTS(DeviceSynchronize)
+KW_ONLY_REPORTS(ThreadSynchronize)
+KW_ONLY_REPORTS(StreamSynchronize)
+KW_ONLY_REPORTS(EventSynchronize)
+KW_ONLY_REPORTS(StreamQuery)
+KW_ONLY_REPORTS(EventQuery)
+KW_ONLY_REPORTS(StreamDestroy)
+KW_ONLY_REPORTS(EventDestroy)
+KW_ONLY_REPORTS(GraphDestroy)
+KW_ONLY_REPORTS(GraphExecDestroy)
+KW_ONLY_REPORTS(GraphUpload)
+KW_ONLY_REPORTS(SetDeviceFlags)
+KW_ONLY_REPORTS(ProfilerStart)
+KW_ONLY_REPORTS(ProfilerStop)
+KW_ONLY_REPORTS(MemPrefetchAsync)
+KW_ONLY_REPORTS(MemAdvise)
+KW_ONLY_REPORTS(StreamAttachMemAsync)
+KW_ONLY_REPORTS(FuncSetCacheConfig)
+KW_ONLY_REPORTS(DeviceSetCacheConfig)
+KW_ONLY_REPORTS(DeviceSetSharedMemConfig)
+KW_ONLY_REPORTS(FuncSetSharedMemConfig)
+KW_ONLY_REPORTS(CtxResetPersistingL2Cache)
+KW_ONLY_REPORTS(ThreadExit)
 #undef KW_ONLY_REPORTS
 // Launches never overlap here.
 inline void cudaGridDependencySynchronize() {}
@@ -17,88 +37,170 @@ inline void cudaTriggerProgrammaticLaunchCompletion() {}
 
 inline cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
 inline cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
-inline cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp*) { return cudaGetDevice(device); }
+inline cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp*) {
+  return cudaGetDevice(device);
+}
 inline cudaError_t cudaDeviceCanAccessPeer(int* can, int, int) { return *can = 0, cudaSuccess; }
-inline cudaError_t cudaRuntimeGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
+inline cudaError_t cudaRuntimeGetVersion(int* version) {
+  return *version = CUDART_VERSION, cudaSuccess;
+}
 inline cudaError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
-inline cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) { return *least = 0, *greatest = -5, cudaSuccess; }
+inline cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  return *least = 0, *greatest = -5, cudaSuccess;
+}
 
 // Memory.
 
-inline cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) { return {width, height, depth}; }
+inline cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) {
+  return {width, height, depth};
+}
 inline cudaPos make_cudaPos(size_t x, size_t y, size_t z) { return {x, y, z}; }
-inline cudaPitchedPtr make_cudaPitchedPtr(void* start, size_t pitch, size_t x, size_t y) { return {start, pitch, x, y}; }
+inline cudaPitchedPtr make_cudaPitchedPtr(void* start, size_t pitch, size_t x, size_t y) {
+  return {start, pitch, x, y};
+}
 
-template <class T> KW_THIN cudaError_t cudaMalloc(T** pointer, size_t bytes) { return cudaMalloc((void**)pointer, bytes); }
-template <class T> KW_THIN cudaError_t cudaMallocAsync(T** pointer, size_t bytes, cudaStream_t) { return cudaMalloc(pointer, bytes); }
-template <class T> KW_THIN cudaError_t cudaMallocManaged(T** pointer, size_t bytes, unsigned flags = 1) { return cudaMallocManaged((void**)pointer, bytes, flags); }
-template <class T> KW_THIN cudaError_t cudaHostAlloc(T** pointer, size_t bytes, unsigned flags) { return cudaHostAlloc((void**)pointer, bytes, flags); }
-template <class T> KW_THIN cudaError_t cudaMallocHost(T** pointer, size_t bytes, unsigned flags = 0) { return cudaHostAlloc(pointer, bytes, flags); }
-template <class T> cudaError_t cudaHostGetDevicePointer(T** device, void* host, unsigned) { return *device = (T*)host, kw_cpu::status(); }
-template <class T> cudaError_t cudaMallocPitch(T** pointer, size_t* pitch, size_t width, size_t height) {
+template <class T>
+KW_THIN cudaError_t cudaMalloc(T** pointer, size_t bytes) {
+  return cudaMalloc((void**)pointer, bytes);
+}
+template <class T>
+KW_THIN cudaError_t cudaMallocAsync(T** pointer, size_t bytes, cudaStream_t) {
+  return cudaMalloc(pointer, bytes);
+}
+template <class T>
+KW_THIN cudaError_t cudaMallocManaged(T** pointer, size_t bytes, unsigned flags = 1) {
+  return cudaMallocManaged((void**)pointer, bytes, flags);
+}
+template <class T>
+KW_THIN cudaError_t cudaHostAlloc(T** pointer, size_t bytes, unsigned flags) {
+  return cudaHostAlloc((void**)pointer, bytes, flags);
+}
+template <class T>
+KW_THIN cudaError_t cudaMallocHost(T** pointer, size_t bytes, unsigned flags = 0) {
+  return cudaHostAlloc(pointer, bytes, flags);
+}
+template <class T>
+cudaError_t cudaHostGetDevicePointer(T** device, void* host, unsigned) {
+  return *device = (T*)host, kw_cpu::status();
+}
+template <class T>
+cudaError_t cudaMallocPitch(T** pointer, size_t* pitch, size_t width, size_t height) {
   *pitch = (width + 511) / 512 * 512;
   return cudaMalloc(pointer, *pitch * height);
 }
 inline cudaError_t cudaMalloc3D(cudaPitchedPtr* pitched, cudaExtent extent) {
   *pitched = {nullptr, 0, extent.width, extent.height};
-  return cudaMallocPitch(&pitched->ptr, &pitched->pitch, extent.width, extent.height * extent.depth);
+  return cudaMallocPitch(&pitched->ptr, &pitched->pitch, extent.width,
+                         extent.height * extent.depth);
 }
 
-KW_THIN cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream = nullptr) {
+KW_THIN cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                                    cudaStream_t stream = nullptr) {
   return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
 }
-KW_THIN cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) { return cudaMemcpyAsync(to, from, bytes, kind); }
-KW_THIN cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height, cudaMemcpyKind kind) {
+KW_THIN cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+  return cudaMemcpyAsync(to, from, bytes, kind);
+}
+KW_THIN cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                                 size_t width, size_t height, cudaMemcpyKind kind) {
   return cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind);
 }
 KW_THIN cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* copy) { return cudaMemcpy3DAsync(copy); }
-KW_THIN cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream = nullptr) { return cudaMemset2DAsync(to, bytes, value, bytes, 1, stream); }
-KW_THIN cudaError_t cudaMemset(void* to, int value, size_t bytes) { return cudaMemsetAsync(to, value, bytes); }
-KW_THIN cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) { return cudaMemset2DAsync(to, pitch, value, width, height); }
+KW_THIN cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes,
+                                    cudaStream_t stream = nullptr) {
+  return cudaMemset2DAsync(to, bytes, value, bytes, 1, stream);
+}
+KW_THIN cudaError_t cudaMemset(void* to, int value, size_t bytes) {
+  return cudaMemsetAsync(to, value, bytes);
+}
+KW_THIN cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
+  return cudaMemset2DAsync(to, pitch, value, width, height);
+}
 KW_THIN cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
   return cudaMemset2D(to.ptr, to.pitch, value, extent.width, extent.height * extent.depth);
 }
 
 // Symbols.
 
-template <class T> KW_THIN cudaError_t cudaMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes, size_t offset = 0,
-                                                               cudaMemcpyKind = cudaMemcpyHostToDevice, cudaStream_t stream = nullptr) {
+template <class T>
+KW_THIN cudaError_t cudaMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes,
+                                            size_t offset = 0,
+                                            cudaMemcpyKind = cudaMemcpyHostToDevice,
+                                            cudaStream_t stream = nullptr) {
   return cudaMemcpyAsync((char*)&symbol + offset, from, bytes, cudaMemcpyDefault, stream);
 }
-template <class T> KW_THIN cudaError_t cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, size_t offset = 0,
-                                                                 cudaMemcpyKind = cudaMemcpyDeviceToHost, cudaStream_t stream = nullptr) {
+template <class T>
+KW_THIN cudaError_t cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes,
+                                              size_t offset = 0,
+                                              cudaMemcpyKind = cudaMemcpyDeviceToHost,
+                                              cudaStream_t stream = nullptr) {
   return cudaMemcpyAsync(to, (const char*)&symbol + offset, bytes, cudaMemcpyDefault, stream);
 }
-template <class T, class... A> KW_THIN cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* from, A... rest) { return cudaMemcpyToSymbolAsync(symbol, from, rest...); }
-template <class T, class... A> KW_THIN cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, A... rest) { return cudaMemcpyFromSymbolAsync(to, symbol, rest...); }
-template <class T> cudaError_t cudaGetSymbolAddress(void** address, const T& symbol) { return *address = (void*)&symbol, kw_cpu::status(); }
-template <class T> cudaError_t cudaGetSymbolSize(size_t* bytes, const T& symbol) { return *bytes = sizeof symbol, kw_cpu::status(); }
+template <class T, class... A>
+KW_THIN cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* from, A... rest) {
+  return cudaMemcpyToSymbolAsync(symbol, from, rest...);
+}
+template <class T, class... A>
+KW_THIN cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, A... rest) {
+  return cudaMemcpyFromSymbolAsync(to, symbol, rest...);
+}
+template <class T>
+cudaError_t cudaGetSymbolAddress(void** address, const T& symbol) {
+  return *address = (void*)&symbol, kw_cpu::status();
+}
+template <class T>
+cudaError_t cudaGetSymbolSize(size_t* bytes, const T& symbol) {
+  return *bytes = sizeof symbol, kw_cpu::status();
+}
 
 // Streams, events and graphs.
 
-inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return cudaStreamCreate(stream); }
-inline cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) { return cudaStreamCreate(stream); }
-inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) { return cudaEventCreate(event, flags); }
-template <class... A> cudaError_t cudaGraphInstantiate(cudaGraphExec_t* ready, cudaGraph_t graph, A...) { return *ready = graph, kw_cpu::status(); }
-inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t graph, unsigned long long = 0) { return cudaGraphInstantiate(ready, graph); }
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
+  return cudaStreamCreate(stream);
+}
+inline cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
+  return cudaStreamCreate(stream);
+}
+inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  return cudaEventCreate(event, flags);
+}
+template <class... A>
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* ready, cudaGraph_t graph, A...) {
+  return *ready = graph, kw_cpu::status();
+}
+inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t graph,
+                                                 unsigned long long = 0) {
+  return cudaGraphInstantiate(ready, graph);
+}
 
 // Kernels. Registers are not known here, so they limit no occupancy.
 
-template <class... A> KW_THIN cudaError_t cudaFuncSetAttribute(void (*kernel)(A...), cudaFuncAttribute attribute, int value) {
+template <class... A>
+KW_THIN cudaError_t cudaFuncSetAttribute(void (*kernel)(A...), cudaFuncAttribute attribute,
+                                         int value) {
   return cudaFuncSetAttribute((const void*)kernel, attribute, value);
 }
-#define KW_TYPED_LAUNCH(NAME)                                                                                             \
-  template <class... A> KW_THIN cudaError_t NAME(void (*kernel)(A...), dim3 grid, dim3 block, void** arguments,           \
-                                                 size_t shared_bytes = 0, cudaStream_t stream = nullptr) {                \
-    return NAME(kw_cpu::erased(kernel), grid, block, arguments, shared_bytes, stream);                                    \
+#define KW_TYPED_LAUNCH(NAME)                                                             \
+  template <class... A>                                                                   \
+  KW_THIN cudaError_t NAME(void (*kernel)(A...), dim3 grid, dim3 block, void** arguments, \
+                           size_t shared_bytes = 0, cudaStream_t stream = nullptr) {      \
+    return NAME(kw_cpu::erased(kernel), grid, block, arguments, shared_bytes, stream);    \
   }
-KW_TYPED_LAUNCH(cudaLaunchKernel) KW_TYPED_LAUNCH(cudaLaunchCooperativeKernel)
+KW_TYPED_LAUNCH(cudaLaunchKernel)
+KW_TYPED_LAUNCH(cudaLaunchCooperativeKernel)
 #undef KW_TYPED_LAUNCH
 
-enum cudaLaunchAttributeID { cudaLaunchAttributeCooperative = 2, cudaLaunchAttributeClusterDimension = 4, cudaLaunchAttributeProgrammaticStreamSerialization = 6 };
+enum cudaLaunchAttributeID {
+  cudaLaunchAttributeCooperative = 2,
+  cudaLaunchAttributeClusterDimension = 4,
+  cudaLaunchAttributeProgrammaticStreamSerialization = 6
+};
 struct cudaLaunchAttribute {
   cudaLaunchAttributeID id;
-  union { int cooperative, programmaticStreamSerializationAllowed; uint3 clusterDim; } val;
+  union {
+    int cooperative, programmaticStreamSerializationAllowed;
+    uint3 clusterDim;
+  } val;
 };
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
@@ -107,26 +209,37 @@ struct cudaLaunchConfig_t {
   cudaLaunchAttribute* attrs;
   unsigned numAttrs;
 };
-template <class... A> KW_THIN cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(A...), kw_cpu::Same<A>... values) {
+template <class... A>
+KW_THIN cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(A...),
+                                       kw_cpu::Same<A>... values) {
   void* table[] = {(void*)&values..., nullptr};
   bool cooperative = false;
-  for (const cudaLaunchAttribute* one = config->attrs; one < config->attrs + config->numAttrs; ++one) {
+  for (const cudaLaunchAttribute* one = config->attrs; one < config->attrs + config->numAttrs;
+       ++one) {
     const uint3 cluster = one->val.clusterDim;
-    if (one->id == cudaLaunchAttributeClusterDimension && cluster.x * cluster.y * cluster.z > 1) kw_cpu::unsupported("thread block clusters");
+    if (one->id == cudaLaunchAttributeClusterDimension && cluster.x * cluster.y * cluster.z > 1)
+      kw_cpu::unsupported("thread block clusters");
     cooperative |= one->id == cudaLaunchAttributeCooperative && one->val.cooperative;
   }
-  return cooperative ? cudaLaunchCooperativeKernel(kernel, config->gridDim, config->blockDim, table, config->dynamicSmemBytes, config->stream)
-                     : cudaLaunchKernel(kernel, config->gridDim, config->blockDim, table, config->dynamicSmemBytes, config->stream);
+  return cooperative ? cudaLaunchCooperativeKernel(kernel, config->gridDim, config->blockDim, table,
+                                                   config->dynamicSmemBytes, config->stream)
+                     : cudaLaunchKernel(kernel, config->gridDim, config->blockDim, table,
+                                        config->dynamicSmemBytes, config->stream);
 }
 
-template <class K> cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, K) {
+template <class K>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, K) {
   *attributes = {0, 0, 0, 1024, 32, __CUDA_ARCH__ / 10, __CUDA_ARCH__ / 10, 48 << 10};
   return kw_cpu::status();
 }
-template <class K> cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, K, int threads, size_t shared_bytes) {
+template <class K>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, K, int threads,
+                                                          size_t shared_bytes) {
   return *blocks = kw_cpu::blocks_per_sm(threads, shared_bytes), kw_cpu::status();
 }
-template <class K> cudaError_t cudaOccupancyMaxPotentialBlockSize(int* blocks, int* threads, K, size_t shared_bytes = 0, int most_threads = 0) {
+template <class K>
+cudaError_t cudaOccupancyMaxPotentialBlockSize(int* blocks, int* threads, K,
+                                               size_t shared_bytes = 0, int most_threads = 0) {
   *threads = most_threads > 0 && most_threads < 1024 ? most_threads : 1024;
   const cudaError_t error = cudaDeviceGetAttribute(blocks, cudaDevAttrMultiProcessorCount, 0);
   *blocks *= kw_cpu::blocks_per_sm(*threads, shared_bytes);
