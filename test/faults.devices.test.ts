@@ -94,7 +94,7 @@ test.runIf(onGpu)('--sanitize names the source line', async () => {
     expect.objectContaining({
       kind: 'out-of-bounds',
       file: expect.stringMatching(/faults\.cu$/),
-      line: 29,
+      line: 30,
     }),
   );
 });

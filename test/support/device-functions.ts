@@ -104,7 +104,7 @@ export const resultsIn = (stdout) =>
   new Map(
     stdout
       .split('\n')
-      .filter((line) => line.includes('):'))
+      .filter((line) => /^\w+\(.*\): /.test(line))
       .map((line) => line.split(': '))
       .map(([key, values]) => [key, values.replaceAll('inf', 'Infinity').split(' ').map(Number)]),
   );

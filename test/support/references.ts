@@ -19,7 +19,7 @@ export function expectReferencesAgree(name, partial) {
   const task = taskOf(executor, operator, resolveShape(operator, partial));
   const inputs = mapValues(task.tensors, (spec, tensor) => {
     const { address } = scope.use(executor.backend.allocate(sizeOf(spec)));
-    fillInput(executor, operator, tensor, spec, address, 5);
+    fillInput(task, tensor, address, 5);
     return address;
   });
   const [host, device] = ['host', 'device'].map((kind) =>

@@ -41,7 +41,8 @@ export const functionNamed = (request: BuildRequest, name: string) =>
 
 /** Whether the first error is a slip that no missing header or host code explains. Leaving it out would hide it. */
 export function isSyntaxError(log: string): boolean {
-  const first = /error\b.*(\n.*)?/.exec(log)?.[0] ?? '';
+  // NVRTC objects to any host code before it reads it.
+  const first = /error\b(?!.*JIT mode).*(\n.*)?/.exec(log)?.[0] ?? '';
   return /^error:? expected (an |primary-)?expression/.test(first) && !first.includes('<<<');
 }
 

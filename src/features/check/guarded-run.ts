@@ -115,9 +115,11 @@ export class GuardedRun implements Disposable {
 
   checksums(wanted: typeof isInput): Record<string, string> {
     const { executor, tensors } = this.task;
-    return mapValues(only(tensors, wanted), (spec, name) =>
-      executor.harness.checksum(this.addresses[name]!, sizeOf(spec)),
-    );
+    using scope = new Scope();
+    return mapValues(only(tensors, wanted), (spec, name) => {
+      const placed = this.#dense(spec, { ...spec, address: this.addresses[name]! }, scope);
+      return executor.harness.checksum(placed.address, sizeOf(placed));
+    });
   }
 
   overruns(): Fault[] {
