@@ -16,21 +16,25 @@ const SUBJECTS = [
     'gemm',
     'tiled',
     'tiled.cu',
-    ['m=128,n=128,k=64,dtype=f32', 'm=131,n=70,k=37,dtype=f32'],
+    [
+      'm=128,n=128,k=64,dtype=f32',
+      'm=131,n=70,k=37,dtype=f32',
+      'm=131,n=70,k=37,dtype=f32,layout=tn',
+    ],
   ],
   [
     'attention',
     'attention',
     'naive',
     'naive.cu',
-    ['batch=2,heads=3,kvHeads=1,seq=9,kvSeq=21,dim=64,causal=true'],
+    ['batch=2,heads=3,kvHeads=1,seq=9,kvSeq=21,dim=64,causal=true,lse=true'],
   ],
   [
     'attention',
     'attention',
     'mma',
     'mma.cu',
-    ['batch=2,heads=2,kvHeads=1,seq=150,kvSeq=200,dim=64,causal=true'],
+    ['batch=2,heads=2,kvHeads=1,seq=150,kvSeq=200,dim=64,causal=true,lse=true'],
   ],
   [
     'logp',

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { COMMANDS } from '../dist/app/commands.js';
 import { flagOf } from '../dist/runtime/parameters.js';
+import { referencePages } from '../scripts/reference.mjs';
 import { fixture, git, hasCudaCompiler, kw, lacks, ROOT, write } from './support/kw.ts';
 import { scaleDeclaration, scaleProject } from './support/scale.ts';
 
@@ -10,7 +11,12 @@ const pagesIn = (folder) =>
   readdirSync(join(ROOT, folder), { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => join(folder, name));
-const PAGES = ['README.md', ...pagesIn('docs'), ...pagesIn('src/features/agents/texts')];
+const PAGES = [
+  'README.md',
+  'CONTRIBUTING.md',
+  ...pagesIn('docs'),
+  ...pagesIn('src/features/agents/texts'),
+];
 const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
 
 const shellLines = (page) =>
@@ -61,4 +67,15 @@ test('every command, flag and link that a page or an example names exists', () =
         target,
         true,
       ]);
+});
+
+test('the reference is current: `npm run reference` writes it', () => {
+  for (const [page, text] of Object.entries(referencePages())) expect(textOf(page)).toBe(text);
+});
+
+test('the architecture names every folder of the source', () => {
+  const folders = readdirSync(join(ROOT, 'src')).filter((name) => !name.includes('.'));
+  expect(folders.filter((name) => !textOf('docs/architecture.md').includes(`| \`${name}`))).toEqual(
+    [],
+  );
 });

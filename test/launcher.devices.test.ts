@@ -32,7 +32,7 @@ const shared = { source: './scale.cu', knobs: { BLOCK: [256, 128] } };
 const by = (launcher) => ({ ...shared, launcher, args: ({ n }) => ['x', 'y', n] });
 export default defineOperator({
   name: 'scale',
-  shapes: [{ n: 1 << 24 }],
+  shapes: [{ n: 1 << 20 }],
   cpuShapes: [{ n: 1000 }],
   tensors: ({ n }) => ({ x: { role: 'in', dtype: 'f32', shape: [n] }, y: { role: 'out', dtype: 'f32', shape: [n] } }),
   reference: ({ x, y }) => { for (let i = 0; i < x.length; i++) y[i] = 2 * x[i]; },
@@ -56,12 +56,15 @@ test('launchers are checked and timed like plans', async () => {
   if (!onGpu) return;
   console.log(
     data.results
-      .map(({ variant, medianUs, timedAs }) => `${variant} ${medianUs} us ${timedAs ?? ''}`)
+      .map(({ variant, medianUs, timing }) => `${variant} ${medianUs} us as ${timing.timedAs}`)
       .join('\n'),
   );
   for (const name of ['launch', 'waits'])
     expect(Math.abs(rows[name].medianUs / rows.plan.medianUs - 1)).toBeLessThan(0.03);
-  expect(rows.allocates.timedAs).toMatch(/allocates/);
+  expect(rows.allocates.timing).toMatchObject({
+    timedAs: 'calls',
+    habits: expect.arrayContaining(['allocates']),
+  });
 });
 
 test.each(['check', 'tune --out tuned.yaml', 'trace --out first', 'profile'])(

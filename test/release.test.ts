@@ -12,7 +12,9 @@ test("the first release's exports, programs and declarations work unchanged", as
   const cwd = folder({
     ...Object.fromEntries(['rmsnorm.cu', 'rmsnorm.kernel.ts', 'rmsnorm.py'].map(example)),
     'package.json': '{ "type": "module" }',
-    'exports.ts': released('src/index.ts').replace(/from '.*'/g, "from 'kernelwright'"),
+    'exports.ts': released('src/index.ts')
+      .replace(/\w+ as /g, '')
+      .replace(/from '.*'/g, "from 'kernelwright'"),
     'program.ts': /```ts\n(.*?)```/s.exec(released('README.md'))[1],
   });
   mkdirSync(join(cwd, 'node_modules'));

@@ -25,6 +25,7 @@ export interface Recipe {
   includeDirs: readonly string[];
   flags: readonly string[];
   undefine?: readonly string[];
+  extraSources?: readonly string[];
   /** Whether the plan is one call of a host launcher. */
   host?: boolean;
   tensors: TensorSpecs;
@@ -193,6 +194,7 @@ export function recipeOf(
     includeDirs: variant.includeDirs ?? [],
     flags: variant.flags ?? [],
     ...(variant.undefine && { undefine: variant.undefine }),
+    ...(variant.extraSources && { extraSources: variant.extraSources }),
     ...(variant.launcher && { host: true }),
     ...separateScratch(declared, checkPlan(operator, planner, result, declared)),
   };

@@ -160,6 +160,8 @@ export interface Variant<S = Shape> {
   deterministic?: boolean;
   /** Further include folders, relative to the declaration. */
   includeDirs?: readonly string[];
+  /** Further source files, which define what `source` calls. They are compiled with it, as one unit. */
+  extraSources?: readonly string[];
   /** Further compiler flags, such as `--use_fast_math`. The cpu device follows only `-D`, `-I` and `-std`. */
   flags?: readonly string[];
   /** Macros whose `#define` in the source is to be ignored. */

@@ -40,7 +40,7 @@ export function compileRecipe<M extends { build: Build }>(
   recipe: Recipe,
   load: (request: BuildRequest) => M,
 ): CompiledLaunch<M>[] {
-  const { defines, includeDirs, flags, undefine, host, plan } = recipe;
+  const { defines, includeDirs, flags, undefine, extraSources, host, plan } = recipe;
   const compiled = new Map<Launch, CompiledLaunch<M>>();
   const sourceOf = ({ source }: Launch) => resolve(dirname(recipe.source), source ?? recipe.source);
   for (const [source, launches] of groupBy(plan.launches, sourceOf)) {
@@ -52,6 +52,7 @@ export function compileRecipe<M extends { build: Build }>(
       includeDirs,
       flags,
       undefine,
+      extraSources,
       host,
       entries: distinct.map((key) => JSON.parse(key)),
     };

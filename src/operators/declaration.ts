@@ -50,6 +50,7 @@ const variant = z
       baseline: flag,
       deterministic: flag,
       includeDirs: list(text).optional(),
+      extraSources: list(text).optional(),
       flags: list(text).optional(),
     },
     'must be an object with a source and a plan',
@@ -143,6 +144,7 @@ export function locate<S extends Shape, T extends TensorSpecs>(
       ...placed(own),
       ...('args' in own && asPlan(own as unknown as LauncherVariant)),
       includeDirs: own.includeDirs?.map(absolute),
+      extraSources: own.extraSources?.map(absolute),
     })),
     peers: mapValues(definition.peers ?? {}, placed),
   };

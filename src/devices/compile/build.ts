@@ -15,6 +15,7 @@ export interface BuildRequest {
   entries: readonly Entry[];
   /** Macros whose `#define` in the source is left out. */
   undefine?: readonly string[];
+  extraSources?: readonly string[];
   /** Whether the entries are host functions that launch kernels. */
   host?: boolean;
   /** Whether the device must see every access. */
@@ -95,7 +96,11 @@ export function cachedBuild(
   binaryName: string,
   compile: (binary: string, scratch: string) => Compilation<BuildOutput>,
 ): Build {
-  const sources = hashSources(request.source, includePath(request));
+  const roots = [request.source, ...(request.extraSources ?? [])];
+  const sources = Object.assign(
+    {},
+    ...roots.map((root) => hashSources(root, includePath(request))),
+  );
   const identity = [CACHE_VERSION, request, toolchain, sources, ownHeaders()];
   const { output, read, key, folder } = cached(identity, (work, scratch) =>
     compile(join(work, binaryName), scratch),

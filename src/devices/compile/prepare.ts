@@ -73,7 +73,11 @@ const lineMark = (line: number, path: string) =>
 
 export function prepare(request: BuildRequest, extent: Extent, folder: string): Prepared {
   const includeDirs = includePath(request);
-  const texts = [...readSources(request.source, includeDirs)].filter(
+  const { extraSources = [] } = request;
+  const source = extraSources.length ? join(folder, 'joined.cu') : request.source;
+  if (extraSources.length)
+    writeFileSync(source, [request.source, ...extraSources].map(includeLine).join('\n'));
+  const texts = [...readSources(source, includeDirs)].filter(
     ([path]) => !isInside(INCLUDE_DIR, path),
   );
   const files = new Map(
@@ -91,7 +95,7 @@ export function prepare(request: BuildRequest, extent: Extent, folder: string): 
     dropDefinitions(edits, [...Object.keys(defines), ...(request.undefine ?? [])]),
   );
   if (extent === 'as-is' && !overridden.length)
-    return { source: request.source, includeDirs, defines, lateDefines };
+    return { source, includeDirs, defines, lateDefines };
 
   if (extent === 'isolated') dropUnneeded(all, request);
   const copies = new Map(
@@ -117,7 +121,7 @@ export function prepare(request: BuildRequest, extent: Extent, folder: string): 
     writeFileSync(copies.get(path)!, `${lineMark(1, path)}\n${edits}\n`);
   }
   return {
-    source: copies.get(request.source)!,
+    source: copies.get(source)!,
     // For a header that a macro names, and that lies beside the original.
     includeDirs: unique([...includeDirs, ...[...files.keys()].map((path) => dirname(path))]),
     defines,

@@ -17,6 +17,7 @@ import { type Extent, prepare } from '../compile/prepare.ts';
 import { probeUnit, readSignature } from '../compile/probe.ts';
 import { loadLibrary, readSymbol } from '../native.ts';
 import { failRefused } from './refusals.ts';
+import { movedModules } from './reports.ts';
 import { hostCompiler, toolchainKey } from './toolchain.ts';
 import type { Translation } from './translate/translate.ts';
 import { compileUnit, followedFlags, link, Refused, runCompiler } from './unit.ts';
@@ -36,43 +37,52 @@ function checkEntries(request: BuildRequest, functions: Translation['functions']
 
 export function buildForHost(request: BuildRequest, capability: number): Build {
   const analysed = Boolean(request.analysed);
-  return cachedBuild(request, [toolchainKey(), capability], 'kernels.so', (binary, folder) => {
-    const attempt = (extent: Extent) => {
-      const prepared = prepare(request, extent, folder);
-      const file = join(folder, 'unit.cu');
-      writeFileSync(file, probeUnit(prepared, request.entries, entryPoint));
-      try {
-        const { read, functions } = compileUnit(
-          file,
-          'unit.o',
-          { ...prepared, flags: request.flags, capability, analysed },
-          folder,
-        );
-        checkEntries(request, functions);
-        link(['-shared', 'unit.o'], binary, analysed, folder);
-        return read;
-      } catch (error) {
-        if (error instanceof Refused) return error;
-        throw error;
-      }
-    };
-    const whole = attempt('as-is');
-    const read =
-      whole instanceof Refused && !isSyntaxError(whole.log) ? attempt('isolated') : whole;
-    if (read instanceof Refused)
-      failRefused(request, capability, read, missingHeaderIn((whole as Refused).log));
+  let loadedAs: string | undefined;
+  const build = cachedBuild(
+    request,
+    [toolchainKey(), capability],
+    'kernels.so',
+    (binary, folder) => {
+      const attempt = (extent: Extent) => {
+        const prepared = prepare(request, extent, folder);
+        const file = join(folder, 'unit.cu');
+        writeFileSync(file, probeUnit(prepared, request.entries, entryPoint));
+        try {
+          const { read, functions } = compileUnit(
+            file,
+            'unit.o',
+            { ...prepared, flags: request.flags, capability, analysed },
+            folder,
+          );
+          checkEntries(request, functions);
+          link(['-shared', 'unit.o'], binary, analysed, folder);
+          return read;
+        } catch (error) {
+          if (error instanceof Refused) return error;
+          throw error;
+        }
+      };
+      const whole = attempt('as-is');
+      const read =
+        whole instanceof Refused && !isSyntaxError(whole.log) ? attempt('isolated') : whole;
+      if (read instanceof Refused)
+        failRefused(request, capability, read, missingHeaderIn((whole as Refused).log));
 
-    const library = loadLibrary(binary);
-    const kernels = request.entries.map(({ kernel: name }, i) => ({
-      name,
-      symbol: `kw_entry_${i}`,
-      signature: readSignature(i, (symbol, bytes) => readSymbol(library, symbol, bytes)),
-      resources: null,
-    }));
-    // It stays loaded, since the runtime now knows its variables.
-    held.push(library);
-    return { output: { compiler: hostCompiler().version, log: '', kernels }, read };
-  });
+      const library = loadLibrary(binary);
+      const kernels = request.entries.map(({ kernel: name }, i) => ({
+        name,
+        symbol: `kw_entry_${i}`,
+        signature: readSignature(i, (symbol, bytes) => readSymbol(library, symbol, bytes)),
+        resources: null,
+      }));
+      // It stays loaded, since the runtime now knows its variables.
+      held.push(library);
+      loadedAs = binary;
+      return { output: { compiler: hostCompiler().version, log: '', kernels }, read };
+    },
+  );
+  if (loadedAs) movedModules.set(loadedAs, build.binary);
+  return build;
 }
 
 const held: unknown[] = [];

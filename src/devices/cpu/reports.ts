@@ -51,6 +51,9 @@ const isForeign = ({ file }: Place) =>
   isInside(OURS, file) ||
   /\/include\/(c\+\+|[\w-]+-linux-gnu)\/|^\/usr\/(include|lib)\/|^kernelwright-probe$/.test(file);
 
+/** A library that was loaded while it was being built goes on reporting the path that it had then. */
+export const movedModules = new Map<string, string>();
+
 /** Each address's lines, from the innermost inlined function outwards. */
 function symbolize(addresses: Address[]): Map<string, Place[]> {
   const places = new Map<string, Place[]>();
@@ -58,7 +61,7 @@ function symbolize(addresses: Address[]): Map<string, Place[]> {
   for (const [module, own] of groupBy(addresses, ([path]) => path)) {
     if (!tool || !/\/(kernels\.so|program)$/.test(module)) continue;
     const offsets = unique(own.map(([, offset]) => offset));
-    const { stdout } = runProgram(tool, ['-a', '-i', '-e', module], {
+    const { stdout } = runProgram(tool, ['-a', '-i', '-e', movedModules.get(module) ?? module], {
       input: offsets.map((offset) => `0x${offset.toString(16)}\n`).join(''),
     });
     for (const [i, part] of stdout

@@ -52,6 +52,8 @@ const FUNCTIONS = {
   cuEventDestroy_v2: 'w',
   cuEventRecord: 'ww',
   cuStreamWaitEvent: 'wwu',
+  cuStreamGetCaptureInfo_v2: 'wppppp',
+  cuStreamUpdateCaptureDependencies: 'wwwu',
   cuTexObjectCreate: 'pppw',
   cuCtxSynchronize: '',
   cuEventElapsedTime: 'pww',

@@ -19,6 +19,7 @@ import { driverError, isKernelFault } from './driver.ts';
 /** The handle of the calling thread's own stream, which the launcher is built to use. */
 const PER_THREAD_STREAM = 2n;
 const WITHOUT_TIMING = 2;
+const SET_DEPENDENCIES = 1;
 const HABITS: Habit[] = ['waits', 'allocates', 'copies', 'uses its own streams or events'];
 
 export function loadLauncher(backend: CudaBackend, build: Build): Module {
@@ -28,6 +29,18 @@ export function loadLauncher(backend: CudaBackend, build: Build): Module {
   const order = (earlier: bigint, later: bigint) => {
     backend.cu.cuEventRecord(event, earlier);
     backend.cu.cuStreamWaitEvent(later, event, 0);
+  };
+  // In a capture, a wait adds to what a stream depends on. Each call would come to follow every
+  // earlier one, and those edges cost microseconds a launch.
+  const followOnlyLatest = () => {
+    const [status, nodes, count] = [alignedBuffer(8), alignedBuffer(8), alignedBuffer(8)];
+    backend.cu.cuStreamGetCaptureInfo_v2(PER_THREAD_STREAM, status, null, null, nodes, count);
+    backend.cu.cuStreamUpdateCaptureDependencies(
+      backend.stream,
+      nodes.readBigUInt64LE(),
+      count.readBigUInt64LE(),
+      SET_DEPENDENCIES,
+    );
   };
   const done = alignedBuffer(4);
   // What it once did with streams of its own, it may go on doing unseen.
@@ -78,6 +91,7 @@ export function loadLauncher(backend: CudaBackend, build: Build): Module {
         }
         if (lasting) backend.cu.cuCtxSynchronize();
         order(PER_THREAD_STREAM, backend.stream);
+        if (capturing) followOnlyLatest();
       };
     },
   };

@@ -1,4 +1,4 @@
-import { dirname, relative, resolve } from 'node:path';
+import { dirname, join, parse, relative, resolve } from 'node:path';
 import { lazy, unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
 import { folderWith } from '../../devices/compile/missing-headers.ts';
@@ -10,7 +10,7 @@ import { HostCode } from '../../formats/cuda/geometry.ts';
 import { aliasesOf, launchesOf } from '../../formats/cuda/syntax.ts';
 import type { Context } from '../../runtime/command.ts';
 import { overridesOf } from '../../runtime/load.ts';
-import { isFile, saveFile } from '../../system/files.ts';
+import { isFile, readText, saveFile } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import type { Input } from './command.ts';
 import { Parameters, Undeclarable } from './parameters.ts';
@@ -42,7 +42,18 @@ function readProject(source: string, given: string[]) {
       /^(cub|cuda\w*\.h|solve)/.test(name) ? [] : (folderWith(name, source) ?? []),
     ),
   ]);
-  return { includeDirs, texts: [...readSources(source, includeDirs).values()] };
+  const files = readSources(source, includeDirs);
+  // What a header declares is commonly defined in a source file of the same name.
+  const companions = [...files.keys()].flatMap((header) =>
+    [dirname(source), dirname(header)].flatMap((folder) =>
+      ['.cu', '.cpp'].map((end) => join(folder, parse(header).name + end)),
+    ),
+  );
+  const extraSources = unique(companions).filter(
+    (path) =>
+      !files.has(path) && isFile(path) && !/\bmain\s*\(|pybind|PYBIND|torch\//.test(readText(path)),
+  );
+  return { includeDirs, extraSources, texts: [...files.values()] };
 }
 
 /** Host functions that launch one of the kernels, the outermost first. One that aliases its pointers is only a demonstration. */
@@ -69,7 +80,7 @@ function launchersOf(source: Source, kernels: SourceFunction[]): SourceFunction[
 export async function init(input: Input<'init'>, context: Context) {
   const path = resolve(input.file);
   const overrides = overridesOf(input);
-  const { includeDirs, texts } = readProject(path, overrides.includeDirs);
+  const { includeDirs, extraSources, texts } = readProject(path, overrides.includeDirs);
   const functions = texts.flatMap(findFunctions).filter(({ body }) => body);
   const all = functions.filter(({ isKernel }) => isKernel);
   if (!all.length) {
@@ -161,6 +172,9 @@ export async function init(input: Input<'init'>, context: Context) {
     file,
     scaffold(path, parameters, variants, {
       includeDirs: folders,
+      extraSources: group[0]!.isKernel
+        ? []
+        : extraSources.map((own) => relative(dirname(path), own).replaceAll('\\', '/')),
       defines: overrides.defines,
       undefine,
     }),

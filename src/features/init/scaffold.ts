@@ -89,7 +89,7 @@ export function scaffold(
   source: string,
   parameters: Parameters,
   variants: GuessedVariant[],
-  more: { includeDirs: string[]; defines: object; undefine: string[] },
+  more: { includeDirs: string[]; extraSources: string[]; defines: object; undefine: string[] },
 ): string {
   const { tensors, madeUp } = parameters;
   const keys = parameters.keys.size ? [...parameters.keys] : ['n'];
@@ -107,6 +107,9 @@ export function scaffold(
       : []),
     ...(Object.keys(more.defines).length
       ? [`defines: () => (${JSON.stringify(more.defines)}),`]
+      : []),
+    ...(more.extraSources.length
+      ? [`extraSources: [${more.extraSources.map(quoted).join(', ')}], // guess`]
       : []),
   ].map((line) => `\n      ${line}`);
   const texts = variants.map((variant) =>
