@@ -18,7 +18,7 @@ test('every command is a function', () => {
       ? 'exportOperator'
       : name.replace(/ (\w)/, (_, letter) => letter.toUpperCase()),
   );
-  expect(names.filter((name) => typeof kernelwright[name] !== 'function')).toEqual([]);
+  expect(names.filter((name) => typeof Reflect.get(kernelwright, name) !== 'function')).toEqual([]);
 });
 
 test('a verdict is a result, and progress is reported', async () => {
