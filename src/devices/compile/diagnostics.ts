@@ -43,7 +43,10 @@ export const functionNamed = (request: BuildRequest, name: string) =>
 export function isSyntaxError(log: string): boolean {
   // NVRTC objects to any host code before it reads it.
   const first = /error\b(?!.*JIT mode).*(\n.*)?/.exec(log)?.[0] ?? '';
-  return /^error:? expected (an |primary-)?expression/.test(first) && !first.includes('<<<');
+  return (
+    /^error:? expected ((an |primary-)?expression|a declaration|unqualified-id)/.test(first) &&
+    !first.includes('<<<')
+  );
 }
 
 export const isGenerated = ({ file }: Diagnostic): boolean =>
