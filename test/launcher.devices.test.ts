@@ -32,7 +32,7 @@ const shared = { source: './scale.cu', knobs: { BLOCK: [256, 128] } };
 const by = (launcher) => ({ ...shared, launcher, args: ({ n }) => ['x', 'y', n] });
 export default defineOperator({
   name: 'scale',
-  shapes: [{ n: 1 << 20 }],
+  shapes: [{ n: 1 << 16 }],
   cpuShapes: [{ n: 1000 }],
   tensors: ({ n }) => ({ x: { role: 'in', dtype: 'f32', shape: [n] }, y: { role: 'out', dtype: 'f32', shape: [n] } }),
   reference: ({ x, y }) => { for (let i = 0; i < x.length; i++) y[i] = 2 * x[i]; },

@@ -19,7 +19,7 @@ const KINDS = {
   ledger: { title: 'a ledger', head: /^\{"schema": ?"kernelwright\/ledger-entry@/m, kept: true },
   shard: { title: 'a tuning result', head: /^\s*\{\s*"schema": ?"kernelwright\/tune@/ },
   result: { title: 'a saved result', head: /^\s*\{\s*"schema": ?"kernelwright\// },
-  html: { title: 'an HTML page', head: /^\s*<(!doctype html|html)/i, name: /\.html?$/i },
+  html: { title: 'an HTML file', head: /^\s*<(!doctype html|html)/i, name: /\.html?$/i },
   junit: { title: 'a JUnit report', head: /^\s*(<\?xml[^>]*>\s*)?<testsuite/ },
   graph: {
     title: 'a graph',
@@ -76,5 +76,5 @@ export function requireOutput(path: string, kind: OutputKind): void {
   // A spec is read whole before it is merged into, and its reader says what is wrong with it.
   if (!head.trim() || actual === own || (!actual && (kind === 'spec' || own.name?.test(path))))
     return;
-  refuse(actual?.title ?? 'another kind of file');
+  refuse(actual?.title ?? `no ${own.title.replace(/^an? /, '')}`);
 }
