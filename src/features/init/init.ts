@@ -134,8 +134,24 @@ export async function init(input: Input<'init'>, context: Context) {
       return undefined;
     }
   };
+  // A launcher that calls what no file here defines would not link. Its kernels can still be declared.
+  const defined = new Set(functions.filter(({ body }) => body).map(({ name }) => bareName(name)));
+  const absent = texts
+    .flatMap((own) =>
+      [...own.matchAll(/^\w[\w:<>*& ]*[ *&](\w+)\([^;{}]*\);/gm)].map(([, name]) => name!),
+    )
+    .filter((name) => !defined.has(name));
+  const callers = (name: string) => [
+    name,
+    ...[...texts.join('\n').matchAll(new RegExp(`#define (\\w+).*\\b${name}\\(`, 'g'))].map(
+      ([, macro]) => macro!,
+    ),
+  ];
+  const links = ({ body }: SourceFunction) =>
+    extraSources.length > 0 ||
+    !absent.flatMap(callers).some((name) => new RegExp(`\\b${name}\\s*\\(`).test(body));
   // Functions with the same parameters are taken for versions of one operator.
-  const choices = input.kernel ? [] : [...launchersOf(source, all), ...all];
+  const choices = input.kernel ? [] : [...launchersOf(source, all).filter(links), ...all];
   const alike = (first: SourceFunction) =>
     choices.filter(
       (own) => own.isKernel === first.isKernel && parameterList(own) === parameterList(first),

@@ -40,8 +40,9 @@ void* map(size_t bytes, int protection) {
 
 void open_range() {
   for (size_t span = LARGEST_SPAN; !device_base && span; span /= 2) {
-    device_base = uintptr_t(map(span, PROT_NONE));
-    if (device_base) device_span = span;
+    // Closed space on both sides keeps even a wild index away from the host's own memory.
+    const uintptr_t start = uintptr_t(map(4 * span, PROT_NONE));
+    if (start) device_base = start + span, device_span = span;
   }
   heap.by_grain = static_cast<Slot**>(reserve(device_span / GRAIN * sizeof(Slot*)));
 }
