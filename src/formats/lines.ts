@@ -1,24 +1,15 @@
 /** Streams text files as people save them: gzip or not, UTF-8 or UTF-16, any line ends. */
 
-import { closeSync, createReadStream, openSync, readSync } from 'node:fs';
+import { createReadStream } from 'node:fs';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { parse } from 'csv-parse/sync';
 import { fail } from '../core/errors.ts';
-import { encodingOf, requireFile } from '../system/files.ts';
+import { encodingOf, firstBytes } from '../system/files.ts';
 import { shortPath } from '../system/paths.ts';
 
 const MAX_CHARACTERS = 8e9;
 const MAX_LINE = 16e6;
-
-export function firstBytes(path: string, count: number): Buffer {
-  requireFile(path);
-  const descriptor = openSync(path, 'r');
-  const head = Buffer.alloc(count);
-  const read = readSync(descriptor, head);
-  closeSync(descriptor);
-  return head.subarray(0, read);
-}
 
 /** A gzip stream that is cut off gives what it has, and calls `onCut`. */
 export async function* readChunks(

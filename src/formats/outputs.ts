@@ -1,7 +1,7 @@
 /** Keeps a command from writing one kind of file over another. */
-import { closeSync, openSync, readSync } from 'node:fs';
+
 import { fail } from '../core/errors.ts';
-import { decodeText, statOf } from '../system/files.ts';
+import { decodeText, firstBytes, statOf } from '../system/files.ts';
 import { shortPath } from '../system/paths.ts';
 
 interface Kind {
@@ -40,16 +40,6 @@ export type OutputKind = keyof typeof KINDS | 'folder' | 'neighbour';
 
 const HEAD_BYTES = 1 << 16;
 
-function headOf(path: string): string {
-  const descriptor = openSync(path, 'r');
-  try {
-    const bytes = Buffer.alloc(HEAD_BYTES);
-    return decodeText(bytes.subarray(0, readSync(descriptor, bytes)));
-  } finally {
-    closeSync(descriptor);
-  }
-}
-
 /** Fails unless `path` is free, empty, or holds a file of this kind. */
 export function requireOutput(path: string, kind: OutputKind): void {
   const found = statOf(path);
@@ -71,7 +61,7 @@ export function requireOutput(path: string, kind: OutputKind): void {
     if (own.kept) refuse('a pipe or a device');
     return;
   }
-  const head = headOf(path);
+  const head = decodeText(firstBytes(path, HEAD_BYTES));
   const actual = Object.values<Kind>(KINDS).find((other) => other.head?.test(head));
   // A spec is read whole before it is merged into, and its reader says what is wrong with it.
   if (!head.trim() || actual === own || (!actual && (kind === 'spec' || own.name?.test(path))))

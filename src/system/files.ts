@@ -10,6 +10,7 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
+  readSync,
   realpathSync,
   renameSync,
   rmSync,
@@ -57,6 +58,15 @@ export function requireFile(path: string, limit = Number.POSITIVE_INFINITY): num
     fail('bad-file', message, 'Check that it is the right file, or split it.');
   }
   return found.size;
+}
+
+export function firstBytes(path: string, count: number): Buffer {
+  requireFile(path);
+  const descriptor = openSync(path, 'r');
+  const head = Buffer.alloc(count);
+  const read = readSync(descriptor, head);
+  closeSync(descriptor);
+  return head.subarray(0, read);
 }
 
 /** The text encoding that a file's first bytes show. */

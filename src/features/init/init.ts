@@ -135,7 +135,7 @@ export async function init(input: Input<'init'>, context: Context) {
     }
   };
   // A launcher that calls what no file here defines would not link. Its kernels can still be declared.
-  const defined = new Set(functions.filter(({ body }) => body).map(({ name }) => bareName(name)));
+  const defined = new Set(functions.map(({ name }) => bareName(name)));
   const absent = texts
     .flatMap((own) =>
       [...own.matchAll(/^\w[\w:<>*& ]*[ *&](\w+)\([^;{}]*\);/gm)].map(([, name]) => name!),
@@ -143,7 +143,7 @@ export async function init(input: Input<'init'>, context: Context) {
     .filter((name) => !defined.has(name));
   const callers = (name: string) => [
     name,
-    ...[...texts.join('\n').matchAll(new RegExp(`#define (\\w+).*\\b${name}\\(`, 'g'))].map(
+    ...[...text.matchAll(new RegExp(`#define (\\w+).*\\b${name}\\(`, 'g'))].map(
       ([, macro]) => macro!,
     ),
   ];

@@ -1,12 +1,12 @@
 /** From files, or a finished ncu run, to a capture that can be stored. */
+
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { fail, hasCode } from '../../core/errors.ts';
-import { firstBytes } from '../../formats/lines.ts';
 import type { DecimalMark } from '../../formats/locale-numbers.ts';
 import { Report } from '../../formats/ncu/report.ts';
 import { type Profile, readProfile } from '../../formats/profiles.ts';
-import { tempFolder } from '../../system/files.ts';
+import { firstBytes, tempFolder } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { mergeReport } from './merge.ts';
 import { exportPages } from './ncu.ts';
