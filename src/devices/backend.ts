@@ -158,4 +158,6 @@ export interface Backend extends Disposable {
   synchronize(): void;
   freeBytes(): number;
   clocks(): Clocks | null;
+  /** The card's energy counter, where it has one. It moves in steps, some tens of milliseconds apart. */
+  joules?(): number | null;
 }

@@ -5,7 +5,7 @@ import { listFolder, readText } from '../../system/files.ts';
 import { INCLUDE_DIR, isInside, packageFile } from '../../system/paths.ts';
 import { type Compilation, cached } from './cache.ts';
 import type { Entry, Signature } from './probe.ts';
-import { hashSources } from './sources.ts';
+import { foreignIncludes, hashSources, readSources } from './sources.ts';
 
 export interface BuildRequest {
   source: string;
@@ -31,6 +31,14 @@ export interface ProgramRequest {
 
 export const unitsOf = ({ sources, includeDirs, flags }: ProgramRequest): BuildRequest[] =>
   sources.map((source) => ({ source, includeDirs, flags, defines: {}, entries: [] }));
+
+/** Whether a program calls OpenMP's library. It then cannot be built without OpenMP. */
+export const usesOpenMp = ({ sources, includeDirs }: ProgramRequest): boolean =>
+  sources.some((source) =>
+    foreignIncludes(readSources(source, includeDirs), includeDirs).some(
+      ({ name }) => name === 'omp.h',
+    ),
+  );
 
 /** What ptxas reports for one kernel. */
 export interface Resources {

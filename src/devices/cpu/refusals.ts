@@ -78,9 +78,12 @@ export function failRefused(
   const [first] = errors;
   if (first && !errors.every(isGenerated) && !missingHeaderIn(log)) {
     const opinion = secondOpinion(request, capability);
-    if (opinion && !opinion.accepts && parseDiagnostics(opinion.log).length)
-      failCompile(request, 'nvcc', opinion.log);
     const feature = unknownFeature(first);
+    // nvcc may stop at another line only because its release has dropped what the source uses there.
+    const objections = parseDiagnostics(opinion?.accepts ? '' : (opinion?.log ?? '')).filter(
+      ({ line }) => !feature || errors.some((own) => own.line === line),
+    );
+    if (objections.length) failCompile(request, 'nvcc', opinion!.log);
     const inOurs = isInside(HEADERS, first.file);
     if (feature || inOurs || opinion?.accepts) {
       const places = [

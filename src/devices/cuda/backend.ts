@@ -291,12 +291,16 @@ export class CudaBackend implements Backend {
     );
   }
 
+  get #card() {
+    return physicalGpus().find(({ uuid }) => uuid === this.info.uuid);
+  }
+
   clocks(): Clocks | null {
-    return (
-      physicalGpus()
-        .find(({ uuid }) => uuid === this.info.uuid)
-        ?.clocks() ?? null
-    );
+    return this.#card?.clocks() ?? null;
+  }
+
+  joules(): number | null {
+    return this.#card?.joules() ?? null;
   }
 
   inReverse(work: () => void): void {

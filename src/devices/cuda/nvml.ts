@@ -15,6 +15,7 @@ const FUNCTIONS = {
   nvmlDeviceGetClockInfo: 'wip',
   nvmlDeviceGetCurrentClocksThrottleReasons: 'wp',
   nvmlDeviceGetPowerUsage: 'wp',
+  nvmlDeviceGetTotalEnergyConsumption: 'wp',
   nvmlDeviceGetTemperature: 'wip',
   nvmlDeviceGetMemoryInfo: 'wp',
   nvmlDeviceGetUtilizationRates: 'wp',
@@ -68,6 +69,8 @@ export interface PhysicalGpu {
   uuid: string | null;
   name: string | null;
   clocks(): Clocks | null;
+  /** Used since the driver was loaded. */
+  joules(): number | null;
   load(): { usedBytes: number | null; busyPct: number | null; mig: boolean };
 }
 
@@ -103,6 +106,12 @@ export const physicalGpus = lazy((): PhysicalGpu[] => {
             query((api, out) => api.nvmlDeviceGetTemperature(card, 0, out))?.readUInt32LE() ?? null,
           throttle: THROTTLE_REASONS.filter((reason, bit) => reason && (bits >> bit) & 1),
         };
+      },
+      joules() {
+        const millijoules = query((api, out) =>
+          api.nvmlDeviceGetTotalEnergyConsumption(card, out),
+        )?.readBigUInt64LE();
+        return millijoules === undefined ? null : Number(millijoules) / 1000;
       },
       load() {
         const used = query((api, out) => api.nvmlDeviceGetMemoryInfo(card, out))?.readBigUInt64LE(

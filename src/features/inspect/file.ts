@@ -18,6 +18,7 @@ import { factsOf, type InspectData } from './facts.ts';
 /** Each instance takes the assembler some tenths of a second. */
 const DEFAULT_INSTANCES = 4;
 const ASSUMED_BLOCK = 256;
+const LIBRARY_OF_KERNELS = /#\s*include\s*[<"](thrust\/|cub\/|cu(blas|dnn|fft|sparse))/;
 
 export interface FileOptions {
   /** Only kernels whose full name contains one of these. */
@@ -50,6 +51,10 @@ export async function inspectFile(
   const request = { ...given, undefine: [...(given.undefine ?? []), ...off], entries: [] };
   const declared = groupBy(functionsIn(request), ({ name }) => bareName(name));
   const found = findInstances(request, target.capability);
+  if (!found.length && texts.some((text) => LIBRARY_OF_KERNELS.test(text))) {
+    const note = "the file has no kernel of its own: it launches a library's. `kw run --profile` shows them on a GPU";
+    return { kernels: [], skipped: [{ variant: shortPath(given.source), status: 'skip', note }] };
+  }
   if (!found.length)
     fail(
       'bad-file',

@@ -54,7 +54,7 @@ export function renderKernelFacts(facts: KernelFacts): string {
 
 export function renderInspect({ operator, tier, arch, kernels, skipped }: InspectData): string {
   return lines(
-    `${operator} for ${tier ?? arch}${tier ? ` (${arch})` : ''}, compiled with ${kernels[0]?.compiler}; nothing was run`,
+    `${operator} for ${tier ?? arch}${tier ? ` (${arch})` : ''}${kernels[0] ? `, compiled with ${kernels[0].compiler}` : ''}; nothing was run`,
     ...kernels.flatMap((facts) => ['', renderKernelFacts(facts)]),
     ...skipLines(skipped),
     kernels.some(({ instructions }) => !instructions) &&

@@ -1,3 +1,4 @@
+import { usesOpenMp } from '../../devices/compile/build.ts';
 import { basename, dirname, resolve } from 'node:path';
 import { capabilitiesOf } from '../../core/capabilities.ts';
 import { groupBy } from '../../core/collections.ts';
@@ -94,6 +95,7 @@ export async function run(input: Input<'run'>, context: Context): Promise<Outcom
     ...(input.compilerFlag ?? []),
   ];
   const request = { sources, includeDirs, flags };
+  if (usesOpenMp(request)) flags.push('-fopenmp');
   const { backend, fallback } = openBackend(input.device);
   using opened = backend;
   requireTier(input.tier, opened.info, true);

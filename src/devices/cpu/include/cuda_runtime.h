@@ -61,5 +61,6 @@ constexpr int warpSize = 32;
 #include "kw_cpu/simd.h"
 #include "kw_cpu/warp.h"
 
+#include "kw_cpu/graphs.h"
 #include "kw_cpu/ptx.h"
 #include "kw_cpu/textures.h"

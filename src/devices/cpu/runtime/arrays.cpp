@@ -132,9 +132,7 @@ void* surface_element(cudaSurfaceObject_t object, int byte, int y, int z, size_t
 using namespace kw_cpu;
 
 cudaError_t cudaMalloc3DArray(cudaArray_t* result, const cudaChannelFormatDesc* format,
-                              cudaExtent extent, unsigned flags) {
-  if (flags & ~(cudaArrayLayered | cudaArraySurfaceLoadStore))
-    unsupported("cubemap and gather arrays");
+                              cudaExtent extent, unsigned) {
   cudaArray array{
       nullptr,
       *format,

@@ -239,13 +239,14 @@ void interrupt(Worker& stuck, const string& message);
 cudaError_t set_error(cudaError_t error);
 extern std::atomic<int> sticky_error;
 extern KW_PER_THREAD int library_depth;
-// streams.cpp. Runs `work` now, or adds it to the graph that is being captured.
+// graphs.cpp. Runs `work` now, or adds it to the graph that is being captured.
 struct Work {
   virtual void run() = 0;
   virtual ~Work() = default;
 };
 bool is_capturing(cudaStream_t stream);
 void capture(Work* work);
+void join_capture(cudaStream_t stream);
 template <class F>
 cudaError_t enqueue(cudaStream_t stream, F action) {
   struct Deferred : Work {

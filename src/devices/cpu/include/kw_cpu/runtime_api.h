@@ -34,6 +34,7 @@
   X(cudaErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch")           \
   X(cudaErrorNotSupported, 801, "operation not supported")                                      \
   X(cudaErrorStreamCaptureUnsupported, 900, "operation not permitted when stream is capturing") \
+  X(cudaErrorGraphExecUpdateFailure, 910, "the graph update was not performed") \
   X(cudaErrorUnknown, 999, "unknown error")
 #define KW_ENUMERATOR(NAME, VALUE, TEXT) NAME = VALUE,
 enum cudaError { KW_ERRORS(KW_ENUMERATOR) };
@@ -190,7 +191,8 @@ constexpr unsigned cudaHostAllocDefault = 0, cudaHostAllocPortable = 1, cudaHost
                    cudaDeviceScheduleAuto = 0, cudaDeviceScheduleSpin = 1,
                    cudaDeviceScheduleYield = 2, cudaDeviceScheduleBlockingSync = 4,
                    cudaDeviceBlockingSync = 4, cudaDeviceMapHost = 8, cudaArrayDefault = 0,
-                   cudaArrayLayered = 1, cudaArraySurfaceLoadStore = 2;
+                   cudaArrayLayered = 1, cudaArraySurfaceLoadStore = 2, cudaArrayCubemap = 4,
+                   cudaArrayTextureGather = 8;
 constexpr int cudaCpuDeviceId = -1, cudaInvalidDeviceId = -2;
 #define cudaStreamLegacy ((cudaStream_t)1)
 #define cudaStreamPerThread ((cudaStream_t)2)
@@ -325,6 +327,11 @@ int blocks_per_sm(size_t threads, size_t shared_bytes);
 // Writes a texel's channels as floats, or as 32-bit integers where the texture gives those.
 void sample_texture(cudaTextureObject_t texture, int dimensions, const float* at, int layer,
                     void* channels);
+// Makes what `issue` puts into a stream the work of a node: in `graph` alone, where one is given.
+cudaError_t set_node(cudaGraph_t graph, cudaGraphNode_t node,
+                     cudaError_t (*issue)(const void* state, cudaStream_t), const void* state);
+// Gives an instantiated graph the work of one that has the same form. False where it has not.
+bool update_graph(cudaGraphExec_t ready, cudaGraph_t graph);
 void fetch_texel(cudaTextureObject_t texture, int index, void* channels);
 void* surface_element(cudaSurfaceObject_t surface, int byte, int y, int z, size_t bytes,
                       cudaSurfaceBoundaryMode mode);
@@ -369,8 +376,19 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status);
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                     unsigned long long* id = nullptr, cudaGraph_t* graph = nullptr,
+                                     const cudaGraphNode_t** last = nullptr,
+                                     size_t* count = nullptr);
+
+cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned flags);
+cudaError_t cudaGraphClone(cudaGraph_t* clone, cudaGraph_t graph);
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream);
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, size_t* count);
+cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                  const cudaGraphNode_t* after, size_t count);
+cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                     const cudaGraphNode_t* to, size_t count);
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value);
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,

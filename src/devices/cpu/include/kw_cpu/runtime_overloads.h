@@ -30,6 +30,12 @@ KW_ONLY_REPORTS(DeviceSetSharedMemConfig)
 KW_ONLY_REPORTS(FuncSetSharedMemConfig)
 KW_ONLY_REPORTS(CtxResetPersistingL2Cache)
 KW_ONLY_REPORTS(ThreadExit)
+KW_ONLY_REPORTS(DeviceGraphMemTrim)
+KW_ONLY_REPORTS(StreamUpdateCaptureDependencies)
+KW_ONLY_REPORTS(StreamSetAttribute)
+KW_ONLY_REPORTS(MemPoolSetAttribute)
+KW_ONLY_REPORTS(MemPoolTrimTo)
+KW_ONLY_REPORTS(MemPoolDestroy)
 #undef KW_ONLY_REPORTS
 // Launches never overlap here.
 inline void cudaGridDependencySynchronize() {}
@@ -65,6 +71,16 @@ KW_THIN cudaError_t cudaMalloc(T** pointer, size_t bytes) {
 }
 template <class T>
 KW_THIN cudaError_t cudaMallocAsync(T** pointer, size_t bytes, cudaStream_t) {
+  return cudaMalloc(pointer, bytes);
+}
+// A pool only decides what the driver keeps for later, so all are one here.
+typedef struct CUmemPoolHandle_st* cudaMemPool_t;
+enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold = 4 };
+inline cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int) {
+  return *pool = nullptr, kw_cpu::status();
+}
+template <class T>
+KW_THIN cudaError_t cudaMallocFromPoolAsync(T** pointer, size_t bytes, cudaMemPool_t, cudaStream_t) {
   return cudaMalloc(pointer, bytes);
 }
 template <class T>
@@ -153,7 +169,7 @@ cudaError_t cudaGetSymbolSize(size_t* bytes, const T& symbol) {
   return *bytes = sizeof symbol, kw_cpu::status();
 }
 
-// Streams, events and graphs.
+// Streams and events.
 
 inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
   return cudaStreamCreate(stream);
@@ -161,16 +177,24 @@ inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
 inline cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
   return cudaStreamCreate(stream);
 }
+// Hints on what L2 should keep change nothing here.
+enum cudaAccessProperty {
+  cudaAccessPropertyNormal,
+  cudaAccessPropertyStreaming,
+  cudaAccessPropertyPersisting
+};
+struct cudaAccessPolicyWindow {
+  void* base_ptr;
+  size_t num_bytes;
+  float hitRatio;
+  cudaAccessProperty hitProp, missProp;
+};
+enum cudaStreamAttrID { cudaStreamAttributeAccessPolicyWindow = 1 };
+struct cudaStreamAttrValue {
+  cudaAccessPolicyWindow accessPolicyWindow;
+};
 inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return cudaEventCreate(event, flags);
-}
-template <class... A>
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* ready, cudaGraph_t graph, A...) {
-  return *ready = graph, kw_cpu::status();
-}
-inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t graph,
-                                                 unsigned long long = 0) {
-  return cudaGraphInstantiate(ready, graph);
 }
 
 // Kernels. Registers are not known here, so they limit no occupancy.

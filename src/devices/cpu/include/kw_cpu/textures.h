@@ -80,6 +80,19 @@ template <class T>
 KW_THIN T tex2DLayered(cudaTextureObject_t t, float x, float y, int layer) {
   return kw_cpu::sampled<T>(t, 2, x, y, 0, layer);
 }
+// A cube's faces are layers, in the order +x, -x, +y, -y, +z, -z. Filtering stays within a face.
+template <class T>
+KW_THIN T texCubemapLayered(cudaTextureObject_t texture, float x, float y, float z, int layer) {
+  const int axis = fabsf(x) > fabsf(y) && fabsf(x) > fabsf(z) ? 0 : fabsf(y) > fabsf(z) ? 1 : 2;
+  const float major = axis == 0 ? x : axis == 1 ? y : z, sign = major < 0 ? -1 : 1;
+  const float s = axis == 0 ? -sign * z : axis == 1 ? x : sign * x, t = axis == 1 ? sign * z : -y;
+  return kw_cpu::sampled<T>(texture, 2, (s / fabsf(major) + 1) / 2, (t / fabsf(major) + 1) / 2, 0,
+                            6 * layer + 2 * axis + (major < 0));
+}
+template <class T>
+KW_THIN T texCubemap(cudaTextureObject_t texture, float x, float y, float z) {
+  return texCubemapLayered<T>(texture, x, y, z, 0);
+}
 #define KW_THROUGH_POINTER(NAME)                                    \
   template <class T, class... A>                                    \
   KW_THIN void NAME(T* to, cudaTextureObject_t object, A... rest) { \

@@ -14,6 +14,8 @@ using std::partition, std::stable_partition, std::set_difference, std::set_inter
     std::set_union, std::shuffle, std::swap_ranges;
 using std::remove, std::remove_if, std::remove_copy, std::remove_copy_if, std::replace,
     std::replace_if, std::reverse, std::reverse_copy;
+using std::find_if_not, std::is_partitioned, std::partition_copy, std::replace_copy,
+    std::replace_copy_if, std::set_symmetric_difference, std::uninitialized_copy;
 using std::transform, std::uninitialized_fill, std::unique, std::unique_copy;
 
 #define KW_EACH for (ptrdiff_t i = 0; i < last - first; ++i)
@@ -34,6 +36,21 @@ Out gather(It first, It last, From from, Out out) {
 template <class It, class Map, class Out>
 void scatter(It first, It last, Map map, Out out) {
   KW_EACH out[map[i]] = first[i];
+}
+template <class It, class Map, class Stencil, class Out, class P = identity<>>
+void scatter_if(It first, It last, Map map, Stencil stencil, Out out, P wanted = {}) {
+  KW_EACH if (wanted(stencil[i])) out[map[i]] = first[i];
+}
+template <class It, class Stencil, class From, class Out, class P = identity<>>
+Out gather_if(It first, It last, Stencil stencil, From from, Out out, P wanted = {}) {
+  KW_EACH if (wanted(stencil[i])) out[i] = from[first[i]];
+  return out + (last - first);
+}
+template <class It, class Stencil, class P>
+It remove_if(It first, It last, Stencil stencil, P unwanted) {
+  It out = first;
+  KW_EACH if (!unwanted(stencil[i]))* out++ = first[i];
+  return out;
 }
 template <class It, class Stencil, class Out, class F>
 Out copy_if(It first, It last, Stencil stencil, Out out, F wanted) {
@@ -92,6 +109,17 @@ Out exclusive_scan(It first, It last, Out out, T start = {}, Op op = {}) {
   return kw::exclusive_scan_by_key(constant_iterator<int>(),
                                    constant_iterator<int>() + (last - first), first, out, start,
                                    equal_to<>(), op);
+}
+
+template <class It, class Out, class F, class... A>
+Out transform_inclusive_scan(It first, It last, Out out, F function, A... rest) {
+  const auto from = make_transform_iterator(first, function);
+  return kw::inclusive_scan(from, from + (last - first), out, rest...);
+}
+template <class It, class Out, class F, class... A>
+Out transform_exclusive_scan(It first, It last, Out out, F function, A... rest) {
+  const auto from = make_transform_iterator(first, function);
+  return kw::exclusive_scan(from, from + (last - first), out, rest...);
 }
 
 template <class It, class In, class Keys, class Out, class Same = equal_to<>, class Op = plus<>>
@@ -180,14 +208,17 @@ KW_FRONT(fill)
 KW_FRONT(fill_n)
 KW_FRONT(find)
 KW_FRONT(find_if)
+KW_FRONT(find_if_not)
 KW_FRONT(for_each)
 KW_FRONT(for_each_n)
 KW_FRONT(gather)
+KW_FRONT(gather_if)
 KW_FRONT(generate)
 KW_FRONT(generate_n)
 KW_FRONT(inclusive_scan)
 KW_FRONT(inclusive_scan_by_key)
 KW_FRONT(inner_product)
+KW_FRONT(is_partitioned)
 KW_FRONT(is_sorted)
 KW_FRONT(lower_bound)
 KW_FRONT(max_element)
@@ -197,6 +228,7 @@ KW_FRONT(minmax_element)
 KW_FRONT(mismatch)
 KW_FRONT(none_of)
 KW_FRONT(partition)
+KW_FRONT(partition_copy)
 KW_FRONT(reduce)
 KW_FRONT(reduce_by_key)
 KW_FRONT(remove)
@@ -204,13 +236,17 @@ KW_FRONT(remove_copy)
 KW_FRONT(remove_copy_if)
 KW_FRONT(remove_if)
 KW_FRONT(replace)
+KW_FRONT(replace_copy)
+KW_FRONT(replace_copy_if)
 KW_FRONT(replace_if)
 KW_FRONT(reverse)
 KW_FRONT(reverse_copy)
 KW_FRONT(scatter)
+KW_FRONT(scatter_if)
 KW_FRONT(sequence)
 KW_FRONT(set_difference)
 KW_FRONT(set_intersection)
+KW_FRONT(set_symmetric_difference)
 KW_FRONT(set_union)
 KW_FRONT(shuffle)
 KW_FRONT(sort)
@@ -221,8 +257,11 @@ KW_FRONT(stable_sort_by_key)
 KW_FRONT(swap_ranges)
 KW_FRONT(tabulate)
 KW_FRONT(transform)
+KW_FRONT(transform_exclusive_scan)
 KW_FRONT(transform_if)
+KW_FRONT(transform_inclusive_scan)
 KW_FRONT(transform_reduce)
+KW_FRONT(uninitialized_copy)
 KW_FRONT(uninitialized_fill)
 KW_FRONT(unique)
 KW_FRONT(unique_by_key)

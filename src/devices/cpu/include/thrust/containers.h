@@ -46,6 +46,8 @@ struct kw_vector : Storage {
   Pointer end() { return data() + this->size(); }
   ConstPointer begin() const { return data(); }
   ConstPointer end() const { return data() + this->size(); }
+  auto rbegin() { return make_reverse_iterator(end()); }
+  auto rend() { return make_reverse_iterator(begin()); }
   ConstPointer cbegin() const { return begin(); }
   ConstPointer cend() const { return end(); }
   T& operator[](size_t i) { return reinterpret_cast<T*>(Storage::data())[i]; }

@@ -6,6 +6,19 @@ namespace thrust {
 template <class It>
 using kw_value = typename std::iterator_traits<It>::value_type;
 
+template <class It>
+struct iterator_value {
+  using type = kw_value<It>;
+};
+template <class It>
+struct iterator_difference {
+  using type = ptrdiff_t;
+};
+template <class It>
+struct iterator_reference {
+  using type = decltype(*std::declval<It>());
+};
+
 // A random-access iterator from a position and the derived class's operator*.
 template <class Self, class Value, class Reference, class Position = ptrdiff_t>
 struct kw_iterator {
@@ -16,6 +29,7 @@ struct kw_iterator {
   using iterator_category = std::random_access_iterator_tag;
   Position at;
 
+  Position base() const { return at; }
   Self& self() { return static_cast<Self&>(*this); }
   Self& operator+=(ptrdiff_t by) { return at += by, self(); }
   Self& operator-=(ptrdiff_t by) { return *this += -by; }
@@ -60,6 +74,10 @@ T* raw_pointer_cast(device_ptr<T> pointer) {
   return pointer.get();
 }
 template <class T>
+T& raw_reference_cast(T& value) {
+  return value;
+}
+template <class T>
 T* raw_pointer_cast(T* pointer) {
   return pointer;
 }
@@ -89,9 +107,9 @@ struct discard_iterator : kw_iterator<discard_iterator<>, kw_discarded, kw_disca
 
 template <class F, class It>
 using kw_result = std::decay_t<std::invoke_result_t<F&, kw_value<It>&>>;
-template <class F, class It>
+template <class F, class It, class... Overrides>
 struct transform_iterator
-    : kw_iterator<transform_iterator<F, It>, kw_result<F, It>, kw_result<F, It>, It> {
+    : kw_iterator<transform_iterator<F, It, Overrides...>, kw_result<F, It>, kw_result<F, It>, It> {
   mutable F function;
   transform_iterator(It from, F function)
       : transform_iterator::kw_iterator{from}, function(function) {}
@@ -100,6 +118,28 @@ struct transform_iterator
     return function(value);
   }
 };
+
+template <class F, class It>
+struct kw_transformed_place {
+  F function;
+  It at;
+  template <class T>
+  void operator=(const T& value) {
+    *at = function(value);
+  }
+};
+template <class F, class It>
+struct transform_output_iterator
+    : kw_iterator<transform_output_iterator<F, It>, kw_value<It>, kw_transformed_place<F, It>, It> {
+  F function;
+  transform_output_iterator(It to, F function)
+      : transform_output_iterator::kw_iterator{to}, function(function) {}
+  kw_transformed_place<F, It> operator*() const { return {function, this->at}; }
+};
+template <class It, class F>
+transform_output_iterator<F, It> make_transform_output_iterator(It to, F function) {
+  return {to, function};
+}
 
 template <class It, class Index>
 struct permutation_iterator : kw_iterator<permutation_iterator<It, Index>, kw_value<It>,

@@ -27,6 +27,9 @@ using std::logical_and, std::logical_or, std::logical_not, std::not_fn, std::com
 using std::plus, std::minus, std::multiplies, std::divides, std::modulus, std::negate, std::bit_and,
     std::bit_or, std::bit_xor;
 using system_error = std::runtime_error;
+namespace system {
+using thrust::system_error;
+}
 template <class A, class R>
 struct unary_function {
   using argument_type = A;
@@ -57,6 +60,10 @@ using std::minstd_rand, std::minstd_rand0, std::normal_distribution, std::unifor
     std::uniform_real_distribution;
 }  // namespace random
 using namespace random;
+template <class A, class B>
+struct project2nd {
+  B operator()(const A&, const B& b) const { return b; }
+};
 
 struct kw_policy {
   kw_policy on(cudaStream_t) const { return {}; }
@@ -72,3 +79,4 @@ constexpr kw_policy par, par_nosync;
 
 #include "algorithms.h"
 #include "containers.h"
+#include "placeholders.h"
