@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { fixture, folder, git, kw, write } from './support/kw.ts';
 import { SCALE_CU, scaleDeclaration, scaleProject, slowScale } from './support/scale.ts';
@@ -45,6 +45,35 @@ describe('against a revision', () => {
     expect(data.verdict).toBe('inconclusive');
   });
 
+  test('only the variants that changed are raced, on every shape', async () => {
+    const cwd = repository(SCALE_CU);
+    const two = `import base from './scale.kernel.ts';
+      const { simple } = base.variants;
+      export default { ...base, variants: { simple, other: { ...simple, source: './other.cu' } } };`;
+    write(cwd, { 'two.kernel.ts': two, 'other.cu': SCALE_CU });
+    git(cwd, 'add', '.');
+    git(cwd, 'commit', '-m', 'second');
+    const run = (flags) => kw(`compare two.kernel.ts --against HEAD ${flags} --json`, { cwd });
+    const rows = ({ data }) =>
+      data.results.map(({ candidate, shape, verdict }) => [candidate.variant, shape.n, verdict]);
+
+    const unedited = await run('--note nothing');
+    expect([unedited.status, unedited.data.results[0].speedup]).toEqual([0, null]);
+    expect(existsSync(`${cwd}/artifacts/ledger.jsonl`)).toBe(false);
+
+    write(cwd, { 'other.cu': slowScale(20000) });
+    const edited = await run('--shape n=2048..4096 --warmup 0 --repeat 1');
+    expect([edited.status, rows(edited)]).toEqual([
+      1,
+      [
+        ['other', 2048, 'revert'],
+        ['other', 4096, 'revert'],
+      ],
+    ]);
+    const all = await run('--variant all --repeat 1');
+    expect(rows(all).map(([variant]) => variant)).toEqual(['simple', 'other']);
+  });
+
   test('an unknown revision is refused', async () => {
     expect((await compare(repository(SCALE_CU), 'nope')).json.error.message).toMatch(
       /not a variant of scale, nor a git revision/,
@@ -76,6 +105,27 @@ describe('saved runs', () => {
   ])('times × %d: %s', async (by, verdict, status) => {
     const run = await edited(scaled(by));
     expect([run.data.verdict, run.status]).toEqual([verdict, status]);
+  });
+
+  test('two GPUs compare by their shares of the roofline', async () => {
+    const on = (name, by, pct) => {
+      const run = JSON.parse(readFileSync(saved, 'utf8'));
+      scaled(by)(run.data);
+      run.data.device.name = name;
+      for (const row of run.data.results) row.roofline = { pct };
+      return JSON.stringify(run);
+    };
+    const cwd = folder({ 'a.json': on('Slow GPU', 1, 80), 'b.json': on('Fast GPU', 0.5, 40) });
+    const { status, data, json } = await kw('compare a.json b.json --json', { cwd });
+    expect([status, data.basis, data.results[0].speedup.value]).toEqual([1, 'roofline', 0.5]);
+    expect(json.warnings).toEqual([expect.stringMatching(/two GPUs.*roofline/)]);
+  });
+
+  test('a run by the earlier method still compares, with a warning', async () => {
+    const { status, json } = await edited((data) =>
+      Object.assign(data, { method: 'graph-events-sustained@1' }),
+    );
+    expect([status, json.warnings]).toEqual([0, [expect.stringMatching(/short turns/)]]);
   });
 
   test.each([

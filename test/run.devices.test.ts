@@ -104,5 +104,7 @@ test.runIf(DEVICE === 'cpu')('--profile counts the transactions of each line', a
 test('graphs, cubemaps, OpenMP and placeholders need no flag', async () => {
   const { status, stdout, stderr } = await kw(['run', fixture('programs/graphs.cu')]);
   expect(status && stderr + stdout).toBe(0);
-  expect(stdout).toContain('graph 1003\ngraph 1005\nfaces 10 11 12 13 14 15\nthreads 3\nthrust 12\n');
+  expect(stdout).toContain(
+    'graph 1003\ngraph 1005\nfaces 10 11 12 13 14 15\nthreads 3\nthrust 12\n',
+  );
 });

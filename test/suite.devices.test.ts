@@ -12,6 +12,8 @@ test('the smoke preset runs every operator tuned', async () => {
     expect(row).toMatchObject({
       status: 'ok',
       dispatch: 'tuned',
+      chosenBy: expect.stringMatching(/heuristic|default/),
+      peers: expect.any(Array),
       medianUs: expect.any(Number),
       peakBytes: expect.any(Number),
     });

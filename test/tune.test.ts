@@ -8,6 +8,7 @@ import { expect, test } from 'vitest';
 import { combinations } from '../dist/core/collections.js';
 import { Search } from '../dist/features/tune/search.js';
 import { fixture, folder, kw, lacks, MAIN, write } from './support/kw.ts';
+import { scaleProject, slowScale } from './support/scale.ts';
 import { hasSlurm, startSlurm } from './support/slurm.ts';
 
 const TUNE = 'tune spin.kernel.ts --timeout 1.5';
@@ -87,6 +88,65 @@ test('a killed run resumes with nothing lost', async () => {
     best: { knobs: { WORK: 10 } },
   });
   expect(trials()).toEqual([]);
+});
+
+test('a repeat times only what changed, and an unlisted winner reaches the spec', async () => {
+  const cwd = project();
+  const run = async (flags) =>
+    (await kw(`${TUNE} --out tuned.yaml ${flags} --json`, { cwd })).data.results[0];
+  const first = await run('--knob WORK=600,1,200');
+  expect([first.reused, first.best.knobs, (await chosen(cwd)).knobs]).toEqual([
+    0,
+    { WORK: 200 },
+    { WORK: 200 },
+  ]);
+  expect(first.finalists[0]).toMatchObject({ knobs: { WORK: 200 }, gain: first.best.gain });
+  expect(await run('--knob WORK=600,1,200')).toMatchObject({
+    reused: 3,
+    best: { medianUs: first.best.medianUs },
+  });
+  expect(await run('--knob WORK=600,1,200,10')).toMatchObject({
+    reused: 3,
+    best: { knobs: { WORK: 10 } },
+  });
+  expect((await run('--knob WORK=10,200 --fresh')).reused).toBe(0);
+  write(cwd, { 'spin.cu': `${readFileSync(join(cwd, 'spin.cu'))}// edited\n` });
+  expect((await run('--knob WORK=10,200')).reused).toBe(0);
+});
+
+test('a sweep writes ranges, from races at the sizes between', async () => {
+  // SMALL is fast up to 1500 elements and slow beyond; the other is the reverse.
+  const cwd = scaleProject(
+    { knobs: '{ BLOCK: [256], SMALL: [1, 0] }' },
+    { 'scale.cu': slowScale('((n <= 1500) == SMALL ? 1 : 1500)') },
+  );
+  const tune = () =>
+    kw('tune scale.kernel.ts --shape n=512..4096 --out tuned.yaml --json', { cwd });
+  const { data } = await tune();
+  expect(data.ranges.map(({ knobs }) => knobs.SMALL)).toEqual([1, 0]);
+  const spec = readFileSync(join(cwd, 'tuned.yaml'), 'utf8');
+  for (const [n, SMALL] of [
+    [600, 1],
+    [1024, 1],
+    [1200, 1],
+    [1900, 0],
+    [3333, 0],
+  ]) {
+    const explained = await kw(
+      `spec explain scale.kernel.ts --spec tuned.yaml --shape n=${n} --json`,
+      { cwd },
+    );
+    expect([n, explained.data.source, explained.data.knobs.SMALL]).toEqual([n, 'user', SMALL]);
+  }
+  await tune();
+  expect(
+    readFileSync(join(cwd, 'tuned.yaml'), 'utf8')
+      .match(/name: .*/g)
+      .sort(),
+  ).toEqual(spec.match(/name: .*/g).sort());
+  expect(
+    (await kw('spec verify tuned.yaml --operator scale.kernel.ts --json', { cwd })).json.ok,
+  ).toBe(true);
 });
 
 test('shards cover the space, and different GPU models never compete', async () => {

@@ -2,7 +2,13 @@ import { exitStatus, type Problem, toProblem } from '../core/errors.ts';
 import { requireOutput } from '../formats/outputs.ts';
 import type { Context, Outcome } from '../runtime/command.ts';
 import { outputsOf } from '../runtime/parameters.ts';
-import { outputFolder, type Provenance, saveArtifact } from '../system/artifacts.ts';
+import {
+  type ArtifactOptions,
+  outputFolder,
+  type Provenance,
+  saveArtifact,
+  stampedName,
+} from '../system/artifacts.ts';
 import { COMMANDS, type CommandName } from './commands.ts';
 
 /** What `--json` prints. A failed verdict has both `data` and `error`. */
@@ -22,6 +28,12 @@ export interface Execution {
   status: number;
   text(): string;
 }
+
+const UNFINISHED: Problem = {
+  code: 'cancelled',
+  message: 'The command did not finish. These are the results that it had.',
+  fix: 'Run it again for the rest.',
+};
 
 export const schemaOf = (name: string): string => `kernelwright/${name.replace(' ', '-')}@1`;
 
@@ -46,35 +58,43 @@ export async function execute(
     warnings.push(text);
     front.warn(text);
   };
+  let fileName: string | undefined;
+  /** Each save replaces the one before. */
+  const save = (envelope: Envelope, artifact: ArtifactOptions): Envelope => {
+    fileName ??= stampedName(`${name}-${artifact.name}`);
+    try {
+      return saveArtifact(outputFolder(input), envelope, argv, artifact, fileName);
+    } catch (error) {
+      // The result is worth more than its copy.
+      warn(`The artifact was not saved: ${toProblem(error).message}. Choose another --output-dir.`);
+      return envelope;
+    }
+  };
+  let partial: string | undefined;
+  const checkpoint = (data: unknown, artifact: ArtifactOptions) => {
+    const envelope = { schema: schemaOf(name), ok: false, data, warnings, error: UNFINISHED };
+    partial = save(envelope, artifact).artifact;
+  };
   let outcome: Outcome;
   try {
     // A result is worth more than its copy, so a bad folder for artifacts only warns.
     for (const { key, path, kind } of outputsOf(COMMANDS[name].parameters, input))
       if (key !== 'outputDir') requireOutput(path, kind);
-    outcome = await (await COMMANDS[name].load())(input as never, { ...front, warn });
+    outcome = await (await COMMANDS[name].load())(input as never, { ...front, warn, checkpoint });
   } catch (error) {
     if (process.env.KW_DEBUG) console.error(error);
+    if (partial) warn(`What was finished is in ${partial}.`);
     return failure(name, toProblem(error), warnings);
   }
   const { data, verdict, artifact, text } = outcome;
-  let envelope: Envelope = {
+  const result: Envelope = {
     schema: schemaOf(name),
     ok: !verdict,
     data,
     warnings,
     ...(verdict && { error: verdict }),
   };
-  try {
-    const folder = outputFolder(input);
-    if (artifact)
-      envelope = saveArtifact(folder, envelope, argv, {
-        ...artifact,
-        name: `${name}-${artifact.name}`,
-      });
-  } catch (error) {
-    // The result is worth more than its copy.
-    warn(`The artifact was not saved: ${toProblem(error).message}. Choose another --output-dir.`);
-  }
+  const envelope = artifact ? save(result, artifact) : result;
   outcome.saved?.(envelope.artifact ?? null);
   return { envelope, status: verdict ? exitStatus(verdict.code) : 0, text };
 }

@@ -48,6 +48,8 @@ export interface Context {
   printError?(text: string): void;
   /** Whether a user's program may read standard input. */
   interactive?: boolean;
+  /** Saves what is finished so far as the artifact, so that a kill loses nothing. */
+  checkpoint?(data: unknown, artifact: ArtifactOptions): void;
   signal?: AbortSignal;
 }
 

@@ -22,13 +22,17 @@ export const SHAPES = {
   shape: {
     type: 'list',
     value: 'k=v,...',
-    help: 'A problem to run; omitted keys take defaults (repeatable)',
+    help: 'A problem to run; omitted keys take defaults. Sweep with m=1..4096, m=8..64:8 or m=1,2,48 (repeatable)',
   },
 } as const satisfies Parameters;
 
 export const SELECTION = {
   variant: { type: 'string', value: 'name|all', help: 'The variant to run' },
-  knob: { type: 'list', value: 'K=V', help: 'Set a knob (repeatable)' },
+  knob: {
+    type: 'list',
+    value: 'K=V',
+    help: 'Set a knob, or sweep it as a shape or with K=all (repeatable)',
+  },
 } as const satisfies Parameters;
 
 export const SPECS = {
@@ -123,7 +127,7 @@ export const TIMING = {
     type: 'integer',
     min: 1,
     value: 'rounds',
-    help: 'Timed rounds (default: until the interval is tight)',
+    help: 'Timed rounds of 4 ms; at the power limit, whole seconds of them (default: until the interval is tight)',
   },
 } as const satisfies Parameters;
 

@@ -80,6 +80,8 @@ export async function openRunner<T>(
   };
 }
 
+const MOST_RUNS = 5000;
+
 export interface Planned {
   shape: Shape;
   choice: Choice;
@@ -116,6 +118,12 @@ export async function openOperator(
       enforce(operator, shape, judged[0]!, input, noGpu);
       return choices.map((choice) => ({ shape, choice }));
     });
+    if (planned.length > MOST_RUNS)
+      fail(
+        'usage',
+        `The shapes and knobs make ${planned.length} runs, and the limit is ${MOST_RUNS}.`,
+        'Sweep fewer of them.',
+      );
     return { ...runner, shapes, planned };
   } catch (error) {
     runner[Symbol.dispose]();

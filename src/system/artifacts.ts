@@ -47,8 +47,9 @@ export function saveArtifact<D extends object>(
   document: D,
   command: string[],
   { name, folder: sourceFolder, redact }: ArtifactOptions,
+  fileName = stampedName(name),
 ) {
-  const path = join(prepareOutput(folder), `${stampedName(name)}.json`);
+  const path = join(prepareOutput(folder), `${fileName}.json`);
   const provenance: Provenance = {
     command,
     createdAt: new Date().toISOString(),

@@ -77,7 +77,7 @@ export interface Build extends BuildOutput {
 const OWN_FOLDER = packageFile('src/devices/compile');
 
 /** Raise this when BuildOutput or the compilers' fixed flags change. */
-const CACHE_VERSION = 2;
+const CACHE_VERSION = 3;
 
 export const includePath = (request: BuildRequest): string[] => [
   ...request.includeDirs,

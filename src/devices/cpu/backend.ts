@@ -230,9 +230,9 @@ export class CpuBackend implements Backend {
     const replay = () => {
       for (const call of calls) call();
     };
-    const time = () => {
+    const time = (replays = 1) => {
       const start = performance.now();
-      this.#with({ parallel: true }, replay);
+      for (let i = 0; i < replays; i++) this.#with({ parallel: true }, replay);
       return 1000 * (performance.now() - start);
     };
     return { overlaps: false, replay, time, [Symbol.dispose]() {} };

@@ -266,11 +266,12 @@ export class CudaBackend implements Backend {
     const [start, stop] = [0, 1].map(() => receiveWord((out) => this.cu.cuEventCreate(out, 0)));
     return {
       ...work,
-      time: () => {
+      time: (replays = 1, meanwhile = () => {}) => {
         const { cu, stream } = this;
         cu.cuEventRecord(start, stream);
-        work.replay();
+        for (let i = 0; i < replays; i++) work.replay();
         cu.cuEventRecord(stop, stream);
+        meanwhile();
         this.synchronize();
         return 1000 * receive((out) => cu.cuEventElapsedTime(out, start, stop)).readFloatLE();
       },

@@ -146,6 +146,8 @@ function nvrtcCompiler(
   };
 }
 
+export const ptxBeside = (cubin: string): string => cubin.replace(/cubin$/, 'ptx');
+
 /** Builds a cubin: with NVRTC, or with nvcc where NVRTC is absent or cannot read the file. */
 export function buildCubin(request: BuildRequest, capability: number, driverMajor?: number): Build {
   const nvrtc = findLibrary('nvrtc', driverMajor);
@@ -195,6 +197,7 @@ export function buildCubin(request: BuildRequest, capability: number, driverMajo
         Boolean(nvcc),
       );
     writeFileSync(binary, output.cubin);
+    writeFileSync(ptxBeside(binary), output.ptx);
     const kernels = entries.map(({ kernel: name }, i) => {
       const symbol = output.symbols[i]!;
       const resources = parseResources(log, symbol);

@@ -1,7 +1,9 @@
 import { capabilitiesOf } from '../../core/capabilities.ts';
+import { unique } from '../../core/collections.js';
 import { hasCode, type Problem, pick } from '../../core/errors.ts';
 import type { Operator } from '../../core/operator.ts';
 import { briefShape, formatPairs } from '../../core/shape.ts';
+import { parseSweep, sweptKeys } from '../../core/sweep.js';
 import type { Context, InputOf, Outcome } from '../../runtime/command.ts';
 import type { PEERS, TIMING } from '../../runtime/parameters.ts';
 import { openOperator, type Planned, prebuild, type Runner } from '../../runtime/runner.ts';
@@ -92,20 +94,28 @@ export async function bench(input: Input<'bench'>, context: Context): Promise<Ou
   // Compiling must be over before timing starts: on the cpu device they would share the cores.
   await Promise.all(prebuild(runner, operator, planned));
   const results: BenchRow[] = [];
-  for (const item of planned)
-    results.push(await benchPlanned(runner, operator, item, options, context));
+  const swept = unique([
+    ...(input.shape ?? []).flatMap((text) => sweptKeys(parseSweep(text))),
+    ...runner.selection.sweptKnobs,
+  ]);
+  const { name, directory: folder } = operator;
   const data = {
-    operator: operator.name,
+    operator: name,
     device: info,
     method: METHOD,
     cache: options.cache,
     seed,
+    swept,
     results,
   };
+  for (const item of planned) {
+    if (results.length) context.checkpoint?.(data, { name, folder });
+    results.push(await benchPlanned(runner, operator, item, options, context));
+  }
   return {
     data,
     text: () => renderBench(data),
     verdict: benchVerdict(results),
-    artifact: { name: operator.name, folder: operator.directory },
+    artifact: { name, folder },
   };
 }

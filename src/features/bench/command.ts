@@ -8,6 +8,7 @@ const COMMANDS = {
     examples: [
       'kw bench gemm --shape m=4096,n=4096,k=4096,dtype=bf16',
       'kw bench gemm --variant all',
+      'kw bench gemm --shape m=1..4096',
     ],
   },
 } as const satisfies Record<string, Command>;

@@ -104,7 +104,11 @@ export class InputSets implements Disposable {
           executor.backend.record(enqueue, !fitsGraph(executable.habits?.() ?? [])),
         );
       },
-      time: () => executor.watch(() => recording.time(), Math.min(launches, this.count) + 1),
+      time: (replays, meanwhile) =>
+        executor.watch(
+          () => recording.time(replays, meanwhile),
+          Math.min(launches, this.count) + 1,
+        ),
     };
   }
 

@@ -19,9 +19,9 @@ import {
   GPU_SAMPLING,
   type Sampling,
   type TimingResult,
-  type Timings,
   timeInTurns,
 } from './timer.ts';
+import type { Timings } from './timings.ts';
 
 export interface MeasureOptions {
   seed: number;
@@ -65,10 +65,11 @@ export interface Measurement {
     | null;
 }
 
-export const samplingFor = (task: Task, changes?: Partial<Sampling>): Sampling => ({
-  ...(capabilitiesOf(task.executor.backend.info).gpuTimes ? GPU_SAMPLING : CPU_SAMPLING),
-  ...changes,
-});
+/** Only a GPU has a power limit to take long turns for. */
+export const samplingFor = (task: Task, changes?: Partial<Sampling>): Sampling =>
+  capabilitiesOf(task.executor.backend.info).gpuTimes
+    ? { ...GPU_SAMPLING, ...changes }
+    : { ...CPU_SAMPLING, ...changes, long: null };
 
 /** Races candidates and peers. Candidates may come from different declarations; all answer to `oracle`. */
 export async function measure(
@@ -158,7 +159,7 @@ export async function measure(
       timeables,
       sets.count,
       samplingFor(task, options.sampling),
-      () => executor.backend.clocks(),
+      executor.backend,
     );
     for (const [i, result] of [...results, ...ready.keys()].entries()) result.timings = timings[i]!;
     measurement.timing = { ...timing, cache: sets.cache, sets: sets.count, overlap };

@@ -85,7 +85,7 @@ export async function preparePeer(name: string, sets: InputSets, scope: Scope): 
     overlaps: false,
     outputs: upload(sets, outputs, scope),
     prepare: (launches) => worker.prepare(launches),
-    time: () => worker.time(),
+    time: (replays, meanwhile) => worker.time(replays, meanwhile),
   };
 }
 

@@ -11,13 +11,25 @@ import { shortPath } from '../../system/paths.ts';
 import { type Roofline, rooflineOf, whyImpossible } from './ceilings.ts';
 import { fitsGraph } from './input-sets.ts';
 import type { Measurement, PeerResult } from './measure.ts';
-import { median, pairedRatio, quantile, round, roundInterval } from './statistics.ts';
-import type { Timings } from './timer.ts';
+import { quantile, round, roundInterval } from './statistics.ts';
+import { ratioOf, sustainedUs, type Timings } from './timings.ts';
 
-/** Names the timing method. Runs made by different methods are not compared. */
-export const METHOD = 'graph-events-interleaved@1';
+/** Names the timing method. */
+export const METHOD = 'graph-events-sustained@1';
+/** Its times mean the same as today's, except at the power limit. */
+export const EARLIER_METHOD = 'graph-events-interleaved@1';
 
-export interface PeerRow {
+/** What a GPU gives beside the sustained time. */
+interface Effort {
+  /** The time of a few milliseconds' work on a card that had rested. */
+  burstUs: number | null;
+  /** The whole card's energy for one call. */
+  joules: number | null;
+  /** The mean of each long turn, where the work reached the power limit. */
+  turnsUs: number[] | null;
+}
+
+export interface PeerRow extends Effort {
   name: string;
   version: string | null;
   medianUs: number | null;
@@ -32,7 +44,7 @@ export interface PeerRow {
   samplesUs: number[];
 }
 
-export interface BenchRow {
+export interface BenchRow extends Effort {
   variant: string;
   knobs: Knobs;
   shape: Shape;
@@ -41,6 +53,7 @@ export interface BenchRow {
   note: string | null;
   dispatch: Pick<Choice, 'kind' | 'source' | 'reason'>;
   faults: Fault[];
+  /** Sustained. */
   medianUs: number | null;
   p95Us: number | null;
   tflops: number | null;
@@ -70,11 +83,23 @@ export interface BenchData {
   method: string;
   cache: 'cold' | 'hot';
   seed: number;
+  /** The keys of the shape, and the knobs, that were swept. */
+  swept: string[];
   results: BenchRow[];
 }
 
 const roundSamples = (timings: Timings | null) =>
   timings?.samplesUs.map((us) => round(us, 5)) ?? [];
+
+function effortOf(timings: Timings | null): Effort {
+  if (!timings) return { burstUs: null, joules: null, turnsUs: null };
+  const { burstUs, watts, turnsUs } = timings;
+  return {
+    burstUs: burstUs && round(burstUs),
+    joules: watts && round((watts * sustainedUs(timings)) / 1e6, 3),
+    turnsUs: turnsUs?.map((us) => round(us, 5)) ?? null,
+  };
+}
 
 export function emptyRow(
   choice: Choice,
@@ -93,6 +118,7 @@ export function emptyRow(
     faults: [],
     medianUs: null,
     p95Us: null,
+    ...effortOf(null),
     tflops: null,
     gbPerS: null,
     tokensPerS: null,
@@ -109,11 +135,12 @@ export function emptyRow(
 }
 
 function peerRow({ timings, ...peer }: PeerResult, ours: Timings, flops: number | null): PeerRow {
-  const us = timings && median(timings.samplesUs);
-  const ratio = timings && roundInterval(pairedRatio(timings.samplesUs, ours.samplesUs));
+  const us = timings && sustainedUs(timings);
+  const ratio = timings && roundInterval(ratioOf(timings, ours));
   return {
     ...peer,
     medianUs: us && round(us, 5),
+    ...effortOf(timings),
     tflops: us && flops && round(flops / us / 1e6),
     ratio: ratio?.value ?? null,
     ratioLow: ratio?.low ?? null,
@@ -147,7 +174,7 @@ export function benchRow(
     return faults.length
       ? checked
       : { ...checked, status: 'skip', note: 'its rival failed the check' };
-  const us = median(timings.samplesUs);
+  const us = sustainedUs(timings);
   const impossible = whyImpossible(device, work, us, timing.cache === 'cold');
   return {
     ...checked,
@@ -155,6 +182,7 @@ export function benchRow(
     note: impossible,
     medianUs: round(us, 5),
     p95Us: round(quantile(timings.samplesUs, 0.95), 5),
+    ...effortOf(timings),
     tflops: work.flops && round(work.flops / us / 1e6),
     gbPerS: round(work.bytes / us / 1e3),
     tokensPerS: work.tokens && round((1e6 * work.tokens) / us),

@@ -1,3 +1,5 @@
+import { sum } from '../../core/numbers.ts';
+
 export interface Interval {
   value: number;
   /** A 95% confidence interval. null with too few samples to have one. */
@@ -14,18 +16,34 @@ export function quantile(values: readonly number[], q: number): number {
 
 export const median = (values: readonly number[]): number => quantile(values, 0.5);
 
+/** Student's t at 95%, by degrees of freedom from 1. */
+const STUDENT = [12.71, 4.3, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31];
+
+/** The geometric mean, for a few values that are themselves means of many. */
+export function meanInterval(values: readonly number[]): Interval {
+  const [logs, count] = [values.map(Math.log), values.length];
+  const mean = sum(logs) / count;
+  if (count < 2) return { value: Math.exp(mean), low: null, high: null };
+  const variance = sum(logs.map((log) => (log - mean) ** 2)) / (count - 1);
+  const reach = (STUDENT[count - 2] ?? STUDENT.at(-1)!) * Math.sqrt(variance / count);
+  return { value: Math.exp(mean), low: Math.exp(mean - reach), high: Math.exp(mean + reach) };
+}
+
+/** At least this share of the value to each side. */
+export const widened = ({ value, low, high }: Interval, share: number): Interval => ({
+  value,
+  low: low && Math.min(low, value / (1 + share)),
+  high: high && Math.max(high, value * (1 + share)),
+});
+
 /** The median, with the order statistics that hold it 95% of the time whatever the distribution. */
 export function medianInterval(values: readonly number[]): Interval {
   const sorted = values.toSorted((a, b) => a - b);
   const count = sorted.length;
   const rank = Math.floor((count + 1 - 1.96 * Math.sqrt(count)) / 2);
-  if (count < 6) return { value: median(sorted), low: null, high: null };
+  if (count < 6) return { ...meanInterval(sorted), value: median(sorted) };
   return { value: median(sorted), low: sorted[rank - 1]!, high: sorted[count - rank]! };
 }
-
-/** The median of each round's ratio. Pairing cancels the drift of clocks and temperature. */
-export const pairedRatio = (over: readonly number[], under: readonly number[]): Interval =>
-  medianInterval(over.map((value, round) => value / under[round]!));
 
 /** The ratio of two runs' medians, where rounds cannot be paired. The interval is the widest that both allow. */
 export function unpairedRatio(

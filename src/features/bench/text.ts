@@ -1,40 +1,72 @@
 import { capabilitiesOf } from '../../core/capabilities.ts';
 import { groupBy, unique } from '../../core/collections.ts';
 import { faultLines } from '../../core/faults.ts';
+import { clamp, range } from '../../core/numbers.js';
+import type { Shape } from '../../core/operator.js';
 import { formatPairs } from '../../core/shape.ts';
 import { deviceLine } from '../../devices/text.ts';
-import { figure, indent, lines, percent, ratioText, table } from '../../formats/text.ts';
+import { type Cell, figure, indent, lines, percent, ratioText, table } from '../../formats/text.ts';
 import { skipLines } from '../check/text.ts';
-import type { BenchData, BenchRow } from './rows.ts';
+import type { BenchData, BenchRow, PeerRow } from './rows.ts';
 
-function shapeTable(rows: BenchRow[], onGpu: boolean): string {
-  const peers = unique(rows.flatMap((row) => row.peers.map(({ name }) => name)));
-  const header = [
-    'variant',
-    onGpu ? 'median µs' : 'CPU median µs',
-    'p95 µs',
-    'TFLOP/s',
-    'GB/s',
-    ...(onGpu ? ['roofline'] : []),
-  ];
-  return table(
-    [...header, ...peers.flatMap((name) => [`${name} µs`, `vs ${name}`])],
-    rows.map((row) => [
-      row.variant,
-      row.medianUs,
-      row.p95Us,
-      figure(row.tflops, 3),
-      row.gbPerS,
-      ...(onGpu ? [`${percent(row.roofline?.pct)} ${row.roofline?.bound}`] : []),
-      ...peers.flatMap((name) => {
-        const peer = row.peers.find((candidate) => candidate.name === name);
-        return [
-          peer?.medianUs,
-          peer?.ratio ? ratioText(peer.ratio, peer.ratioLow, peer.ratioHigh) : 'unavailable',
-        ];
-      }),
-    ]),
+/** A burst is shown where it is this much faster than the sustained time. */
+const BURST_DIFFERS = 1.03;
+const CURVE_WIDTH = 50;
+
+type Column = [title: string, cell: (row: BenchRow) => Cell];
+
+function figureColumns(rows: BenchRow[], onGpu: boolean): Column[] {
+  const bursts = rows.some(
+    ({ medianUs, burstUs }) => burstUs && medianUs! > BURST_DIFFERS * burstUs,
   );
+  const millijoules = (joules: number | null | undefined) => figure(joules && 1000 * joules, 3);
+  const when = (wanted: boolean, ...columns: Column[]) => (wanted ? columns : []);
+  const energy = rows.some(({ joules }) => joules);
+  const peers = unique(rows.flatMap((row) => row.peers.map(({ name }) => name))).flatMap((name) => {
+    const of = (row: BenchRow) => row.peers.find((peer) => peer.name === name);
+    const versus = (peer?: PeerRow) =>
+      peer?.ratio ? ratioText(peer.ratio, peer.ratioLow, peer.ratioHigh) : 'unavailable';
+    return [
+      [`${name} µs`, (row) => of(row)?.medianUs],
+      ...when(bursts, ['burst', (row) => of(row)?.burstUs]),
+      ...when(energy, ['mJ', (row) => millijoules(of(row)?.joules)]),
+      [`vs ${name}`, (row) => versus(of(row))],
+    ] as Column[];
+  });
+  return [
+    [onGpu ? 'median µs' : 'CPU median µs', (row) => row.medianUs],
+    ['p95 µs', (row) => row.p95Us],
+    ...when(bursts, ['burst', (row) => row.burstUs]),
+    ...when(energy, ['mJ', (row) => millijoules(row.joules)]),
+    ['TFLOP/s', (row) => figure(row.tflops, 3)],
+    ['GB/s', (row) => row.gbPerS],
+    ...when(onGpu, ['roofline', (row) => `${percent(row.roofline?.pct)} ${row.roofline?.bound}`]),
+    ...peers,
+  ];
+}
+
+const tableOf = (columns: Column[], rows: BenchRow[]): string =>
+  table(
+    columns.map(([title]) => title),
+    rows.map((row) => columns.map(([, cell]) => cell(row))),
+  );
+
+/** Each row's speed as a share of the roofline or, where there is none, of the best rate. */
+function curve(rows: BenchRow[], labels: Column[]): string {
+  const rate = (row: BenchRow) => (row.flops ?? row.bytes!) / row.medianUs!;
+  const roofed = rows.every(({ roofline }) => roofline);
+  const best = Math.max(...rows.map(rate));
+  const bar = (row: BenchRow) => {
+    const share = roofed ? row.roofline!.pct / 100 : rate(row) / best;
+    const place = (own: number) => clamp(Math.round(own * CURVE_WIDTH), 1, CURVE_WIDTH);
+    const marks = range(CURVE_WIDTH).map((i): string => (i < place(share) ? '█' : '·'));
+    const ratio = row.peers.find((peer) => peer.ratio)?.ratio;
+    if (ratio) marks[place(share / ratio) - 1] = '◆';
+    return `${marks.join('')}|`;
+  };
+  const peer = rows.flatMap(({ peers }) => peers).find(({ ratio }) => ratio)?.name;
+  const title = `█ ours${peer ? `, ◆ ${peer}` : ''}, | ${roofed ? 'the roofline' : 'the best rate'}`;
+  return tableOf([...labels, [title, bar]], rows);
 }
 
 function notesOn(row: BenchRow): string[] {
@@ -90,26 +122,63 @@ function conditions(rows: BenchRow[]): string[] {
           `SM clock ${unique([Math.min(...speeds), Math.max(...speeds)]).join(' to ')} MHz${throttle.length ? `, held by ${throttle.join(', ')}` : ''}`,
         ]
       : []),
+    ...(rows.some(({ timing }) => timing?.turns === 'long')
+      ? ['at the power limit, times are sustained: each side ran alone, a second at a time']
+      : []),
     ...(rows.some(({ peers }) => peers.length)
       ? ["vs: the peer's time over ours, with its 95% interval; above 1 we win"]
       : []),
   ];
 }
 
-export function renderBench({ operator, device, cache, results }: BenchData): string {
+function shapeSection(shape: string, rows: BenchRow[], onGpu: boolean): string {
+  const timed = rows
+    .filter(({ medianUs }) => medianUs !== null)
+    .sort((a, b) => b.medianUs! - a.medianUs!);
+  const columns: Column[] = [['variant', (row) => row.variant], ...figureColumns(timed, onGpu)];
+  return lines(
+    '',
+    shape,
+    timed.length > 0 && indent(tableOf(columns, timed)),
+    ...rows.flatMap(notesOn).map((note) => indent(note)),
+  );
+}
+
+/** One table for a whole sweep, with a column for whatever differs between its rows. */
+function sweepSection(rows: BenchRow[], swept: string[], onGpu: boolean): string {
+  const differs = (of: (row: BenchRow) => unknown) => unique(rows.map(of)).length > 1;
+  const keys = unique(rows.flatMap(({ shape }) => Object.keys(shape)));
+  const varying = keys.filter((key) => differs(({ shape }) => shape[key]));
+  const sweptKnobs = swept.filter((key) => rows.some(({ knobs }) => key in knobs));
+  const labels: Column[] = [
+    ...varying.map((key): Column => [key, ({ shape }) => `${shape[key] ?? '-'}`]),
+    ...sweptKnobs.map((key): Column => [key, ({ knobs }) => `${knobs[key] ?? '-'}`]),
+    ['variant', (row) => row.variant],
+  ];
+  const without = (pairs: Shape, left: string[]) =>
+    formatPairs(Object.fromEntries(Object.entries(pairs).filter(([key]) => !left.includes(key))));
+  const timed = rows.filter(({ medianUs }) => medianUs !== null);
+  const knobs: Column = ['knobs', (row) => without(row.knobs, sweptKnobs)];
+  const notes = rows.flatMap((row) => {
+    const where = labels.slice(0, -1).map(([title, cell]) => `${title}=${cell(row)}`);
+    const own = notesOn({ ...row, dispatch: { ...row.dispatch, source: 'request' } });
+    return row.status === 'ok' ? own : [`${where.join(',')}: ${own[0]}`, ...own.slice(1)];
+  });
+  const tables = timed.length
+    ? [tableOf([...labels, ...figureColumns(timed, onGpu), knobs], timed), '', curve(timed, labels)]
+    : [];
+  return lines('', without(rows[0]!.shape, varying), indent(lines(...tables, ...unique(notes))));
+}
+
+export function renderBench({ operator, device, cache, swept, results }: BenchData): string {
   const onGpu = capabilitiesOf(device).gpuTimes;
   const ran = results.filter(({ status }) => status !== 'skip');
-  const sections = [...groupBy(ran, ({ shape }) => formatPairs(shape))].map(([shape, rows]) => {
-    const timed = rows
-      .filter(({ medianUs }) => medianUs !== null)
-      .sort((a, b) => b.medianUs! - a.medianUs!);
-    return lines(
-      '',
-      shape,
-      timed.length > 0 && indent(shapeTable(timed, onGpu)),
-      ...rows.flatMap(notesOn).map((note) => indent(note)),
-    );
-  });
+  const sections =
+    swept.length && ran.length > 1
+      ? [sweepSection(ran, swept, onGpu)]
+      : [...groupBy(ran, ({ shape }) => formatPairs(shape))].map(([shape, rows]) =>
+          shapeSection(shape, rows, onGpu),
+        );
   const footer = [...skipLines(results), ...conditions(ran)];
   return lines(
     `${operator} on ${deviceLine(device)}${onGpu ? `, ${cache} cache` : ''}`,

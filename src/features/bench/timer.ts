@@ -1,37 +1,61 @@
 /** Times timeables against each other. docs/timing.md gives the method and the reasons. */
-import { clamp, range } from '../../core/numbers.ts';
-import type { Clocks } from '../../devices/backend.ts';
-import { halfWidth, median, medianInterval, pairedRatio } from './statistics.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { clamp, range, sum } from '../../core/numbers.ts';
+import { type ClockSummary, isHeldBack, Meter, type Sensors, summarize } from './meter.ts';
+import { halfWidth, median } from './statistics.ts';
+import { pairedRatio, type Timings, timeOf } from './timings.ts';
 
 export interface Timeable {
   /** Sets how many launches a round has. Launch `i` uses input set `i % sets`. */
   prepare(launches: number): void | Promise<void>;
-  /** Runs one round, and gives its device time in microseconds. */
-  time(): number | Promise<number>;
+  /** Runs rounds back to back, and `meanwhile` on the host. It gives their device time in microseconds. */
+  time(rounds?: number, meanwhile?: () => void): number | Promise<number>;
 }
 
 export interface Sampling {
   /** A round holds enough launches to last this long. */
   roundUs: number;
-  /** Warm-up lasts at least this long, and at most four times it. */
+  /** Short turns warm up for at least this long, and at most four times it. */
   warmupMs: number;
-  /** Measuring stops between these times, once every interval is within `precision`. */
+  /** Short turns stop between these times, once every interval is within `precision`. */
   minMs: number;
   maxMs: number;
   precision: number;
   minRounds: number;
+  /** For work that reaches the power limit. Without it, turns are always short. */
+  long: LongTurns | null;
   /** Fixed counts of rounds, in place of the rules above. */
   warmupRounds?: number;
   rounds?: number;
 }
 
+export interface LongTurns {
+  /** How long each contender runs alone, to see whether it reaches the limit. */
+  probeMs: number;
+  /** The period of the card's power controller. Any other length cuts its cycle in two. */
+  turnMs: number;
+  fewest: number;
+  most: number;
+  precision: number;
+  burst: boolean;
+}
+
+export const LONG_TURNS: LongTurns = {
+  probeMs: 400,
+  turnMs: 1000,
+  fewest: 3,
+  most: 6,
+  precision: 0.008,
+  burst: true,
+};
 export const GPU_SAMPLING: Sampling = {
   roundUs: 4000,
-  warmupMs: 200,
-  minMs: 400,
+  warmupMs: 50,
+  minMs: 250,
   maxMs: 1500,
   precision: 0.002,
   minRounds: 9,
+  long: LONG_TURNS,
 };
 export const CPU_SAMPLING: Sampling = {
   roundUs: 4000,
@@ -40,75 +64,122 @@ export const CPU_SAMPLING: Sampling = {
   maxMs: 500,
   precision: 0.005,
   minRounds: 9,
+  long: null,
 };
-
-export interface Timings {
-  /** Microseconds per launch, one for each round. */
-  samplesUs: number[];
-  launchesPerRound: number;
-}
 
 export interface TimingResult {
   timings: Timings[];
+  turns: 'short' | 'long';
   warmupRounds: number;
-  /** Medians over the rounds, with every throttle reason that was seen. */
-  clocks: (Clocks & { minSmMhz: number }) | null;
+  clocks: ClockSummary | null;
 }
 
 const MAX_LAUNCHES = 2048;
 const MAX_ROUNDS = 1000;
 const STABLE_WITHIN = 0.01;
 const CLOCK_READ_MS = 50;
+/** Rounds run in pieces this long, which hide the reading of the energy counter. */
+const PIECE_US = 20000;
+const [BURST_ROUNDS, BURST_REST_MS, LONGEST_REST_MS] = [3, 10, 1200];
+/** A card that does not say why it slows is taken to be at its limit beyond this loss. */
+const UNEXPLAINED_SLOWING = 1.02;
 
-function summarize(readings: Clocks[]): TimingResult['clocks'] {
-  if (!readings.length) return null;
-  const middle = (key: 'smMhz' | 'memoryMhz' | 'watts' | 'celsius') => {
-    const known = readings.flatMap((reading) => reading[key] ?? []);
-    return known.length ? median(known) : null;
-  };
-  return {
-    smMhz: middle('smMhz')!,
-    minSmMhz: Math.min(...readings.map(({ smMhz }) => smMhz)),
-    memoryMhz: middle('memoryMhz')!,
-    watts: middle('watts'),
-    celsius: middle('celsius'),
-    throttle: [...new Set(readings.flatMap(({ throttle }) => throttle))],
-  };
+function stopwatch(): () => number {
+  const start = performance.now();
+  return () => performance.now() - start;
 }
 
-/** Finds how many launches fill a round: a whole number of passes over the input sets. */
-async function calibrate(timeable: Timeable, sets: number, sampling: Sampling): Promise<number> {
-  await timeable.prepare(sets);
-  let passUs = await timeable.time();
-  if (passUs < sampling.roundUs * 4) passUs = await timeable.time();
-  const passes = clamp(Math.round(sampling.roundUs / passUs), 1, Math.ceil(MAX_LAUNCHES / sets));
-  if (passes > 1) await timeable.prepare(passes * sets);
-  return passes * sets;
+class Contender {
+  readonly samplesUs: number[] = [];
+  turnsUs: number[] | null = null;
+  burstUs: number | null = null;
+  meter: Meter;
+  /** Whether it reached the limit when it last ran alone. */
+  limited: boolean | undefined;
+  launches = 1;
+  #roundUs = 0;
+
+  constructor(
+    readonly timeable: Timeable,
+    sensors: Sensors,
+  ) {
+    this.meter = new Meter(sensors);
+  }
+
+  /** Finds how many launches fill a round: a whole number of passes over the input sets. */
+  async calibrate(sets: number, roundUs: number): Promise<void> {
+    await this.timeable.prepare(sets);
+    let passUs = await this.timeable.time();
+    if (passUs < roundUs * 4) passUs = await this.timeable.time();
+    const passes = clamp(Math.round(roundUs / passUs), 1, Math.ceil(MAX_LAUNCHES / sets));
+    if (passes > 1) await this.timeable.prepare(passes * sets);
+    this.launches = passes * sets;
+    this.#roundUs = passes * passUs;
+  }
+
+  async round(): Promise<number> {
+    return (await this.timeable.time()) / this.launches;
+  }
+
+  /** Runs with no rival and no pause, and gives each piece's time per launch. */
+  async alone(ms: number, meter: Meter): Promise<number[]> {
+    const [pieces, held, elapsed] = [[] as number[], [] as boolean[], stopwatch()];
+    const read = () => {
+      const clocks = meter.readClocks();
+      if (clocks) held.push(isHeldBack(clocks));
+      meter.readEnergy();
+    };
+    meter.beginStretch();
+    do {
+      const rounds = Math.max(1, Math.round(PIECE_US / this.#roundUs));
+      this.#roundUs = (await this.timeable.time(rounds, read)) / rounds;
+      pieces.push(this.#roundUs / this.launches);
+    } while (elapsed() * (1 + 0.5 / pieces.length) < ms);
+    // The first half may still show the state that a rival left.
+    const late = <T>(all: T[]) => all.slice(Math.floor(all.length / 2));
+    this.limited = held.length
+      ? late(held).includes(true)
+      : median(late(pieces)) > UNEXPLAINED_SLOWING * (this.burstUs ?? pieces[0]!);
+    return pieces;
+  }
+
+  get timings(): Timings {
+    const { samplesUs, turnsUs, burstUs, launches, meter } = this;
+    return { samplesUs, turnsUs, burstUs, launchesPerRound: launches, watts: meter.watts };
+  }
 }
 
-export async function timeInTurns(
-  timeables: Timeable[],
-  sets: number,
-  sampling: Sampling,
-  readClocks: () => Clocks | null,
-): Promise<TimingResult> {
-  const launches: number[] = [];
-  for (const timeable of timeables) launches.push(await calibrate(timeable, sets, sampling));
+const widestInterval = ([first, ...others]: Contender[]): number =>
+  Math.max(
+    ...(others.length ? others.map((other) => pairedRatio(other, first!)) : [timeOf(first!)]).map(
+      halfWidth,
+    ),
+  );
 
-  /** One round each. Who goes first rotates, so that nobody always follows the same rival. */
+async function timeBursts(contenders: Contender[], sensors: Sensors): Promise<void> {
+  const resting = stopwatch();
+  while (isHeldBack(sensors.clocks()) && resting() < LONGEST_REST_MS) await sleep(BURST_REST_MS);
+  const samples = contenders.map((): number[] => []);
+  for (const _ of range(BURST_ROUNDS)) {
+    for (const [i, contender] of contenders.entries()) {
+      await sleep(BURST_REST_MS);
+      samples[i]!.push(await contender.round());
+    }
+  }
+  for (const [i, contender] of contenders.entries()) contender.burstUs = median(samples[i]!);
+}
+
+/** For work under the power limit, where one's round cannot affect another's. It gives the rounds of warm-up. */
+async function takeShortTurns(contenders: Contender[], sampling: Sampling): Promise<number> {
+  /** Who goes first rotates, so that nobody always follows the same rival. */
   const runRound = async (samples: number[][]) => {
     const turn = samples[0]!.length;
-    for (const place of range(timeables.length)) {
-      const i = (place + turn) % timeables.length;
-      samples[i]!.push((await timeables[i]!.time()) / launches[i]!);
+    for (const place of range(contenders.length)) {
+      const i = (place + turn) % contenders.length;
+      samples[i]!.push(await contenders[i]!.round());
     }
   };
-  const stopwatch = () => {
-    const start = performance.now();
-    return () => performance.now() - start;
-  };
-
-  const warm = timeables.map((): number[] => []);
+  const warm = contenders.map((): number[] => []);
   const stable = (samples: number[]) =>
     samples.length >= 6 &&
     Math.abs(median(samples.slice(-3)) / median(samples.slice(-6, -3)) - 1) < STABLE_WITHIN;
@@ -119,32 +190,77 @@ export async function timeInTurns(
       : warming() > 4 * sampling.warmupMs || (warming() > sampling.warmupMs && warm.every(stable));
   while (!isWarm()) await runRound(warm);
 
-  const samples = timeables.map((): number[] => []);
-  const [first, ...others] = samples as [number[], ...number[][]];
-  const intervals = () =>
-    others.length ? others.map((other) => pairedRatio(other, first)) : [medianInterval(first)];
+  const samples = contenders.map(({ samplesUs }) => samplesUs);
   const elapsed = stopwatch();
   const isDone = () => {
-    if (sampling.rounds !== undefined) return first.length >= sampling.rounds;
-    if (first.length < sampling.minRounds)
-      return first.length >= 3 && elapsed() > 4 * sampling.maxMs;
-    if (first.length >= MAX_ROUNDS || elapsed() > sampling.maxMs) return true;
-    return (
-      elapsed() > sampling.minMs &&
-      intervals().every((interval) => halfWidth(interval) < sampling.precision)
-    );
+    const { length } = samples[0]!;
+    if (sampling.rounds !== undefined) return length >= sampling.rounds;
+    if (length < sampling.minRounds) return length >= 3 && elapsed() > 4 * sampling.maxMs;
+    if (length >= MAX_ROUNDS || elapsed() > sampling.maxMs) return true;
+    return elapsed() > sampling.minMs && widestInterval(contenders) < sampling.precision;
   };
-  const readings: Clocks[] = [];
   for (let nextRead = 0; !isDone(); ) {
     await runRound(samples);
     if (elapsed() < nextRead) continue;
     nextRead = elapsed() + CLOCK_READ_MS;
-    const clocks = readClocks();
-    if (clocks) readings.push(clocks);
+    contenders[0]!.meter.readClocks();
   }
-  return {
-    timings: samples.map((samplesUs, i) => ({ samplesUs, launchesPerRound: launches[i]! })),
-    warmupRounds: warm[0]!.length,
-    clocks: summarize(readings),
-  };
+  return warm[0]!.length;
+}
+
+/**
+ * For work at the power limit, where `hungry` has just run its probe. A turn counts only if the card
+ * entered it as it leaves it, at the limit or under it; otherwise it leads in to one that does.
+ */
+async function takeLongTurns(
+  contenders: Contender[],
+  hungry: Contender,
+  { rounds, roundUs, long }: Sampling & { long: LongTurns },
+  sensors: Sensors,
+): Promise<void> {
+  await hungry.alone(long.turnMs - long.probeMs, new Meter(sensors));
+  for (const contender of contenders)
+    Object.assign(contender, { turnsUs: [], meter: new Meter(sensors) });
+  const fixed = rounds && Math.ceil((rounds * roundUs) / 1000 / long.turnMs);
+  const isDone = (turns: number) =>
+    turns >= (fixed ?? long.most) ||
+    (!fixed && turns >= long.fewest && widestInterval(contenders) < long.precision);
+  const start = contenders.indexOf(hungry);
+  let wasLimited = hungry.limited;
+  for (let turn = 0; !isDone(turn); turn++) {
+    for (const place of range(contenders.length)) {
+      const contender = contenders[(start + place) % contenders.length]!;
+      let pieces = await contender.alone(long.turnMs, contender.meter);
+      if (contender.limited !== wasLimited)
+        pieces = await contender.alone(long.turnMs, contender.meter);
+      wasLimited = contender.limited;
+      contender.samplesUs.push(...pieces);
+      contender.turnsUs!.push(sum(pieces) / pieces.length);
+    }
+  }
+}
+
+export async function timeInTurns(
+  timeables: Timeable[],
+  sets: number,
+  sampling: Sampling,
+  sensors: Sensors,
+): Promise<TimingResult> {
+  const contenders = timeables.map((timeable) => new Contender(timeable, sensors));
+  for (const contender of contenders) await contender.calibrate(sets, sampling.roundUs);
+  const result = (turns: TimingResult['turns'], warmupRounds: number) => ({
+    timings: contenders.map(({ timings }) => timings),
+    turns,
+    warmupRounds,
+    clocks: summarize(contenders.flatMap(({ meter }) => meter.readings)),
+  });
+  const { long } = sampling;
+  if (long?.burst) await timeBursts(contenders, sensors);
+  for (const contender of long ? contenders : []) {
+    await contender.alone(long!.probeMs, contender.meter);
+    if (!contender.limited) continue;
+    await takeLongTurns(contenders, contender, { ...sampling, long: long! }, sensors);
+    return result('long', Math.round((1000 * long!.turnMs) / sampling.roundUs));
+  }
+  return result('short', await takeShortTurns(contenders, sampling));
 }

@@ -1,3 +1,4 @@
+import { knobSweep } from '../../runtime/selection.js';
 /** Checks one operator: each variant on each shape. */
 
 import { capabilitiesOf } from '../../core/capabilities.ts';
@@ -5,7 +6,7 @@ import { groupBy, remember, unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
 import { sum } from '../../core/numbers.ts';
 import type { Operator } from '../../core/operator.ts';
-import { formatPairs, parsePairs, resolveShape, standardShapes } from '../../core/shape.ts';
+import { formatPairs, resolveShape, standardShapes } from '../../core/shape.ts';
 import { isInput, tensorSpecs } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
 import { readSources } from '../../devices/compile/sources.ts';
@@ -122,7 +123,7 @@ export async function checkOperator(
           explicit: Boolean(input.shape),
           wide: !input.shape || Boolean(input.strict),
           thorough: Boolean(input.strict),
-          fixed: Object.keys(parsePairs((input.knob ?? []).join(','), 'knob')),
+          fixed: Object.keys(knobSweep(input)),
           large: large.filter(({ choice }) => choice.variant === name),
           command: commandFor(input),
           progress: (text) => context.progress(`check ${name} ${text}`),

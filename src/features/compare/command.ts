@@ -17,6 +17,7 @@ const COMMANDS = {
         value: 'op|before.json',
         help: 'The operator, or the earlier saved benchmark',
       },
+      variant: { ...RUNNING.variant, help: 'The variant to race (default: those that changed)' },
       other: {
         type: 'string',
         positional: true,

@@ -17,6 +17,16 @@ const COMMANDS = {
         value: 'text',
         help: 'For a file: only kernels whose name has this text, or this template instance (repeatable)',
       },
+      emit: {
+        type: 'string',
+        choices: ['ptx', 'sass'],
+        help: 'Print the code, with its source lines',
+      },
+      against: {
+        type: 'string',
+        value: 'rev',
+        help: 'Show what has changed since this git revision',
+      },
       limit: {
         type: 'integer',
         min: 1,
@@ -26,7 +36,8 @@ const COMMANDS = {
     },
     examples: [
       'kw inspect gemm --tier h100',
-      'kw inspect scale.cu',
+      'kw inspect scale.cu --emit sass',
+      'kw inspect scale.cu --against HEAD',
       'kw inspect scale.kernel.ts --tier rtx4090 --variant all',
     ],
   },

@@ -9,7 +9,9 @@ import type { LaunchNotice } from '../../devices/backend.ts';
 import type { Build, BuiltKernel } from '../../devices/compile/build.ts';
 import { buildCubin } from '../../devices/cuda/compiler.ts';
 import { compileRecipe } from '../../devices/program.ts';
+import type { KernelChange } from './changes.js';
 import { disassemble, type InstructionMix, mixOf } from './instructions.ts';
+import { type Emit, listingOf } from './listing.js';
 import { type Occupancy, occupancyOf } from './occupancy.ts';
 import { warningsOf } from './warnings.ts';
 
@@ -35,6 +37,8 @@ export interface KernelFacts {
   assumed?: string[];
   warnings: string[];
   instructions: InstructionMix | null;
+  /** With `--emit`. */
+  code?: string;
 }
 
 export interface InspectData {
@@ -43,6 +47,8 @@ export interface InspectData {
   arch: string;
   kernels: KernelFacts[];
   skipped: { variant: string; status: 'skip'; note: string }[];
+  /** With `--against`. */
+  against?: { revision: string; commit: string; changes: KernelChange[] };
 }
 
 export function factsOf(
@@ -50,6 +56,7 @@ export function factsOf(
   kernel: BuiltKernel,
   build: Build,
   target: Target,
+  emit?: Emit,
 ) {
   const resources = kernel.resources!;
   const { blocksPerSm, pct, limiter } = occupancyOf(launch, resources, target);
@@ -75,6 +82,7 @@ export function factsOf(
       ...warningsOf(build.log, kernel.symbol, resources),
     ],
     instructions: sass ? mixOf(sass) : null,
+    ...(emit && { code: listingOf(emit, build.binary, kernel.symbol) }),
   };
 }
 
@@ -88,6 +96,7 @@ export function inspectCandidate(
   shape: Shape,
   target: Target,
   observed: LaunchNotice[] = [],
+  emit?: Emit,
 ): KernelFacts[] {
   const recipe = recipeOf(operator, candidate, shape, target);
   const own = {
@@ -115,7 +124,7 @@ export function inspectCandidate(
   return compileRecipe(recipe, (request) => ({
     build: buildCubin(request, target.capability),
   })).map(({ launch, kernel, module: { build } }) => ({
-    ...factsOf(launch, kernel, build, target),
+    ...factsOf(launch, kernel, build, target, emit),
     ...own,
   }));
 }

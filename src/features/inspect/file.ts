@@ -14,6 +14,7 @@ import { type Formula, HostCode } from '../../formats/cuda/geometry.ts';
 import { launchesOf } from '../../formats/cuda/syntax.ts';
 import { shortPath } from '../../system/paths.ts';
 import { factsOf, type InspectData } from './facts.ts';
+import type { Emit } from './listing.ts';
 
 /** Each instance takes the assembler some tenths of a second. */
 const DEFAULT_INSTANCES = 4;
@@ -25,6 +26,7 @@ export interface FileOptions {
   kernel?: string[];
   /** The most instances of one template. */
   limit?: number;
+  emit?: Emit;
 }
 
 /** A template that the file never uses can still be built with floats and its defaults. */
@@ -41,7 +43,7 @@ const numbersIn = (formulas: Formula[] | undefined) =>
 export async function inspectFile(
   given: Omit<BuildRequest, 'entries'>,
   target: Target,
-  { kernel: wanted, limit = DEFAULT_INSTANCES }: FileOptions,
+  { kernel: wanted, limit = DEFAULT_INSTANCES, emit }: FileOptions,
   warn: (text: string) => void,
 ): Promise<Pick<InspectData, 'kernels' | 'skipped'>> {
   const texts = [...readSources(given.source, includePath({ ...given, entries: [] })).values()];
@@ -52,7 +54,8 @@ export async function inspectFile(
   const declared = groupBy(functionsIn(request), ({ name }) => bareName(name));
   const found = findInstances(request, target.capability);
   if (!found.length && texts.some((text) => LIBRARY_OF_KERNELS.test(text))) {
-    const note = "the file has no kernel of its own: it launches a library's. `kw run --profile` shows them on a GPU";
+    const note =
+      "the file has no kernel of its own: it launches a library's. `kw run --profile` shows them on a GPU";
     return { kernels: [], skipped: [{ variant: shortPath(given.source), status: 'skip', note }] };
   }
   if (!found.length)
@@ -119,7 +122,7 @@ export async function inspectFile(
       launch.sharedBytes === undefined && 'no dynamic shared memory',
     ].filter((text) => text !== false);
     return {
-      ...factsOf(launch, kernel, build, target),
+      ...factsOf(launch, kernel, build, target, emit),
       variant: bareName(kernel.name),
       knobs: {},
       shape: {},

@@ -15,6 +15,8 @@ export interface InstructionMix {
   asyncCopies: number;
   localMemory: number;
   barriers: number;
+  /** All of them. A memory access keeps its width, as in `LDG.128`. */
+  opcodes: Record<string, number>;
 }
 
 const accessBytes = (opcode: string) =>
@@ -44,6 +46,11 @@ export function mixOf(sass: string): InstructionMix {
     asyncCopies: matching(/^(LDGSTS|UTMALDG|UTMASTG|UBLKCP)/).length,
     localMemory: matching(/^(LDL|STL)/).length,
     barriers: matching(/^BAR\b/).length,
+    opcodes: tally(
+      /./,
+      (opcode) =>
+        opcode.split('.')[0] + (/^(?:LD|ST).*?(\.(?:64|128|256))\b/.exec(opcode)?.[1] ?? ''),
+    ),
   };
 }
 

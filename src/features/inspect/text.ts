@@ -1,7 +1,8 @@
 import { formatBytes } from '../../core/numbers.ts';
 import { formatPairs } from '../../core/shape.ts';
-import { counted, figure, indent, lines, percent } from '../../formats/text.ts';
+import { counted, figure, indent, lines, percent, table } from '../../formats/text.ts';
 import { skipLines } from '../check/text.ts';
+import type { KernelChange } from './changes.js';
 import type { InspectData, KernelFacts } from './facts.ts';
 import type { InstructionMix } from './instructions.ts';
 
@@ -52,10 +53,40 @@ export function renderKernelFacts(facts: KernelFacts): string {
   );
 }
 
-export function renderInspect({ operator, tier, arch, kernels, skipped }: InspectData): string {
+const MOST_CHANGES = 16;
+
+function renderChange({ kernel, status, figures }: KernelChange): string {
+  if (status !== 'changed')
+    return `${kernel}: ${status === 'same' ? 'the same resources and mix of instructions' : status}`;
+  const rows = figures
+    .slice(0, MOST_CHANGES)
+    .map(({ name, before, after }) => [
+      name,
+      before,
+      after,
+      `${after > before ? '+' : ''}${figure(after - before)}`,
+    ]);
+  const more = figures.length - rows.length;
+  return lines(
+    kernel,
+    indent(table(['', 'before', 'now', 'change'], rows)),
+    more > 0 && indent(`${counted(more, 'smaller change')}, in --json`),
+  );
+}
+
+export function renderInspect({
+  operator,
+  tier,
+  arch,
+  kernels,
+  skipped,
+  against,
+}: InspectData): string {
   return lines(
     `${operator} for ${tier ?? arch}${tier ? ` (${arch})` : ''}${kernels[0] ? `, compiled with ${kernels[0].compiler}` : ''}; nothing was run`,
-    ...kernels.flatMap((facts) => ['', renderKernelFacts(facts)]),
+    ...kernels.flatMap((facts) => ['', renderKernelFacts(facts), facts.code && `\n${facts.code}`]),
+    against && `\nsince ${against.revision} (${against.commit.slice(0, 8)}):`,
+    ...(against?.changes ?? []).map((change) => indent(renderChange(change))),
     ...skipLines(skipped),
     kernels.some(({ instructions }) => !instructions) &&
       "\nThe instruction mix needs nvdisasm: install the CUDA toolkit, or conda-forge's cuda-nvdisasm.",

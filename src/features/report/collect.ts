@@ -109,6 +109,11 @@ function byDevice(artifacts: Artifact[]): DeviceResults[] {
     }
   }
   for (const device of devices.values()) {
+    const tunings = groupBy(
+      device.tunings,
+      ({ operator, shape }) => `${operator} ${formatPairs(shape)}`,
+    );
+    device.tunings = [...tunings.values()].map((own) => own.at(-1)!);
     const same = groupBy(device.timings, (row) =>
       [row.operator, formatPairs(row.shape), row.variant, formatPairs(row.knobs), row.cache].join(
         ' ',

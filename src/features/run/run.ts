@@ -1,10 +1,10 @@
-import { usesOpenMp } from '../../devices/compile/build.ts';
 import { basename, dirname, resolve } from 'node:path';
 import { capabilitiesOf } from '../../core/capabilities.ts';
 import { groupBy } from '../../core/collections.ts';
 import { fail, type Problem } from '../../core/errors.ts';
 import { type Fault, faultLines } from '../../core/faults.ts';
 import type { AccessCount, DeviceInfo, LaunchNotice } from '../../devices/backend.ts';
+import { usesOpenMp } from '../../devices/compile/build.ts';
 import { openBackend } from '../../devices/open.ts';
 import { deviceLine } from '../../devices/text.ts';
 import { counted, lines } from '../../formats/text.ts';

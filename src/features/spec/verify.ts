@@ -118,7 +118,7 @@ function* operatorFindings(rule: Rule, operator: Operator): Iterable<Finding> {
   }
   const variant = operator.variants[rule.variant]!;
   for (const [knob, value] of Object.entries(rule.knobs)) {
-    const problem = whyIllegal(rule.variant, variant, { [knob]: value });
+    const problem = whyIllegal(rule.variant, variant, { [knob]: value }, rule.tuned?.unlisted);
     if (problem)
       yield [
         'error',

@@ -1,5 +1,5 @@
 import { type Command, entries, type InputOf } from '../../runtime/command.ts';
-import { DEVICE, TIMING } from '../../runtime/parameters.ts';
+import { DEVICE, PEERS, TIMING } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   suite: {
@@ -32,6 +32,7 @@ const COMMANDS = {
         help: 'Also write the rows as CSV; with -, print them in place of the table',
       },
       ...DEVICE,
+      ...PEERS,
       ...TIMING,
     },
     examples: [

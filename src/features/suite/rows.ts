@@ -2,7 +2,7 @@ import { capabilitiesOf } from '../../core/capabilities.ts';
 import type { Shape } from '../../core/operator.ts';
 import type { DeviceInfo } from '../../devices/backend.ts';
 import type { Choice } from '../../runtime/dispatch/dispatch.ts';
-import type { BenchRow } from '../bench/rows.ts';
+import type { BenchRow, PeerRow } from '../bench/rows.ts';
 
 export interface SuiteRow {
   operator: string;
@@ -22,6 +22,10 @@ export interface SuiteRow {
   /** null where nothing ran. */
   variant: string | null;
   dispatch: Choice['kind'];
+  /** Only a `user` or `default` spec holds a choice that was measured. */
+  chosenBy: Choice['source'] | null;
+  joules: number | null;
+  peers: Pick<PeerRow, 'name' | 'medianUs' | 'ratio' | 'ratioLow' | 'ratioHigh'>[];
   status: BenchRow['status'] | 'blocked' | 'out-of-memory';
   notes: string;
 }
@@ -48,7 +52,19 @@ export function blockedRow(operator: string, shape: Shape, info: DeviceInfo): Su
     peakBytes: null,
     variant: null,
     dispatch: 'blocked',
+    chosenBy: null,
+    joules: null,
+    peers: [],
     status: 'blocked',
     notes: '',
   };
 }
+
+/** `dispatch` says that the fast variant ran. For people, `tuned` also means that a spec chose it. */
+export const dispatchLabel = ({
+  dispatch,
+  chosenBy,
+}: {
+  dispatch: string;
+  chosenBy?: string | null;
+}): string => (dispatch === 'tuned' && chosenBy === 'heuristic' ? chosenBy : dispatch);

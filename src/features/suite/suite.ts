@@ -44,6 +44,14 @@ function workloadsOf({
     : fail('bad-file', `${file} has no workload to run.`, 'Write one `operator k=v,...` a line.');
 }
 
+/** Each operator races those of the named peers that it has. */
+function peersOf({ peer }: Input<'suite'>): string[] | undefined {
+  const known = Object.assign({}, ...Object.values(BUILT_IN).map(({ peers }) => peers));
+  const names = peer?.flatMap((own) => own.split(',')).filter((name) => name !== 'none');
+  for (const name of names ?? []) pick(known, name, 'peer');
+  return names;
+}
+
 /** Whatever becomes of one workload is recorded, and the suite goes on. */
 async function runRow(
   runner: Runner,
@@ -64,12 +72,13 @@ async function runRow(
       ? `it has no variant ${input.require}`
       : whyRefused(operator, choice, input, noGpu);
     if (refusal || choice.kind === 'blocked') return { ...row, notes: refusal ?? choice.reason };
-    row = { ...row, dispatch: choice.kind };
+    row = { ...row, dispatch: choice.kind, chosenBy: choice.source };
+    const peer = peersOf(input)?.filter((name) => Object.hasOwn(operator.peers ?? {}, name));
     const timed = await benchPlanned(
       runner,
       operator,
       { shape, choice },
-      { ...measureOptions(input, runner, operator), peers: [] },
+      measureOptions({ ...input, peer }, runner, operator),
       context,
     );
     const { medianUs, p95Us, tokensPerS, tflops, gbPerS, status, variant, build } = timed;
@@ -90,6 +99,14 @@ async function runRow(
       tokensPerS,
       tflops,
       gbPerS,
+      joules: timed.joules,
+      peers: timed.peers.map(({ name, medianUs, ratio, ratioLow, ratioHigh }) => ({
+        name,
+        medianUs,
+        ratio,
+        ratioLow,
+        ratioHigh,
+      })),
       peakBytes,
       variant,
       status,
@@ -132,16 +149,18 @@ export async function suite(
     rules: rulesOf(input, context),
   }));
   const results: SuiteRow[] = [];
+  const data = { device: runner.info, results };
+  const artifact = { name: input.preset ?? 'workloads', folder: process.cwd() };
   for (const workload of runner.workloads) {
+    if (results.length) context.checkpoint?.(data, artifact);
     results.push(await runRow(runner, workload, runner.rules, input, context));
     if (input.csv && input.csv !== '-') saveFile(input.csv, suiteCsv(results));
   }
-  const data = { device: runner.info, results };
   const text = () => (input.csv === '-' ? suiteCsv(results).trimEnd() : renderSuite(data));
   return {
     data,
     text,
     verdict: verdictOf(results, Boolean(input.requireTuned || input.require)),
-    artifact: { name: input.preset ?? 'workloads', folder: process.cwd() },
+    artifact,
   };
 }

@@ -1,17 +1,36 @@
 import { stringify } from 'csv-stringify/sync';
 import { capabilitiesOf } from '../../core/capabilities.ts';
+import { unique } from '../../core/collections.js';
 import { formatBytes } from '../../core/numbers.ts';
 import { formatPairs } from '../../core/shape.ts';
 import type { DeviceInfo } from '../../devices/backend.ts';
 import { deviceLine } from '../../devices/text.ts';
 import { figure, lines, table } from '../../formats/text.ts';
-import type { SuiteRow } from './rows.ts';
+import { dispatchLabel, type SuiteRow } from './rows.ts';
 
-export const suiteCsv = (rows: SuiteRow[]): string =>
-  stringify(
-    rows.map((row) => ({ ...row, shape: formatPairs(row.shape) })),
-    { header: true, escape_formulas: true },
-  );
+const peerNames = (rows: SuiteRow[]) =>
+  unique(rows.flatMap(({ peers }) => peers.map(({ name }) => name)));
+const peerOf = ({ peers }: SuiteRow, name: string) => peers.find((peer) => peer.name === name);
+
+export function suiteCsv(rows: SuiteRow[]): string {
+  const names = peerNames(rows);
+  const records = rows.map((row) => {
+    const { chosenBy, joules, peers, ...first } = row;
+    const versus = names.flatMap((name) => [
+      [`${name}Us`, peerOf(row, name)?.medianUs],
+      [`${name}Ratio`, peerOf(row, name)?.ratio],
+    ]);
+    return {
+      ...first,
+      shape: formatPairs(row.shape),
+      dispatch: dispatchLabel(row),
+      chosenBy,
+      joules,
+      ...Object.fromEntries(versus),
+    };
+  });
+  return stringify(records, { header: true, escape_formulas: true });
+}
 
 export function renderSuite({
   device,
@@ -20,6 +39,7 @@ export function renderSuite({
   device: DeviceInfo;
   results: SuiteRow[];
 }): string {
+  const peers = peerNames(results);
   const header = [
     'operator',
     'variant',
@@ -29,18 +49,20 @@ export function renderSuite({
     'tokens/s',
     'TFLOP/s',
     'GB/s',
+    ...peers.flatMap((name) => [`${name} µs`, `vs ${name}`]),
     'memory',
     'shape',
   ];
   const rows = results.map((row) => [
     row.operator,
     row.variant ?? '-',
-    row.dispatch,
+    dispatchLabel(row),
     row.status,
     row.medianUs,
     row.tokensPerS,
     figure(row.tflops, 3),
     row.gbPerS,
+    ...peers.flatMap((name) => [peerOf(row, name)?.medianUs, peerOf(row, name)?.ratio]),
     row.peakBytes && formatBytes(row.peakBytes),
     formatPairs(row.shape),
   ]);

@@ -39,7 +39,7 @@ function canRepeat(operator: Operator, call: TraceCall, shape: Shape, target: Ta
   const variant = Object.hasOwn(operator.variants, call.variant) && operator.variants[call.variant];
   return (
     !!variant &&
-    !whyIllegal(call.variant, variant, call.knobs) &&
+    !whyIllegal(call.variant, variant, call.knobs, true) &&
     !whyNot(operator, call, shape, target)
   );
 }

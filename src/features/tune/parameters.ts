@@ -32,6 +32,7 @@ export const TUNING = {
     value: 'n|n%|time',
     help: 'For each shape: 40 candidates, 25% of them, or 90s (default: all)',
   },
+  fresh: { type: 'flag', help: 'Time everything again, changed or not' },
   cache: TIMING.cache,
   shard: {
     type: 'string',

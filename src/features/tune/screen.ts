@@ -7,8 +7,9 @@ import { loadCandidate } from '../../runtime/executable.ts';
 import type { Oracle } from '../../runtime/reference.ts';
 import { type CacheMode, InputSets } from '../bench/input-sets.ts';
 import { samplingFor } from '../bench/measure.ts';
-import { median, pairedRatio } from '../bench/statistics.ts';
+import { median } from '../bench/statistics.ts';
 import { type Timeable, timeInTurns } from '../bench/timer.ts';
+import { pairedRatio } from '../bench/timings.ts';
 import { check } from '../check/checker.ts';
 
 export interface ScreenOptions {
@@ -28,7 +29,9 @@ export interface Screened {
   dropped: boolean;
 }
 
-const QUICK = { roundUs: 1000, warmupRounds: 1, rounds: 6 };
+const QUICK = { roundUs: 1000, warmupRounds: 1, rounds: 6, long: null };
+
+const NO_SENSORS = { clocks: () => null };
 
 /** Keeps one shape's input sets from candidate to candidate. */
 export class Screener implements Disposable {
@@ -63,8 +66,8 @@ export class Screener implements Disposable {
     if (anchor) timeables.push(sets.timeable(loadCandidate(task, anchor), scope));
     const {
       timings: [own, other],
-    } = await timeInTurns(timeables, sets.count, samplingFor(task, QUICK), () => null);
-    const relative = other ? pairedRatio(own!.samplesUs, other.samplesUs).value : null;
+    } = await timeInTurns(timeables, sets.count, samplingFor(task, QUICK), NO_SENSORS);
+    const relative = other ? pairedRatio(own!, other).value : null;
     return { faults, medianUs: median(own!.samplesUs), relative, dropped: false };
   }
 

@@ -21,11 +21,12 @@ function mergeResults(parts: TuneResult[]): TuneResult {
   const winners = parts.flatMap(({ best }) => best ?? []);
   const sameIncumbent = unique(parts.map(({ incumbent }) => idOf(incumbent))).length === 1;
   const byGain = sameIncumbent && winners.every(({ gain }) => gain !== null);
+  const best = byGain
+    ? maxBy(winners, ({ gain }) => gain!)
+    : minBy(winners, ({ medianUs }) => medianUs);
   return {
-    ...parts[0]!,
-    best:
-      (byGain ? maxBy(winners, ({ gain }) => gain!) : minBy(winners, ({ medianUs }) => medianUs)) ??
-      null,
+    ...(parts.find((part) => part.best === best) ?? parts[0]!),
+    reused: sum(parts.map(({ reused }) => reused)),
     resumed: sum(parts.map(({ resumed }) => resumed)),
     candidates: [
       ...new Map(
@@ -67,5 +68,5 @@ export function mergeShards(
       );
     return mergeResults(group.map(({ result }) => result));
   });
-  return { operator, cache: shards[0]!.cache, shard: null, results };
+  return { operator, cache: shards[0]!.cache, shard: null, results, ranges: [] };
 }

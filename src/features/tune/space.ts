@@ -1,8 +1,9 @@
 import { type Candidate, whyNot, whyUnsupported } from '../../core/candidate.ts';
-import { combinations, mapValues } from '../../core/collections.ts';
+import { combinations, mapValues, unique } from '../../core/collections.ts';
 import { product, range, seededRandom } from '../../core/numbers.ts';
 import type { Knobs, Operator, Shape, Value } from '../../core/operator.ts';
 import { formatPairs } from '../../core/shape.ts';
+import type { Sweep } from '../../core/sweep.js';
 import { callDeclared } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
 
@@ -44,8 +45,8 @@ export function pointOf(
 ): Point {
   const declared = operator.variants[variant]!;
   const position = Object.entries(declared.knobs ?? {}).map(([knob, values]) => {
-    const sorted = values.toSorted((a, b) => Number(a) - Number(b) || 0);
-    return sorted.indexOf(knobs[knob]!) / Math.max(1, values.length - 1);
+    const sorted = unique([...values, knobs[knob]!]).sort((a, b) => Number(a) - Number(b) || 0);
+    return sorted.indexOf(knobs[knob]!) / Math.max(1, sorted.length - 1);
   });
   const estimate = callDeclared(operator, `variants.${variant}.estimate`, () =>
     declared.estimate?.(knobs, shape, target),
@@ -53,22 +54,20 @@ export function pointOf(
   return { variant, knobs, id: idOf({ variant, knobs }), position, estimate: estimate ?? null };
 }
 
-/** `fixed` knobs keep one value. Baselines are left out where a tuned variant can run, unless named. */
+/** `asked` gives the values to try in place of the listed ones. Baselines are left out where a tuned variant can run, unless named. */
 export function spaceOf(
   operator: Operator,
   shape: Shape,
   target: Target,
   variant: string | undefined,
-  fixed: Knobs,
+  asked: (variant: string) => Sweep,
 ): Space {
   const named = variant && variant !== 'all' ? [variant] : Object.keys(operator.variants);
   const able = named.filter((name) => !whyUnsupported(operator, name, shape, target));
   const tuned = able.filter((name) => !operator.variants[name]!.baseline);
   const space: Space = { points: [], ruledOut: [] };
   for (const name of tuned.length && !variant ? tuned : able) {
-    const options = mapValues(operator.variants[name]!.knobs ?? {}, (values, knob) =>
-      knob in fixed ? values.filter((value) => value === fixed[knob]) : values,
-    );
+    const options = { ...operator.variants[name]!.knobs, ...asked(name) };
     for (const knobs of settings(options)) {
       const reason = whyNot(operator, { variant: name, knobs }, shape, target);
       if (reason) space.ruledOut.push({ variant: name, knobs, reason });

@@ -1,134 +1,138 @@
 /** Tunes one shape on one model of GPU: search, screen, then race the finalists. */
 
-import type { Candidate } from '../../core/candidate.ts';
 import { capabilitiesOf } from '../../core/capabilities.ts';
-import { minBy } from '../../core/collections.ts';
-import { hasCode } from '../../core/errors.ts';
+import { minBy, unique } from '../../core/collections.ts';
 import { clamp } from '../../core/numbers.ts';
-import type { Operator, Shape } from '../../core/operator.ts';
 import type { Target } from '../../core/tiers.ts';
 import { sourceHash } from '../../runtime/dispatch/staleness.ts';
 import type { Builders } from '../../runtime/worker/builders.ts';
 import type { Worker } from '../../runtime/worker/client.ts';
 import { jobsBeside, runOf } from '../../runtime/worker/protocol.ts';
-import { BENCH_JOBS } from '../bench/bench.ts';
-import type { CacheMode } from '../bench/input-sets.ts';
-import { median, pairedRatio, round } from '../bench/statistics.ts';
+import { round } from '../bench/statistics.ts';
+import { BETWEEN_RUNS } from '../bench/timings.ts';
 import { faultsOf } from '../check/faults.ts';
+import { CHECK_JOBS } from '../check/trials.ts';
 import { occupancyOf } from '../inspect/occupancy.ts';
-import type { Journal } from './journal.ts';
+import { FULL_RACE, failedTrial, race, type Track, trialOf } from './race.ts';
 import type { Trial, TuneResult } from './results.ts';
 import { type Budget, Search } from './search.ts';
 import { idOf, type Point } from './space.ts';
 
 export const TUNE_JOBS = jobsBeside<typeof import('./jobs.ts')>(import.meta.url);
 
-export interface Tuning {
-  operator: Operator;
-  shape: Shape;
+export interface Tuning extends Track {
   target: Target;
-  /** One for each GPU, all of the same model. */
-  workers: Worker[];
   builders: Builders;
   points: Point[];
   incumbent: Point;
-  journal: Journal;
   budget: Budget | null;
-  seed: number;
-  cache: CacheMode;
   progress(done: number, total: number, best: Trial | undefined): void;
 }
 
-const FINALISTS = 4;
-const DROP_FACTOR = 1.6;
-/** A challenger must be faster by more than this, with its whole interval. */
-const TIE = 0.003;
-const MOST_AHEAD = 32;
-
-const scoreOf = (trial: Trial) => trial.relative ?? trial.medianUs!;
-const trialOf = (
-  { variant, knobs }: Candidate,
-  status: Trial['status'],
-  note: string | null = null,
-): Trial => ({ variant, knobs, status, medianUs: null, relative: null, note });
-
-/** A failure that is the candidate's own. Anything else is thrown on. */
-function failedTrial(candidate: Candidate, error: unknown): Trial {
-  if (hasCode(error, 'compile-error')) return trialOf(candidate, 'compile-error', error.message);
-  if (hasCode(error, 'unsupported', 'bad-argument', 'out-of-memory'))
-    return trialOf(candidate, 'pruned', error.message);
-  const { kind, message } = faultsOf(error)[0]!;
-  return trialOf(candidate, kind === 'timeout' ? 'timeout' : 'crash', message);
+interface Tried {
+  point: Point;
+  trial: Trial;
+  /** See the journal's. */
+  scoreUs: number | null;
+  from?: 'resumed' | 'reused';
 }
 
+const FASTEST_FINALISTS = 5;
+/** Screening shares one clock, so it cannot see who wastes power. Estimates may, and name more finalists. */
+const [ESTIMATED_FINALISTS, WITHIN_REACH] = [3, 1.12];
+const DROP_FACTOR = 1.6;
+const MOST_AHEAD = 32;
+
 class Tuner {
-  readonly trials: Trial[] = [];
+  readonly tried: Tried[] = [];
   compiler: string | null = null;
-  #anchor: Candidate | null = null;
+  /** Raced beside each candidate, so that scores taken at different clocks compare. */
+  #anchor: Tried | undefined;
 
   constructor(readonly tuning: Tuning) {}
 
-  get #ranked(): Trial[] {
-    return this.trials
-      .filter(({ status }) => status === 'ok')
-      .sort((a, b) => scoreOf(a) - scoreOf(b));
+  get #ranked(): Tried[] {
+    return this.tried
+      .filter(({ trial }) => trial.status === 'ok')
+      .sort((a, b) => a.scoreUs! - b.scoreUs!);
+  }
+
+  /** The incumbent's trial, if it passed. */
+  get holder(): Tried | undefined {
+    return this.tried.find(
+      ({ point, scoreUs }) => point.id === this.tuning.incumbent.id && scoreUs,
+    );
   }
 
   /** Compiles, and returns a trial if the candidate need not run. */
   async #build(point: Point): Promise<Trial | undefined> {
-    const { operator, shape, builders, target, journal } = this.tuning;
-    if (journal.earlier.has(point.id) && this.compiler) return journal.earlier.get(point.id);
+    const { operator, shape, builders, target } = this.tuning;
     try {
       const launches = await builders.build(runOf(operator, shape, point));
       this.compiler ??= launches[0]!.compiler;
       const full = launches
         .map(({ launch, resources }) => resources && occupancyOf(launch, resources, target))
         .find((occupancy) => occupancy?.blocksPerSm === 0);
-      return (
-        journal.earlier.get(point.id) ??
-        (full
-          ? trialOf(point, 'pruned', `one block needs more ${full.limiter} than an SM has`)
-          : undefined)
-      );
+      return full
+        ? trialOf(point, 'pruned', `one block needs more ${full.limiter} than an SM has`)
+        : undefined;
     } catch (error) {
       return failedTrial(point, error);
     }
   }
 
-  async #screen(point: Point, worker: Worker): Promise<Trial> {
-    const { operator, shape, seed, cache } = this.tuning;
-    const fastest = minBy(this.#ranked, ({ medianUs }) => medianUs!)?.medianUs;
-    const options = {
-      seed,
-      cache,
-      anchor: this.#anchor,
-      dropAboveUs: fastest ? DROP_FACTOR * fastest : null,
-    };
+  async #screen(point: Point, worker: Worker): Promise<Tried> {
+    const { operator, shape, seed, cache, incumbent } = this.tuning;
+    const anchor = this.#anchor;
+    const fastest = minBy(this.#ranked, ({ trial }) => trial.medianUs!)?.trial.medianUs;
+    const failed = (trial: Trial) => ({ point, trial, scoreUs: null });
     try {
       const { faults, medianUs, relative, dropped } = await worker.call(TUNE_JOBS.screen, {
         ...runOf(operator, shape, point),
-        ...options,
+        seed,
+        cache,
+        anchor: anchor ? { variant: anchor.point.variant, knobs: anchor.point.knobs } : null,
+        dropAboveUs: fastest && point !== incumbent ? DROP_FACTOR * fastest : null,
       });
       if (faults.length)
-        return trialOf(point, 'wrong', `${faults[0]!.kind}: ${faults[0]!.message}`);
-      return {
-        ...trialOf(point, dropped ? 'slow' : 'ok'),
-        medianUs: round(medianUs!),
-        relative: relative && round(relative),
-      };
+        return failed(trialOf(point, 'wrong', `${faults[0]!.kind}: ${faults[0]!.message}`));
+      const trial = { ...trialOf(point, dropped ? 'slow' : 'ok'), medianUs: round(medianUs!) };
+      return { point, trial, scoreUs: relative ? relative * anchor!.scoreUs! : medianUs };
     } catch (error) {
-      return failedTrial(point, error);
+      return failed(failedTrial(point, error));
     }
   }
 
-  #record(trial: Trial): void {
-    this.trials.push(trial);
-    if (!this.tuning.journal.earlier.has(idOf(trial))) this.tuning.journal.add(trial);
+  async #record({ point, trial, scoreUs }: Tried): Promise<void> {
+    const { operator, shape, fingerprints, journal } = this.tuning;
+    const fingerprint = await fingerprints.of(operator, shape, point);
+    journal.add({ trial, scoreUs, fingerprint, compiler: this.compiler });
+  }
+
+  /** The journal's trials that still hold: the incumbent's first, then the fastest. */
+  async #recall(): Promise<Tried[]> {
+    const { operator, shape, points, incumbent, fingerprints, journal } = this.tuning;
+    if (!journal.trials.size) return [];
+    await this.#build(incumbent);
+    const recalled: Tried[] = [];
+    for (const point of [incumbent, ...points.filter(({ id }) => id !== incumbent.id)]) {
+      const entry = journal.trials.get(point.id);
+      if (!entry || (entry.compiler && entry.compiler !== this.compiler)) continue;
+      if (entry.fingerprint !== (await fingerprints.of(operator, shape, point))) continue;
+      recalled.push({
+        point,
+        trial: { ...entry.trial },
+        scoreUs: entry.scoreUs,
+        from: entry.resumed ? 'resumed' : 'reused',
+      });
+    }
+    const rank = ({ point, scoreUs }: Tried) =>
+      point === incumbent ? 0 : (scoreUs ?? Number.MAX_VALUE);
+    return recalled.sort((a, b) => rank(a) - rank(b));
   }
 
   async search(): Promise<void> {
-    const { points, incumbent, workers, builders, budget, seed, journal, progress, target } =
-      this.tuning;
+    const { points, incumbent, workers, builders, budget, seed, progress, target } = this.tuning;
     const search = new Search(points, seed);
     const size = new Set([incumbent.id, ...points.map(({ id }) => id)]).size;
     const allowed =
@@ -139,13 +143,11 @@ class Tuner {
       budget && 'seconds' in budget
         ? performance.now() + 1000 * budget.seconds
         : Number.POSITIVE_INFINITY;
-    const settle = (point: Point, trial: Trial) => {
-      this.#record(trial);
-      const unit = this.#ranked.length
-        ? (this.trials.find(({ status }) => status === 'ok')!.medianUs ?? 1)
-        : 1;
-      search.learn(point, trial.relative ?? (trial.medianUs && trial.medianUs / unit));
-      progress(this.trials.length, allowed, this.#ranked[0]);
+    const settle = (tried: Tried) => {
+      this.tried.push(tried);
+      if (tried.trial.status === 'ok') this.#anchor ??= tried;
+      search.learn(tried.point, tried.scoreUs && tried.scoreUs / (this.#anchor ?? tried).scoreUs!);
+      if (!tried.from) progress(this.tried.length, allowed, this.#ranked[0]?.trial);
     };
 
     let drawn = 0;
@@ -174,103 +176,107 @@ class Tuner {
         enqueue(point);
       }
     };
-    for (const point of [
-      incumbent,
-      ...points.filter(({ id }) => id !== incumbent.id && journal.earlier.has(id)),
-    ]) {
-      search.take(point);
-      enqueue(point);
+    const tryNext = async (worker: Worker) => {
+      const { point, built } = queue.shift()!;
+      const trial = await built;
+      const tried = trial ? { point, trial, scoreUs: null } : await this.#screen(point, worker);
+      await this.#record(tried);
+      settle(tried);
+    };
+
+    const recalled = await this.#recall();
+    if (recalled[0]?.point !== incumbent) {
+      search.take(incumbent);
+      enqueue(incumbent);
+    }
+    for (const tried of recalled.slice(0, allowed - drawn)) {
+      drawn++;
+      search.take(tried.point);
+      settle(tried);
     }
     refill();
-
-    const first = queue.shift()!;
-    const opening = (await first.built) ?? (await this.#screen(incumbent, workers[0]!));
-    if (opening.status === 'ok') {
-      this.#anchor = { variant: incumbent.variant, knobs: incumbent.knobs };
-      opening.relative = 1;
-    }
-    settle(incumbent, opening);
+    if (queue.length) await tryNext(workers[0]!);
     const drain = async (worker: Worker) => {
-      for (refill(); queue.length && performance.now() < deadline; refill()) {
-        const { point, built } = queue.shift()!;
-        settle(point, (await built) ?? (await this.#screen(point, worker)));
-      }
+      for (refill(); queue.length && performance.now() < deadline; refill()) await tryNext(worker);
     };
     await Promise.all(workers.map(drain));
   }
 
-  /** Checks the best few in full and races them, interleaved. The incumbent wins a tie. */
-  async final(): Promise<TuneResult['best']> {
-    const { operator, shape, incumbent } = this.tuning;
+  #finalists(): Point[] {
     const ranked = this.#ranked;
-    const holder = ranked.find((trial) => idOf(trial) === incumbent.id);
-    const finalists = [
-      ...(holder ? [holder] : []),
-      ...ranked.filter((trial) => trial !== holder).slice(0, FINALISTS),
-    ];
-    if (!finalists.length) return null;
-    const runs = finalists.map((trial) => runOf(operator, shape, trial));
-    const demote = (trial: Trial, to: Trial) => Object.assign(trial, to);
-    let candidates: Awaited<ReturnType<typeof this.race>>;
-    try {
-      candidates = await this.race(runs);
-    } catch (error) {
-      // One of them fails only now and then. Each runs alone, to find which.
-      faultsOf(error)[0]!;
-      for (const [i, trial] of finalists.entries())
-        await this.race([runs[i]!]).catch((own) => demote(trial, failedTrial(trial, own)));
-      if (finalists.every(({ status }) => status === 'ok')) throw error;
-      return this.final();
-    }
-    const faulty = finalists.filter(
-      (trial, i) =>
-        candidates[i]!.faults.length &&
-        demote(trial, trialOf(trial, 'wrong', candidates[i]!.faults[0]!.message)),
-    );
-    if (faulty.length) return this.final();
-
-    const raced = finalists.map((trial, i) => {
-      const { samplesUs } = candidates[i]!.timings!;
-      return {
-        trial,
-        medianUs: round(median(samplesUs)),
-        gain: pairedRatio(candidates[0]!.timings!.samplesUs, samplesUs),
-      };
-    });
-    const timeables = holder
-      ? raced.filter(({ trial, gain }) => trial === holder || (gain.low ?? 0) > 1 + TIE)
-      : raced;
-    const { trial, medianUs, gain } = minBy(timeables, (one) => -one.gain.value)!;
-    const source = sourceHash(operator.variants[trial.variant]!);
-    return {
-      variant: trial.variant,
-      knobs: trial.knobs,
-      medianUs,
-      gain: holder ? round(gain.value) : null,
-      source,
-    };
+    const estimated = ranked
+      .filter(
+        ({ point, scoreUs }) => point.estimate && scoreUs! < WITHIN_REACH * ranked[0]!.scoreUs!,
+      )
+      .sort((a, b) => a.point.estimate! - b.point.estimate!);
+    return unique([
+      ...(this.holder ? [this.holder] : []),
+      ...ranked.slice(0, FASTEST_FINALISTS),
+      ...estimated.slice(0, ESTIMATED_FINALISTS),
+    ]).map(({ point }) => point);
   }
 
-  async race(runs: ReturnType<typeof runOf>[]) {
-    const { workers, seed, cache } = this.tuning;
-    return (
-      await workers[0]!.call(BENCH_JOBS.measure, {
-        runs,
-        seed,
-        cache,
-        peers: [],
-        sampling: { maxMs: 800 },
-      })
-    ).candidates;
+  /** The fastest wins. Only a challenger that cannot be told from the incumbent leaves it in place. */
+  async final(): Promise<Pick<TuneResult, 'best' | 'finalists' | 'tied'>> {
+    const { operator, shape, incumbent, workers, seed, journal } = this.tuning;
+    const entrants = this.#finalists();
+    if (!entrants.length) return { best: null, finalists: [], tied: [] };
+    const { times, failures, recalled } = await race(
+      this.tuning,
+      entrants,
+      FULL_RACE,
+      this.compiler,
+    );
+    for (const tried of this.tried.filter(({ point }) => failures.has(point)))
+      await this.#record(
+        Object.assign(tried, { trial: failures.get(tried.point)!, scoreUs: null }),
+      );
+    if (!times.size) return this.final();
+
+    const order = [...times].sort(([, a], [, b]) => a - b);
+    const tie = order
+      .filter(([, us]) => us < (1 + BETWEEN_RUNS) * order[0]![1])
+      .map(([point]) => point);
+    const winner = tie.includes(incumbent) ? incumbent : tie[0]!;
+    // The journal cannot see every change to a reference, such as one to a function that it calls.
+    if (recalled) {
+      const faults = await workers[0]!
+        .call(CHECK_JOBS.check, { ...runOf(operator, shape, winner), seed })
+        .then((verdict) => verdict.faults, faultsOf);
+      if (faults.length) {
+        journal.clear();
+        this.tried.length = 0;
+        this.#anchor = undefined;
+        await this.search();
+        return this.final();
+      }
+    }
+    const held = times.get(incumbent);
+    const finalistOf = (point: Point) => ({
+      variant: point.variant,
+      knobs: point.knobs,
+      medianUs: round(times.get(point)!),
+      gain: held ? round(held / times.get(point)!) : null,
+    });
+    return {
+      best: { ...finalistOf(winner), source: sourceHash(operator.variants[winner.variant]!) },
+      finalists: order.map(([point]) => finalistOf(point)),
+      tied: tie.filter((point) => point !== winner).map(idOf),
+    };
   }
 }
 
-export async function tuneShape(
-  tuning: Tuning,
-): Promise<Pick<TuneResult, 'best' | 'candidates' | 'compiler' | 'resumed'>> {
+export async function tuneShape(tuning: Tuning) {
   const tuner = new Tuner(tuning);
   await tuner.search();
-  const best = await tuner.final();
-  const resumed = tuner.trials.filter((trial) => tuning.journal.earlier.has(idOf(trial))).length;
-  return { best, candidates: tuner.trials, compiler: tuner.compiler, resumed };
+  const raced = await tuner.final();
+  // Where all fail, the fault may lie in the reference, so none of it is worth keeping.
+  if (!raced.best) tuning.journal.clear();
+  const { tried, holder, compiler } = tuner;
+  const count = (source: Tried['from']) => tried.filter(({ from }) => from === source).length;
+  const candidates = tried.map(({ trial, scoreUs }) => ({
+    ...trial,
+    relative: holder && trial.status === 'ok' ? round(scoreUs! / holder.scoreUs!) : null,
+  }));
+  return { ...raced, candidates, compiler, resumed: count('resumed'), reused: count('reused') };
 }

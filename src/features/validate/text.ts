@@ -1,8 +1,10 @@
 import { capabilitiesOf } from '../../core/capabilities.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { escapeMarkdown, markdownTable } from '../../formats/markdown.ts';
+import { figure } from '../../formats/text.js';
 import { type Cell, lines } from '../../formats/text.ts';
 import { GPU_HEADER, gpuRow } from '../doctor/text.ts';
+import { dispatchLabel } from '../suite/rows.js';
 import type { ValidationData } from './validation.ts';
 
 type Workload = ValidationData['workloads'][number];
@@ -11,6 +13,8 @@ type Workload = ValidationData['workloads'][number];
 interface Row extends Pick<Workload, 'operator' | 'shape' | 'medianUs' | 'tflops' | 'gbPerS'> {
   variant: string | null;
   dispatch: string;
+  chosenBy?: string | null;
+  peers?: { name: string; ratio: number | null }[];
   status: string;
   notes: string;
 }
@@ -24,6 +28,7 @@ export const WORKLOAD_HEADER = [
   'µs',
   'TFLOP/s',
   'GB/s',
+  'Over peers',
   'Notes',
 ];
 
@@ -31,11 +36,12 @@ export const workloadRow = (row: Row): Cell[] => [
   row.operator,
   formatPairs(row.shape),
   row.variant ?? '-',
-  row.dispatch,
+  dispatchLabel(row),
   row.status,
   row.medianUs,
   row.tflops,
   row.gbPerS,
+  (row.peers ?? []).map(({ name, ratio }) => `${figure(ratio)} ${name}`).join(', '),
   row.notes,
 ];
 

@@ -1,5 +1,5 @@
 /** Chooses a tiling of the Hopper GEMM for a shape that nobody has tuned. */
-import { combinations, lazy, minBy } from '../../core/collections.ts';
+import { combinations, lazy, mapValues, minBy } from '../../core/collections.ts';
 import { ceilDiv, roundUp, sum } from '../../core/numbers.ts';
 import type { Knobs } from '../../core/operator.ts';
 import { type Target, TIERS } from '../../core/tiers.ts';
@@ -125,9 +125,10 @@ const ALL_TILINGS = lazy(() => combinations(TILINGS) as Tiling[]);
 export function bestTiling(shape: GemmShape, target: Target, given: Knobs): Tiling {
   const facts = factsOf(shape);
   const orientation = given.TRANSPOSED ?? (Object.keys(given).length ? 0 : undefined);
-  const fitting = ALL_TILINGS().filter(
-    (tiling) =>
-      tiling.TRANSPOSED === (orientation ?? tiling.TRANSPOSED) && !whyUnfit(facts, tiling, target),
-  );
+  const set = { ...given, ...(orientation !== undefined && { TRANSPOSED: orientation }) };
+  const tilings = Object.keys(set).length
+    ? (combinations({ ...TILINGS, ...mapValues(set, (value) => [value as number]) }) as Tiling[])
+    : ALL_TILINGS();
+  const fitting = tilings.filter((tiling) => !whyUnfit(facts, tiling, target));
   return minBy(fitting, (tiling) => estimateUs(facts, tiling, target)) ?? ALL_TILINGS()[0]!;
 }

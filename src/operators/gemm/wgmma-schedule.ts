@@ -107,6 +107,8 @@ const MOST_SUMS = [0, 192, 192, 96];
 /** Why the tiling cannot run the shape; null if it can. */
 export function whyUnfit(given: Facts, tiling: Tiling, target: Target): string | null {
   const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, TRANSPOSED } = tiling;
+  if (!TILINGS.BLOCK_M.includes(BLOCK_M) || !TILINGS.BLOCK_N.includes(BLOCK_N))
+    return 'a tile has 64 to 256 rows, in steps of 64, and 16 to 256 columns, in steps of 16';
   if (TRANSPOSED && (given.m > MOST_TRANSPOSED_ROWS || given.m >= given.n))
     return 'transposing is for a short m';
   if (TRANSPOSED && (!given.staged || given.bias || given.beta !== 0 || SPLIT_K > 1))

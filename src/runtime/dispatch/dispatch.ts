@@ -28,18 +28,26 @@ export interface Request {
   /** This variant, whatever dispatch would prefer. Its rules still give its knobs. */
   variant?: string;
   knobs?: Knobs;
+  /** Whether `knobs` may have values that the declaration does not list. */
+  unlisted?: boolean;
   rules?: readonly Rule[];
   /** The device's name, to notice rules that were tuned on another. */
   gpu?: string;
 }
 
-/** What is wrong with these knob values for the variant; null if nothing. */
-export function whyIllegal(name: string, variant: Variant, knobs: Knobs): string | null {
+/** What is wrong with these knob values for the variant; null if nothing. An `unlisted` value need only be of the listed kind. */
+export function whyIllegal(
+  name: string,
+  variant: Variant,
+  knobs: Knobs,
+  unlisted = false,
+): string | null {
   const declared = variant.knobs ?? {};
   for (const [knob, value] of Object.entries(knobs)) {
     if (!Object.hasOwn(declared, knob)) {
       return `${name} has no knob ${knob} (it has ${Object.keys(declared).join(', ') || 'none'})`;
     }
+    if (unlisted && declared[knob]!.some((listed) => typeof listed === typeof value)) continue;
     if (!declared[knob]!.includes(value))
       return `${knob} of ${name} must be one of ${declared[knob]!.join(', ')}, not ${value}`;
   }
@@ -66,7 +74,7 @@ function byHeuristic(operator: Operator, shape: Shape, target: Target, request: 
     candidate = { variant: name, knobs: completeKnobs(operator, name, shape, target, given) };
     const refusal =
       whyUnsupported(operator, name, shape, target) ??
-      whyIllegal(name, variant, given) ??
+      whyIllegal(name, variant, given, request.unlisted) ??
       whyNot(operator, candidate, shape, target);
     if (refusal) {
       refusals.push(request.variant ? refusal : `${name}: ${refusal}`);
@@ -98,6 +106,7 @@ export function dispatch(
 ): Choice {
   const passedOver: Choice['passedOver'] = [];
   const warnings: string[] = [];
+  const asksKnobs = Object.keys(request.knobs ?? {}).length > 0;
   let demoted: string | undefined;
   const finish = (picked: Picked): Choice => {
     const fallback =
@@ -118,17 +127,21 @@ export function dispatch(
       ? operator.variants[rule.variant]
       : undefined;
     const given = { ...rule.knobs, ...request.knobs };
+    const unlisted = (asksKnobs && request.unlisted) || rule.tuned?.unlisted;
     const candidate = variant && {
       variant: rule.variant,
       knobs: completeKnobs(operator, rule.variant, shape, target, given),
     };
     const refusal = candidate
-      ? (whyIllegal(rule.variant, variant, given) ?? whyNot(operator, candidate, shape, target))
+      ? (whyIllegal(rule.variant, variant, given, unlisted) ??
+        whyNot(operator, candidate, shape, target))
       : `${operator.name} has no variant ${rule.variant}`;
     if (refusal) {
       passedOver.push({ rule, reason: refusal });
       // A rule that names no operator is simply another operator's, where its variant is unknown.
       if (!variant && !('operator' in rule.match)) continue;
+      // A rule need not suit the knobs that were asked for, nor a tuned range every size in it.
+      if (variant && (asksKnobs || rule.tuned?.checkedAt)) continue;
       demoted ??= `${ruleLabel(rule)} cannot run it`;
       warnings.push(
         `Passed over ${ruleLabel(rule)} for ${formatPairs(briefShape(operator, shape))}: ${refusal}.`,

@@ -25,6 +25,14 @@ const tuned = z
     source: z.string().optional().describe("A hash of the variant's source and headers."),
     medianUs: z.number().optional(),
     gain: z.number().optional().describe("The previous choice's time over this one's."),
+    unlisted: z
+      .boolean()
+      .optional()
+      .describe('The tuner checked a value that the declaration does not list.'),
+    checkedAt: z
+      .array(z.number())
+      .optional()
+      .describe('For a range: the sizes in it that were checked and timed.'),
   })
   .describe('What the tuner measured. A rule is stale once the source, GPU or compiler differs.');
 

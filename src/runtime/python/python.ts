@@ -178,8 +178,10 @@ export class PythonWorker implements Disposable {
     return this.#ask({ do: 'prepare', launches });
   }
 
-  time(): Promise<number> {
-    return this.#ask({ do: 'time' });
+  time(replays = 1, meanwhile = () => {}): Promise<number> {
+    const reply = this.#ask<number>({ do: 'time', replays });
+    meanwhile();
+    return reply;
   }
 
   [Symbol.dispose](): void {

@@ -143,16 +143,18 @@ class Worker:
             with self.torch.cuda.graph(self.graph):
                 self.enqueue()
 
-    def time(self) -> float:
-        """Microseconds for one round."""
+    def time(self, replays: int) -> float:
+        """Microseconds for so many rounds."""
         if not self.cuda:
             start = time.perf_counter()
-            self.enqueue()
+            for _ in range(replays):
+                self.enqueue()
             return 1e6 * (time.perf_counter() - start)
         start, stop = (self.torch.cuda.Event(enable_timing=True) for _ in range(2))
         self.torch.cuda._sleep(LEAD_IN_CYCLES)
         start.record()
-        self.graph.replay()
+        for _ in range(replays):
+            self.graph.replay()
         stop.record()
         stop.synchronize()
         return 1e3 * start.elapsed_time(stop)

@@ -1,7 +1,7 @@
 /** The part of a report that was measured on one device. */
 import { groupBy } from '../../../core/collections.ts';
 import { formatPairs } from '../../../core/shape.ts';
-import { clip, figure, microseconds, minuteOf, percent } from '../../../formats/text.ts';
+import { clip, figure, microseconds, percent } from '../../../formats/text.ts';
 import type { HotLine } from '../../profile/schema.ts';
 import { factsOf, heading, KERNEL_HEADER, kernelRow } from '../../profile/text.ts';
 import { idOf } from '../../tune/space.ts';
@@ -10,8 +10,9 @@ import type { Artifact, Kind, StoredWorkload } from '../artifacts.ts';
 import type { DeviceResults, Timing } from '../collect.ts';
 import { ratioChart, rooflineChart } from './charts.ts';
 import { type Content, html, htmlTable } from './markup.ts';
+import { history, presentState } from './state.js';
 
-const [MOST_LAUNCHES, MOST_LINES, MOST_TRIALS, MOST_KERNELS] = [8, 60, 8, 15];
+const [MOST_LAUNCHES, MOST_LINES, MOST_KERNELS] = [8, 60, 15];
 
 export const ofKind = <K extends Kind>(artifacts: Artifact[], kind: K) =>
   artifacts.filter((artifact) => artifact.kind === kind) as Artifact<K>[];
@@ -40,7 +41,7 @@ function speed({ name, timings }: DeviceResults): Content {
     i + 1,
     `${row.operator} ${row.variant}`,
     formatPairs(row.shape) + (row.cache === 'hot' ? ' (hot cache)' : ''),
-    Object.values(row.knobs).join(', '),
+    formatPairs(row.knobs),
     row.status,
     row.medianUs,
     row.tflops,
@@ -49,7 +50,7 @@ function speed({ name, timings }: DeviceResults): Content {
   ];
   return [
     ratios.length > 0 &&
-      html`<h3>Beside the peers</h3><p class="quiet">The peer's time over ours, from interleaved rounds. Above 1, ours is faster.</p>${ratioChart(ratios, `Ratios to peers on ${name}`)}`,
+      html`<h3>Beside the peers</h3><p class="quiet">The peer's time over ours. Above 1, ours is faster.</p>${ratioChart(ratios, `Ratios to peers on ${name}`)}`,
     roofline && html`<h3>Roofline</h3>${roofline}`,
     html`<h3>Timings</h3>`,
     htmlTable(
@@ -103,56 +104,27 @@ function tuning({
   shape,
   best,
   candidates,
+  finalists,
   incumbent,
 }: DeviceResults['tunings'][number]): Content {
-  const timed = candidates
-    .filter(({ relative }) => relative)
-    .toSorted((a, b) => a.relative! - b.relative!);
   const counts = [...groupBy(candidates, ({ status }) => status)].map(
     ([status, group]) => `${group.length} ${status}`,
   );
-  const ratios = timed
-    .slice(0, MOST_TRIALS)
-    .map((trial) => ({ label: idOf(trial), ratio: 1 / trial.relative!, low: null, high: null }));
+  const ratios = finalists.flatMap((one) =>
+    one.gain ? { label: idOf(one), ratio: one.gain, low: null, high: null } : [],
+  );
   return html`<h4>${operator} ${formatPairs(shape)}</h4>
 <p>${best ? html`Best: <code>${idOf(best)}</code>, ${microseconds(best.medianUs)}${best.gain && `, ${figure(best.gain, 3)}× the incumbent`}.` : 'No candidate passed.'} Tried: ${counts.join(', ')}.</p>
-${ratios.length > 1 && html`<p class="quiet">Speed over the incumbent, <code>${idOf(incumbent)}</code>, in the first screening.</p>${ratioChart(ratios, `Candidates of ${operator}`)}`}`;
+${ratios.length > 1 && html`<p class="quiet">Speed over the incumbent, <code>${idOf(incumbent)}</code>, in the final race.</p>${ratioChart(ratios, `Candidates of ${operator}`)}`}`;
 }
 
 export const workloadTable = (rows: StoredWorkload[]) =>
   htmlTable(WORKLOAD_HEADER, rows.map(workloadRow));
 
-function verdicts(artifacts: Artifact[]): Content {
-  const rows = artifacts.flatMap(({ kind, data, createdAt }) => {
-    const when = minuteOf(createdAt);
-    if (kind === 'compare')
-      return data.results.map(({ shape, verdict, reason }) => [
-        when,
-        `compare ${data.operator}`,
-        verdict,
-        `${formatPairs(shape)}: ${reason}`,
-      ]);
-    if (kind !== 'check') return [];
-    const [failed, passed] = ['fail', 'pass'].map((status) =>
-      data.results.filter((row) => row.status === status),
-    );
-    const first = failed![0];
-    const details = first
-      ? `${failed!.length} failed; ${first.variant}: ${first.faults[0]?.message}`
-      : `${passed!.length} passed`;
-    return [
-      [when, `check ${data.operator}`, first ? 'fail' : passed!.length ? 'pass' : 'skip', details],
-    ];
-  });
-  return (
-    rows.length > 0 &&
-    html`<h3>Checks and comparisons</h3>${htmlTable(['When (UTC)', 'Command', 'Verdict', 'Details'], rows)}`
-  );
-}
-
 export function deviceSection(device: DeviceResults): Content {
   const { artifacts, tunings } = device;
   return [
+    presentState(device),
     speed(device),
     titled('Profiles', ofKind(artifacts, 'profile').map(profile)),
     titled('Tuning', tunings.map(tuning)),
@@ -160,6 +132,6 @@ export function deviceSection(device: DeviceResults): Content {
       'Suites',
       ofKind(artifacts, 'suite').map(({ data }) => workloadTable(data.results)),
     ),
-    verdicts(artifacts),
+    history(artifacts),
   ];
 }

@@ -2,18 +2,18 @@
 
 import { copyFileSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { mapValues } from '../../core/collections.ts';
-import { fail } from '../../core/errors.ts';
-import type { Operator, Shape } from '../../core/operator.ts';
-import { isOutput, tensorSpecs } from '../../core/tensors.ts';
-import { cachedFolder, keyOf } from '../../devices/compile/cache.ts';
-import { sourceHash } from '../../runtime/dispatch/staleness.ts';
-import { loadWith } from '../../runtime/load.ts';
-import { limitsOf } from '../../runtime/tensors/tolerance.ts';
-import { isFile, isFolder, readText, saveFile, sha256 } from '../../system/files.ts';
-import { git } from '../../system/git.ts';
-import { isInside } from '../../system/paths.ts';
-import { runProgram } from '../../system/programs.ts';
+import { mapValues } from '../core/collections.ts';
+import { fail } from '../core/errors.ts';
+import type { Operator, Shape } from '../core/operator.ts';
+import { isOutput, tensorSpecs } from '../core/tensors.ts';
+import { cachedFolder, keyOf } from '../devices/compile/cache.ts';
+import { isFile, isFolder, readText, saveFile, sha256 } from '../system/files.ts';
+import { git } from '../system/git.ts';
+import { isInside } from '../system/paths.ts';
+import { runProgram } from '../system/programs.ts';
+import { sourceHash } from './dispatch/staleness.ts';
+import { loadWith } from './load.ts';
+import { limitsOf } from './tensors/tolerance.ts';
 
 /** A header may have any name, so only a file's size tells that it is no source. */
 const MAX_SOURCE_BYTES = 8e6;
@@ -54,26 +54,34 @@ const variants = Object.entries(old.variants).map(([key, variant]) => [key, { ..
 export default { ...old, variants: Object.fromEntries(variants) };
 `;
 
+/** The commit, and where a path's copy from then lies. A path outside the repository stays as it is. */
+export function treeAt(folder: string, revision: string, refuse: (why: string) => never) {
+  const root =
+    git(folder, 'rev-parse', '--show-toplevel') ?? refuse('it is not in a git repository');
+  const commit =
+    git(root, 'rev-parse', '--verify', '--quiet', '--end-of-options', `${revision}^{commit}`) ??
+    refuse('there is no such git revision');
+  const pathThen = (path: string) =>
+    isInside(root, realpathSync(path))
+      ? join(checkOut(root, commit), relative(root, realpathSync(path)))
+      : path;
+  return { root, commit, pathThen };
+}
+
 export async function operatorAt(
   operator: Operator,
   revision: string,
 ): Promise<{ operator: Operator; commit: string }> {
-  const root = git(operator.directory, 'rev-parse', '--show-toplevel');
-  const commit =
-    root &&
-    git(root, 'rev-parse', '--verify', '--quiet', '--end-of-options', `${revision}^{commit}`);
-  if (!root || !commit) {
-    const why = root ? 'nor a git revision' : `and ${operator.name} is not in a git repository`;
+  const { root, commit, pathThen } = treeAt(operator.directory, revision, (why) =>
     fail(
       'not-found',
-      `"${revision}" is not a variant of ${operator.name}, ${why}.`,
+      `"${revision}" is not a variant of ${operator.name}, nor a git revision: ${why}.`,
       `Name a commit, or one of: ${Object.keys(operator.variants).join(', ')}.`,
-    );
-  }
-  const then = (path: string) => join(checkOut(root, commit), relative(root, realpathSync(path)));
+    ),
+  );
   const file = operator.file
-    ? then(operator.file)
-    : join(then(operator.directory), 'revision.kernel.ts');
+    ? pathThen(operator.file)
+    : join(pathThen(operator.directory), 'revision.kernel.ts');
   if (!isFolder(dirname(file)))
     fail(
       'not-found',
@@ -88,9 +96,7 @@ export async function operatorAt(
     copyFileSync(operator.file, file);
   const overrides = operator.overrides && {
     ...operator.overrides,
-    includeDirs: operator.overrides.includeDirs.map((folder) =>
-      isInside(root, realpathSync(folder)) ? then(folder) : folder,
-    ),
+    includeDirs: operator.overrides.includeDirs.map(pathThen),
   };
   return { operator: await loadWith(file, overrides), commit };
 }
@@ -111,33 +117,34 @@ function referenceText({ reference, directory }: Operator, shape: Shape): string
   return files.map((path) => (isFile(path) ? sha256(readFileSync(path)) : '')).join();
 }
 
+/** What kernels are held to at one shape, each part as a text that changes when it does. */
+export function standardOf(operator: Operator, shape: Shape, isBuiltIn = !operator.file) {
+  const tensors = Object.entries(tensorSpecs(operator, shape)).filter(
+    ([, { role }]) => role !== 'scratch',
+  );
+  const each = (describe: (spec: (typeof tensors)[number][1]) => unknown) =>
+    JSON.stringify(mapValues(Object.fromEntries(tensors), describe));
+  return {
+    tensors: each(({ role, dtype, shape: dims }) => [role, dtype, dims]),
+    'the tolerance': each((spec) => isOutput(spec) && limitsOf(operator, shape, spec)),
+    'how inputs are drawn': each(({ init }) => (typeof init === 'function' ? String(init) : init)),
+    // A built-in's old reference is transpiled differently, so its text says nothing.
+    'the reference': isBuiltIn
+      ? operator.deviceReference && sha256(readText(operator.deviceReference.source))
+      : referenceText(operator, shape),
+  };
+}
+
 /** What a change did to the standard that kernels are held to. It refuses different tensors. */
 export function changedStandards(now: Operator, then: Operator, shape: Shape): string[] {
-  const [a, b] = [now, then].map((operator) => {
-    const tensors = Object.entries(tensorSpecs(operator, shape)).filter(
-      ([, { role }]) => role !== 'scratch',
-    );
-    const each = (describe: (spec: (typeof tensors)[number][1]) => unknown) =>
-      JSON.stringify(mapValues(Object.fromEntries(tensors), describe));
-    return {
-      tensors: each(({ role, dtype, shape: dims }) => [role, dtype, dims]),
-      'the tolerance': each((spec) => isOutput(spec) && limitsOf(operator, shape, spec)),
-      'how inputs are drawn': each(({ init }) =>
-        typeof init === 'function' ? String(init) : init,
-      ),
-      // A built-in's old reference is transpiled differently, so its text says nothing.
-      'the reference': now.file
-        ? referenceText(operator, shape)
-        : operator.deviceReference && sha256(readText(operator.deviceReference.source)),
-    };
-  });
-  if (a!.tensors !== b!.tensors)
+  const [a, b] = [standardOf(now, shape), standardOf(then, shape, !now.file)];
+  if (a.tensors !== b.tensors)
     fail(
       'not-comparable',
       'The tensors differ between the two revisions.',
       'Benchmark each by itself.',
     );
-  return Object.entries(a!).flatMap(([what, text]) =>
-    text === b![what as 'tensors'] ? [] : `${what} has changed`,
+  return Object.entries(a).flatMap(([what, text]) =>
+    text === b[what as 'tensors'] ? [] : `${what} has changed`,
   );
 }

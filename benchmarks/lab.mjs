@@ -1,0 +1,56 @@
+// Contenders in this process, for benchmarks that time them by a method of their own.
+import { Scope } from '../dist/core/collections.js';
+import { parsePairs, resolveShape } from '../dist/core/shape.js';
+import { openBackend } from '../dist/devices/open.js';
+import { InputSets } from '../dist/features/bench/input-sets.js';
+import { preparePeer } from '../dist/features/bench/peers.js';
+import { dispatch } from '../dist/runtime/dispatch/dispatch.js';
+import { loadCandidate, taskOf } from '../dist/runtime/executable.js';
+import { executorOn } from '../dist/runtime/executor.js';
+import { loadOperator } from '../dist/runtime/load.js';
+
+export const { backend } = openBackend('cuda');
+const executor = executorOn(backend);
+export const ROUND_US = 4000;
+
+/** Sets a contender's rounds to about `us`, and gives a function that times so many, per launch. */
+export async function calibrated(timeable, sets, us = ROUND_US) {
+  await timeable.prepare(sets);
+  await timeable.time();
+  const passUs = await timeable.time();
+  const passes = Math.max(1, Math.round(us / passUs));
+  if (passes > 1) await timeable.prepare(passes * sets);
+  const time = async (rounds = 1) => (await timeable.time(rounds)) / (rounds * passes * sets);
+  return Object.assign(time, { roundUs: passes * passUs });
+}
+
+/** The mean time of a launch over so many seconds with no pause. */
+export async function sustain(time, seconds) {
+  const pieces = [];
+  const rounds = Math.ceil(20000 / time.roundUs);
+  for (const end = performance.now() + 1000 * seconds; performance.now() < end; )
+    pieces.push(await time(rounds));
+  return pieces.reduce((sum, us) => sum + us) / pieces.length;
+}
+
+/** One shape's inputs, and ways to make contenders on them. Nothing is checked. */
+export async function openShape(name, text) {
+  const operator = await loadOperator(name);
+  const shape = resolveShape(operator, parsePairs(text));
+  const task = taskOf(executor, operator, shape);
+  const scope = new Scope();
+  const sets = scope.use(new InputSets(task, 'cold', 1));
+  return {
+    operator,
+    shape,
+    task,
+    sets: sets.count,
+    ours(request, chained = false, own = scope) {
+      const choice = dispatch(operator, shape, backend.target, { ...request, unlisted: true });
+      if (choice.kind === 'blocked') throw new Error(choice.reason);
+      return sets.timeable(loadCandidate(task, choice, { chained }), own);
+    },
+    peer: (peer) => preparePeer(peer, sets, scope),
+    close: () => scope[Symbol.dispose](),
+  };
+}
