@@ -107,6 +107,8 @@ export interface CublasGemm {
   bias?: string;
   scaleA?: string;
   scaleB?: string;
+  /** `block`: the scales are [m, k/128] and [n/128, k/128]. */
+  scaling?: 'block';
   lda?: number;
   ldb?: number;
   ldc?: number;
@@ -145,6 +147,8 @@ export interface Variant<S = Shape> {
   knobs?: Readonly<Record<string, readonly Value[]>>;
   /** `true`, or the reason why this variant cannot run the shape on the target. */
   supports?(shape: S, target: Target): boolean | string;
+  /** `false` where a later variant should be faster. Dispatch then tries this one after the others. */
+  preferred?(shape: S, target: Target): boolean;
   /** `true`, or the reason why these knobs do not go together. */
   constraint?(knobs: KnobValues, shape: S, target: Target): boolean | string;
   /** Knobs that suit the shape, in place of the defaults. `given` are those that a rule or a flag has set. */

@@ -2,7 +2,7 @@
 //   Launch        256 threads a block, along the rows of C
 //   Accumulation  f32
 //   Runs on       any GPU, and the cpu device
-#include "problem.cuh"
+#include "block_scales.cuh"
 
 __global__ void __launch_bounds__(256) gemm_naive(Size size, Operand a, Operand b, Output output) {
   const i64 index = i64(blockIdx.x) * blockDim.x + threadIdx.x, per_matrix = i64(size.m) * size.n;
@@ -13,7 +13,8 @@ __global__ void __launch_bounds__(256) gemm_naive(Size size, Operand a, Operand 
   const In* b_column = b.data + batch * b.stride + (B_MN ? column : column * b.ld);
   float sum = 0;
   for (i64 k = 0; k < size.k; ++k) {
-    sum += to_float(a_row[A_MN ? k * a.ld : k]) * to_float(b_column[B_MN ? k * b.ld : k]);
+    const float scale = BLOCK_SCALED ? output.scale_a[scales_of_row(size, batch, row) + k / SCALE_BLOCK] * output.scale_b[scales_of_column(size, batch, column) + k / SCALE_BLOCK] : 1;
+    sum += scale * to_float(a_row[A_MN ? k * a.ld : k]) * to_float(b_column[B_MN ? k * b.ld : k]);
   }
   Epilogue(output, size, batch).store<1>(&sum, row, column);
 }

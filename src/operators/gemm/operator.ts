@@ -1,3 +1,6 @@
+import { skinny } from "./skinny.ts";
+import { mapValues } from "../../core/collections.ts";
+import { SCALINGS, scaleShapes } from "./problem.ts";
 import { bytesOf } from '../../core/dtypes.ts';
 import {
   defineOperator,
@@ -34,6 +37,7 @@ export const GEMM_OPTIONAL = {
   bias: false,
   activation: 'none',
   out: 'auto',
+  scaling: 'tensor',
 } as const;
 
 function validate(shape: GemmShape): string | undefined {
@@ -43,8 +47,10 @@ function validate(shape: GemmShape): string | undefined {
     oneOf(shape, 'dtype', INPUT_DTYPES) ??
     oneOf(shape, 'layout', LAYOUTS) ??
     oneOf(shape, 'activation', ACTIVATIONS) ??
-    oneOf(shape, 'out', ['auto', 'f32']);
+    oneOf(shape, 'out', ['auto', 'f32']) ??
+    oneOf({ scaling: 'tensor', ...shape }, 'scaling', SCALINGS);
   if (problem) return problem;
+  if (shape.scaling === 'block' && shape.dtype !== 'e4m3') return 'scaling=block needs dtype=e4m3';
   for (const { tensor, rows, columns, ld, stride } of Object.values(matricesOf(shape))) {
     if (ld < columns) return `ld${tensor} must be at least ${columns}, the length of a stored row`;
     if (stride < rows * ld)
@@ -60,12 +66,17 @@ function tensors(shape: GemmShape): TensorSpecs {
     stride !== rows * ld ? [batch, stride] : batch > 1 ? [batch, rows, ld] : [rows, ld];
   // Padding between rows must come through unchanged, so a padded C is an input too.
   const kept = shape.beta !== 0 || c.stride !== shape.m * shape.n;
-  const scale: TensorSpec = { role: 'in', dtype: 'f32', shape: [1], init: { uniform: [0.5, 1.5] } };
+  const scale = (own: number[]): TensorSpec => ({
+    role: 'in',
+    dtype: 'f32',
+    shape: shape.scaling === 'block' && batch > 1 ? [batch, ...own] : own,
+    init: { uniform: [0.5, 1.5] },
+  });
   return {
     a: { role: 'in', dtype, shape: dims(a) },
     b: { role: 'in', dtype, shape: dims(b) },
     ...(shape.bias && { bias: { role: 'in', dtype: outputDtype(shape), shape: [shape.n] } }),
-    ...(dtype === 'e4m3' && { scaleA: scale, scaleB: scale }),
+    ...(dtype === 'e4m3' && mapValues(scaleShapes(shape), scale)),
     c: {
       role: kept ? 'inout' : 'out',
       dtype: outputDtype(shape),
@@ -76,7 +87,7 @@ function tensors(shape: GemmShape): TensorSpecs {
 }
 
 /** One rounding of the result, and the error of a sum of k products whose size is about √k. */
-function tolerance(shape: GemmShape): Tolerance {
+export function tolerance(shape: GemmShape): Tolerance {
   const rtol = { bf16: 2 ** -8, f16: 2 ** -11 }[outputDtype(shape) as string] ?? 2 ** -20;
   // Tensor cores truncate as they add, so their error grows with the length of the sum.
   const adding = 2e-5 * Math.max(1, shape.k / 512);
@@ -135,7 +146,7 @@ export const gemm = defineOperator<GemmShape, TensorSpecs>({
       unit: dtype === 'bf16' ? 'f16' : dtype,
     };
   },
-  variants: { wgmma, mma, tiled, naive },
+  variants: { skinny, wgmma, mma, tiled, naive },
   peers: {
     cublas: {
       cublas: (shape) => {
@@ -161,6 +172,7 @@ export const gemm = defineOperator<GemmShape, TensorSpecs>({
           strideC: c.stride,
           ...(shape.bias && { bias: 'bias' }),
           ...(shape.dtype === 'e4m3' && { scaleA: 'scaleA', scaleB: 'scaleB' }),
+          ...(shape.scaling === 'block' && { scaling: 'block' as const }),
         };
       },
     },

@@ -3,9 +3,14 @@
 //   IN, OUT        element types
 //   A_MN, B_MN     1 where the operand is stored with m (or n) contiguous, 0 where k is
 //   HAS_BIAS, HAS_BETA, ACTIVATION   what the epilogue fuses
+//   BLOCK_SCALED   1 where fp8 operands have a scale for each block (block_scales.cuh)
 #pragma once
 #include <kw/mma.cuh>
 using namespace kw;
+
+#ifndef BLOCK_SCALED
+#define BLOCK_SCALED 0
+#endif
 
 using In = IN;
 using Out = OUT;
@@ -58,7 +63,7 @@ struct Epilogue {
         m(size.m),
         n(size.n),
         alpha(output.alpha) {
-    if constexpr (is_same<In, e4m3>) alpha *= *output.scale_a * *output.scale_b;
+    if constexpr (is_same<In, e4m3> && !BLOCK_SCALED) alpha *= *output.scale_a * *output.scale_b;
   }
 
   // A thread's place in a row of C. `room` columns exist from there on: none, below the last row.

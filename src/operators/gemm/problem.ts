@@ -8,6 +8,9 @@ import type { StoredOperand } from '../tile-pipeline.ts';
 export const INPUT_DTYPES = ['bf16', 'f16', 'f32', 'tf32', 'e4m3'] as const;
 export const LAYOUTS = ['nt', 'nn', 'tn', 'tt'] as const;
 export const ACTIVATIONS = ['none', 'relu', 'gelu', 'silu'] as const;
+export const SCALINGS = ['tensor', 'block'] as const;
+/** The side of a block that shares a scale. */
+export const SCALE_BLOCK = 128;
 
 export type GemmShape = {
   m: number;
@@ -30,6 +33,8 @@ export type GemmShape = {
   activation: (typeof ACTIVATIONS)[number];
   /** `auto` is the inputs' dtype; bf16 for e4m3, and f32 for tf32. */
   out: 'auto' | 'f32';
+  /** For e4m3: one scale for each operand (the default), or for each 1×128 of A and 128×128 of B. */
+  scaling?: (typeof SCALINGS)[number];
 };
 
 export function outputDtype({ dtype, out }: Pick<GemmShape, 'dtype' | 'out'>): Dtype {
@@ -76,7 +81,15 @@ export function definesOf(shape: GemmShape, kMajor = false) {
     HAS_BIAS: shape.bias,
     HAS_BETA: shape.beta !== 0,
     ACTIVATION: ACTIVATIONS.indexOf(shape.activation),
+    BLOCK_SCALED: shape.scaling === 'block',
   };
+}
+
+/** The shapes of one product's scales. */
+export function scaleShapes({ m, n, k, scaling }: Pick<GemmShape, 'm' | 'n' | 'k' | 'scaling'>): Record<'scaleA' | 'scaleB', number[]> {
+  if (scaling !== 'block') return { scaleA: [1], scaleB: [1] };
+  const depth = ceilDiv(k, SCALE_BLOCK);
+  return { scaleA: [m, depth], scaleB: [ceilDiv(n, SCALE_BLOCK), depth] };
 }
 
 export const sizeArgument = ({ m, n, k, batch }: GemmShape) => ({ m, n, k, batch });

@@ -1,3 +1,5 @@
+import { ceilDiv } from "../../core/numbers.ts";
+import { SCALE_BLOCK } from "./problem.ts";
 import { type GemmShape, matricesOf } from './problem.ts';
 
 const ACTIVATE = {
@@ -15,7 +17,13 @@ export function gemmReference(
   const [[aAlong, aDeep], [bAlong, bDeep]] = [stored.a, stored.b].map(({ mn, ld }) =>
     mn ? [1, ld] : [ld, 1],
   ) as [[number, number], [number, number]];
-  const alpha = Math.fround(shape.alpha) * (scaleA?.[0] ?? 1) * (scaleB?.[0] ?? 1);
+  const alpha = Math.fround(shape.alpha);
+  const [across, depth] = [ceilDiv(shape.n, SCALE_BLOCK), ceilDiv(shape.k, SCALE_BLOCK)];
+  const scaleAt = (batch: number, row: number, column: number, block: number) =>
+    shape.scaling === 'block'
+      ? scaleA![(batch * shape.m + row) * depth + block]! *
+        scaleB![(batch * across + Math.floor(column / SCALE_BLOCK)) * depth + block]!
+      : (scaleA?.[0] ?? 1) * (scaleB?.[0] ?? 1);
   const beta = Math.fround(shape.beta);
   for (let batch = 0; batch < shape.batch; batch++) {
     for (let row = 0; row < shape.m; row++) {
@@ -24,7 +32,12 @@ export function gemmReference(
         const bAt = batch * stored.b.stride + column * bAlong;
         const cAt = batch * stored.c.stride + row * stored.c.ld + column;
         let sum = 0;
-        for (let k = 0; k < shape.k; k++) sum += a![aAt + k * aDeep]! * b![bAt + k * bDeep]!;
+        for (let block = 0; block < depth; block++) {
+          let part = 0;
+          for (let k = block * SCALE_BLOCK; k < Math.min(shape.k, (block + 1) * SCALE_BLOCK); k++)
+            part += a![aAt + k * aDeep]! * b![bAt + k * bDeep]!;
+          sum += part * scaleAt(batch, row, column, block);
+        }
         c![cAt] = ACTIVATE[shape.activation](
           alpha * sum + (beta ? beta * c![cAt]! : 0) + (bias?.[column] ?? 0),
         );

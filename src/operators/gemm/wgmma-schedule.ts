@@ -1,8 +1,10 @@
 /** How a tiling of the Hopper GEMM covers a shape. The plan and the cost model both start here. */
+import { SCALE_BLOCK } from "./problem.ts";
+import { canDefer, mostSums, stagingBytes, sumsPerThread } from "./staged-output.ts";
 import { bytesOf } from '../../core/dtypes.ts';
 import { ceilDiv, clamp } from '../../core/numbers.ts';
 import type { Target } from '../../core/tiers.ts';
-import { BARRIER_BYTES, consumersOf, PANEL_ROW_BYTES, stageBytes } from '../tile-pipeline.ts';
+import { BARRIER_BYTES, PANEL_ROW_BYTES, stageBytes } from '../tile-pipeline.ts';
 import {
   definesOf,
   type GemmShape,
@@ -20,6 +22,8 @@ export type Tiling = {
   SPLIT_K: number;
   /** 1 computes Cᵀ, so that BLOCK_M runs along n and BLOCK_N along m. */
   TRANSPOSED: number;
+  /** Blocks that fit on an SM. With 2, the next launch's start while this one's still run. */
+  RESIDENT: number;
 };
 
 export const TILINGS = {
@@ -29,12 +33,12 @@ export const TILINGS = {
   CLUSTER_N: [1, 2],
   SPLIT_K: [1, 2, 3, 4, 6, 8, 16],
   TRANSPOSED: [0, 1],
+  RESIDENT: [1, 2],
 };
 
-/** These two match wgmma.cu. */
-const WARP_STAGING_BYTES = 4096;
 const MAX_STAGES = 16;
-const SHARED_BYTES = 227 * 1024;
+/** An SM's shared memory, and what the driver keeps of it for each block. */
+const [SHARED_BYTES, RESERVED_BYTES] = [228 * 1024, 1024];
 /** Beyond this m, padding is too small a share to pay for the narrower stores of Cᵀ. */
 const MOST_TRANSPOSED_ROWS = 1024;
 
@@ -63,9 +67,23 @@ export type Facts = ReturnType<typeof factsOf>;
 export const oriented = (facts: Facts, { TRANSPOSED }: Tiling): Facts =>
   TRANSPOSED ? { ...facts, m: facts.n, n: facts.m, aMn: facts.bMn, bMn: facts.aMn } : facts;
 
+/** As many stages as fit. */
+export function sharedMemoryOf(
+  tileM: number,
+  tileN: number,
+  { staged, bMn }: Pick<Facts, 'staged' | 'bMn'>,
+  resident = 1,
+) {
+  const fixed = (staged ? stagingBytes(tileM) : 0) + BARRIER_BYTES;
+  const each = stageBytes(tileM, tileN, bMn);
+  const room = SHARED_BYTES / resident - RESERVED_BYTES - fixed;
+  const stages = Math.min(MAX_STAGES, Math.floor(room / each));
+  return { stages, sharedBytes: stages * each + fixed };
+}
+
 /** `facts` are oriented. */
 export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
-  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = tiling;
+  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, RESIDENT = 1 } = tiling;
   const blocks = CLUSTER_M * CLUSTER_N;
   const slots = Math.floor(target.smCount / blocks);
   const [tileM, tileN] = [BLOCK_M * CLUSTER_M, BLOCK_N * CLUSTER_N];
@@ -73,12 +91,7 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
   const tiles = facts.batch * tilesM * tilesN;
   const splitTiles = SPLIT_K > 1 ? tiles % slots : 0;
   const units = tiles + splitTiles * (SPLIT_K - 1);
-  const stagingBytes = facts.staged ? 4 * consumersOf(BLOCK_M) * WARP_STAGING_BYTES : 0;
-  const bytesPerStage = stageBytes(BLOCK_M, BLOCK_N, facts.bMn);
-  const stages = Math.min(
-    MAX_STAGES,
-    Math.floor((SHARED_BYTES - stagingBytes - BARRIER_BYTES) / bytesPerStage),
-  );
+  const memory = sharedMemoryOf(BLOCK_M, BLOCK_N, facts, RESIDENT);
   // A wave's operands are fewest when it is square. Bands of equal height avoid a thin last one.
   const squareBand = clamp(
     Math.round(Math.sqrt((slots * tileN) / tileM)),
@@ -94,15 +107,16 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
     splitTiles,
     units,
     clusters: Math.min(slots, units),
-    band: ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
-    stages,
-    sharedBytes: stages * bytesPerStage + stagingBytes + BARRIER_BYTES,
+    band: (globalThis as any).X?.band ?? ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
+    deferred: (globalThis as any).X?.defer !== 0 &&
+      units > slots && facts.staged && !facts.fused && facts.dtype !== 'e4m3' && RESIDENT === 1 && canDefer(BLOCK_M, BLOCK_N),
+    ...memory,
   };
 }
 export type Schedule = ReturnType<typeof scheduleOf>;
 
-/** The most sums that a consumer thread can hold, by the number of consumers. */
-const MOST_SUMS = [0, 192, 192, 96];
+/** The most sums that a thread can hold in half an SM's registers, by the tile's rows. */
+const MOST_RESIDENT_SUMS: Record<number, number> = { 64: 64, 128: 32 };
 
 /** Why the tiling cannot run the shape; null if it can. */
 export function whyUnfit(given: Facts, tiling: Tiling, target: Target): string | null {
@@ -114,15 +128,13 @@ export function whyUnfit(given: Facts, tiling: Tiling, target: Target): string |
   if (TRANSPOSED && (!given.staged || given.bias || given.beta !== 0 || SPLIT_K > 1))
     return 'a transposed result must be 16-bit and aligned, with no bias, beta or split';
   const facts = oriented(given, tiling);
-  const consumers = consumersOf(BLOCK_M);
-  const rowTiles = BLOCK_M / 64 / consumers;
-  const sums = ((rowTiles + Number(facts.dtype === 'e4m3')) * BLOCK_N) / 2;
+  const kept = sumsPerThread(BLOCK_M, BLOCK_N);
+  const sums = kept + (facts.dtype === 'e4m3' ? BLOCK_N / 2 : 0);
   const tight = facts.fused || !facts.staged || SPLIT_K > 1;
-  if (
-    sums > MOST_SUMS[consumers]! ||
-    (tight && (rowTiles * BLOCK_N) / 2 > (MOST_SUMS[consumers]! * 2) / 3)
-  )
-    return 'the sums do not fit the registers';
+  const most = tiling.RESIDENT > 1 ? (MOST_RESIDENT_SUMS[BLOCK_M] ?? 0) : mostSums(BLOCK_M);
+  if (sums > most || (tight && kept > (most * 2) / 3)) return 'the sums do not fit the registers';
+  if (facts.scaling === 'block' && (TRANSPOSED || BLOCK_N - (BLOCK_N & -BLOCK_N) > SCALE_BLOCK))
+    return "a block-scaled tile is not transposed, and meets at most two of B's blocks";
   if (CLUSTER_M * CLUSTER_N > 2) return 'a cluster has at most two blocks';
   if ((CLUSTER_M > 1 && facts.m <= BLOCK_M) || (CLUSTER_N > 1 && facts.n <= BLOCK_N))
     return 'half of each cluster would be idle';

@@ -1,9 +1,10 @@
 // GEMM on Hopper: persistent, warp-specialised, with TMA and wgmma.
 //   Tile          BLOCK_M x BLOCK_N x 128 bytes of k
 //   Launch        at most one block an SM, in clusters of CLUSTER_M x CLUSTER_N. A producer
-//                 warpgroup, and one to three consumers.
+//                 warpgroup, and one to three consumers. With RESIDENT 2 a block takes half an SM,
+//                 so that the next launch's can start beside it.
 //   Memory        a ring of STAGES swizzled stages, multicast within the cluster. 16-bit results
-//                 leave by TMA through each warp's staging boxes (STAGED); others from registers.
+//                 leave by TMA (STAGED: see staged_output.cuh); others from registers.
 //   Schedule      whole tiles in L2-friendly bands; then the tiles of a short last wave, each split
 //                 SPLIT_K ways along k and summed in a fixed order (split_k.cuh)
 //   Orientation   with TRANSPOSED the plan exchanges the operands, so this computes Cᵀ and stores
@@ -12,13 +13,12 @@
 //   Runs on       sm_90a. Rows of A and B start on 16 bytes (see repack.cu).
 #include <kw/tile_pipeline.cuh>
 
-#include "problem.cuh"
+#include "block_scales.cuh"
 #include "split_k.cuh"
+#include "staged_output.cuh"
 
 using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, CLUSTER_N, A_MN, B_MN>;
 
-constexpr int BOX_COLUMNS = BLOCK_N % 64 == 0 ? 64 : BLOCK_N % 32 == 0 ? 32 : 16;
-constexpr int WARP_STAGING_BYTES = STAGED ? 4096 : 0;
 constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
 
 // Counted in clusters' tiles. Units below `whole` are whole tiles; the rest are parts of split
@@ -27,6 +27,9 @@ struct Schedule {
   Divisor per_matrix, per_band, band, last_band;  // tiles in each; tile rows in each
   u32 full_bands, whole, units;
   int k_blocks;
+  int prefetched;  // k-blocks that are brought into L2 while the previous launch ends
+  bool winding;    // every other wave goes back along k, and so starts on what L2 still holds
+  bool a_passes, b_passes, c_passes;  // through L2, without pushing out what is read again
 
   static KW_INLINE u32 first_unit() { return blockIdx.x / Pipeline::BLOCKS; }
   static KW_INLINE u32 unit_step() { return gridDim.x / Pipeline::BLOCKS; }
@@ -53,61 +56,51 @@ struct Schedule {
   }
 };
 
-using WarpStaging = Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES, TRANSPOSED>;
-static_assert(!TRANSPOSED || (STAGED && SPLIT_K == 1 && !HAS_BIAS && !HAS_BETA));
-
-// Finishes a warp's strip of 16 rows, and sends it out box by box.
-KW_INLINE void store_staged(WarpStaging& staging, float (&sums)[BLOCK_N / 2],
-                            const Epilogue& epilogue, const TensorMap& c, int row, int column,
-                            int batch) {
-  const int lane = threadIdx.x % 32;
-  const Epilogue::Cursor rows[2] = {epilogue.cursor(row + lane / 4, column + lane % 4 * 2),
-                                    epilogue.cursor(row + lane / 4 + 8, column + lane % 4 * 2)};
-#pragma unroll
-  for (int first = 0; first < BLOCK_N; first += BOX_COLUMNS) {
-    float values[BOX_COLUMNS / 2];
-#pragma unroll
-    for (int i = 0; i < BOX_COLUMNS / 2; ++i)
-      values[i] = epilogue.finish(sums[first / 2 + i], rows[i / 2 % 2], first + i / 4 * 8 + i % 2);
-    staging.store(values, c, TRANSPOSED ? row : column + first, TRANSPOSED ? column + first : row,
-                  batch);
-  }
-}
+static_assert(!TRANSPOSED || (STAGED && SPLIT_K == 1 && !HAS_BIAS && !HAS_BETA && !BLOCK_SCALED));
 
 // `warp` counts the consumers' warps.
 KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const Size& size,
                        const Schedule& schedule, const Output& output, const SplitSpace& space) {
   constexpr int ROW_TILES = Pipeline::ROW_TILES;
   const int consumer = warp / 4;
-  WarpStaging staging{pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES};
+  StagedOutput<ROW_TILES, TRANSPOSED> staged(
+      pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, schedule.c_passes);
   Pipeline::Sums sums = {};
   for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
     const TileWork work = schedule.work(unit);
     const Epilogue epilogue(output, size, work.batch);
-    pipeline.consume(sums, consumer, work);
-
-    const int row = work.row + consumer * ROW_TILES * 64 + warp % 4 * 16;
-    if (row >= size.m || work.column >= size.n) continue;
+    const int top = work.row + consumer * ROW_TILES * 64, row = top + warp % 4 * 16;
+    if (top >= size.m || work.column >= size.n) {
+      pipeline.pass(work);
+      continue;
+    }
+#if BLOCK_SCALED
+    pipeline.consume_promoting(sums, consumer, work, BlockScales<ROW_TILES, 64, BLOCK_N>(output, size, work.batch, row, work.column, work.k_begin));
+#else
+    pipeline.consume(sums, consumer, work, staged);
+#endif
+    if (row >= size.m) continue;
     if (schedule.is_split(unit)) {
       const int slot =
           (schedule.split_tile(unit) * Pipeline::BLOCKS + blockIdx.x % Pipeline::BLOCKS) * 4 *
               Pipeline::CONSUMERS +
           warp;
+      staged.flush();
       finish_split<SPLIT_K>(sums, space, slot, schedule.part(unit), epilogue, row, work.column);
       break;  // A split unit is a block's last.
     }
+    if constexpr (STAGED) {
+      staged.take(sums, epilogue, row, work.column, work.batch);
+    } else {
 #pragma unroll
-    for (int i = 0; i < ROW_TILES; ++i) {
-      if constexpr (STAGED)
-        store_staged(staging, sums[i], epilogue, c, row + 64 * i, work.column, work.batch);
-      else
+      for (int i = 0; i < ROW_TILES; ++i)
         epilogue.store_fragments<BLOCK_N / 8>(sums[i], row + 64 * i, work.column);
     }
   }
-  if (STAGED) staging.drain();
+  if (STAGED) staged.drain();
 }
 
-__global__ void __launch_bounds__(Pipeline::THREADS, 1)
+__global__ void __launch_bounds__(Pipeline::THREADS, RESIDENT)
     gemm_wgmma(const __grid_constant__ Size size, const __grid_constant__ Schedule schedule,
                const __grid_constant__ Output output, const __grid_constant__ SplitSpace space,
                const __grid_constant__ OperandMaps a, const __grid_constant__ OperandMaps b,
@@ -124,17 +117,21 @@ __global__ void __launch_bounds__(Pipeline::THREADS, 1)
   pipeline.start(warp);
 
   if (warp < 4) {
-    Pipeline::become_producer();
+    if (RESIDENT == 1) Pipeline::become_producer();
     if (warp < 2 && elect_one()) {
+      Pipeline::prefetch(warp, a, b, size.m, size.n, work, schedule.prefetched);
       wait_for_previous_launch();
+      bool backwards = false;
       for (u32 unit = schedule.first_unit(); unit < schedule.units;
            work = schedule.work(unit += schedule.unit_step())) {
-        pipeline.produce(warp, a, b, size.m, size.n, work);
+        work.backwards = backwards;
+        pipeline.produce(warp, a, b, size.m, size.n, work, warp ? schedule.a_passes : schedule.b_passes);
+        backwards ^= schedule.winding;
       }
       pipeline.finish();
     }
   } else {
-    Pipeline::become_consumer();
+    if (RESIDENT == 1) Pipeline::become_consumer();
     wait_for_previous_launch();
     let_next_launch_start();
     consume(pipeline, warp - 4, c, size, schedule, output, space);

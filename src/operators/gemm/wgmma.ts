@@ -1,5 +1,6 @@
+import { outputMap } from "./staged-output.ts";
 import type { Variant } from '../../core/operator.ts';
-import { type Plan, tensorMap } from '../../core/plan.ts';
+import { type Plan } from '../../core/plan.ts';
 import { consumersOf, divisor, needsHopper, operandMaps, threadsOf } from '../tile-pipeline.ts';
 import {
   definesOf,
@@ -12,19 +13,6 @@ import {
 import { bestTiling, estimateUs } from './wgmma-cost.ts';
 import { factsOf, oriented, scheduleOf, TILINGS, type Tiling, whyUnfit } from './wgmma-schedule.ts';
 
-function outputMap(shape: GemmShape, { BLOCK_N, TRANSPOSED }: Tiling) {
-  const { ld, stride } = matricesOf(shape).c;
-  const columns = [64, 32, 16].find((width) => BLOCK_N % width === 0)!;
-  const box = TRANSPOSED ? [16, columns, 1] : [columns, 16, 1];
-  return tensorMap({
-    tensor: 'c',
-    dims: [shape.n, shape.m, shape.batch],
-    strides: [ld, stride],
-    box,
-    swizzle: (2 * box[0]!) as 32 | 64 | 128,
-  });
-}
-
 export const wgmma: Variant<GemmShape> = {
   source: './wgmma.cu',
   summary: 'persistent wgmma fed by TMA',
@@ -36,14 +24,17 @@ export const wgmma: Variant<GemmShape> = {
   estimate: (knobs, shape, target) => estimateUs(factsOf(shape), knobs as Tiling, target),
   defines(shape, knobs, target) {
     const facts = oriented(factsOf(shape), knobs as Tiling);
+    const { stages, deferred } = scheduleOf(facts, knobs as Tiling, target);
     return {
       ...definesOf(shape),
       A_MN: facts.aMn,
       B_MN: facts.bMn,
       // For a declaration that takes this variant with knobs of its own.
       TRANSPOSED: 0,
+      RESIDENT: 1,
+      DEFERRED: deferred,
       STAGED: facts.staged,
-      STAGES: scheduleOf(facts, knobs as Tiling, target).stages,
+      STAGES: stages,
     };
   },
   plan(shape, knobs, target) {
@@ -63,6 +54,11 @@ export const wgmma: Variant<GemmShape> = {
       whole: tiles - splitTiles,
       units: order.units,
       k_blocks: facts.kBlocks,
+      prefetched: (globalThis as any).X?.pre ?? 0,
+      winding: !!(globalThis as any).X?.wind,
+      a_passes: !!(globalThis as any).X?.pa,
+      b_passes: !!(globalThis as any).X?.pb,
+      c_passes: !!(globalThis as any).X?.pc,
     };
     const scratch: Plan['scratch'] = splitTiles
       ? {
@@ -81,7 +77,7 @@ export const wgmma: Variant<GemmShape> = {
       const [left, right] = TRANSPOSED ? [operands.b, operands.a] : [operands.a, operands.b];
       const a = operandMaps(left, shape.dtype, shape.batch, BLOCK_M, CLUSTER_N);
       const b = operandMaps(right, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M);
-      const c = facts.staged ? outputMap(shape, knobs as Tiling) : null;
+      const c = facts.staged ? outputMap(matricesOf(shape).c, shape.batch, BLOCK_N, TRANSPOSED === 1) : null;
       const launch = {
         kernel: 'gemm_wgmma',
         grid: [clusters * blocks],

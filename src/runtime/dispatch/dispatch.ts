@@ -1,3 +1,4 @@
+import { callDeclared } from "../../core/tensors.ts";
 import {
   type Candidate,
   completeKnobs,
@@ -61,7 +62,11 @@ type Picked = Omit<Choice, 'passedOver' | 'warnings'>;
 const kindOf = (variant: Variant) => (variant.baseline ? 'baseline' : 'tuned');
 
 function byHeuristic(operator: Operator, shape: Shape, target: Target, request: Request): Picked {
-  const rank = (name: string) => Number(operator.variants[name]!.baseline ?? false);
+  const rank = (name: string) => {
+    const { baseline, preferred } = operator.variants[name]!;
+    if (baseline) return 2;
+    return preferred && !callDeclared(operator, `${name}.preferred`, () => preferred(shape, target)) ? 1 : 0;
+  };
   const names = request.variant
     ? [request.variant]
     : Object.keys(operator.variants).sort((a, b) => rank(a) - rank(b));

@@ -144,23 +144,40 @@ KW_INLINE void prefetch(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+// How long L2 should keep the lines of a copy. Those that are `passing` give way to all others.
+struct CachePolicy {
+  u64 bits;
+  explicit KW_INLINE CachePolicy(bool passing = false) {
+    if (passing)
+      asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(bits));
+    else
+      asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(bits));
+  }
+};
+
+// Brings a box into L2. That is safe even while an earlier launch may still write it.
+KW_INLINE void prefetch_box(const TensorMap& map, int x, int y, int z) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map), "r"(x),
+               "r"(y), "r"(z)
+               : "memory");
+}
+
 // Loads a box, with coordinates innermost first. With BLOCKS above 1, every block of the cluster
 // gets it at the same address, and its bytes count on each one's barrier.
 template <int BLOCKS = 1>
 KW_INLINE void tma_load(SharedAddress to, const TensorMap& map, Barrier barrier, int x, int y,
-                        int z) {
+                        int z, CachePolicy policy = CachePolicy()) {
   if constexpr (BLOCKS == 1) {
     asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, "
-        "{%3, %4, %5}], [%2];" ::"r"(to),
-        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z)
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
+        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "l"(policy.bits)
         : "memory");
   } else {
     asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
-        "cluster"
-        " [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
-        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "h"(u16((1 << BLOCKS) - 1))
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".multicast::cluster.L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6, %7;" ::"r"(to),
+        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "h"(u16((1 << BLOCKS) - 1)), "l"(policy.bits)
         : "memory");
   }
 }
@@ -175,11 +192,11 @@ KW_INLINE void tma_load(SharedAddress to, const TensorMap& map, Barrier barrier,
 }
 
 // Stores a box, clipped to the tensor, as a group of its own.
-KW_INLINE void tma_store(const TensorMap& map, SharedAddress from, int x, int y, int z) {
+KW_INLINE void tma_store(const TensorMap& map, SharedAddress from, int x, int y, int z, CachePolicy policy = CachePolicy()) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], "
-      "[%1];\ncp.async.bulk.commit_group;" ::"l"(&map),
-      "r"(from), "r"(x), "r"(y), "r"(z)
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%2, %3, %4}], "
+      "[%1], %5;\ncp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(from), "r"(x), "r"(y), "r"(z), "l"(policy.bits)
       : "memory");
 }
 
@@ -197,37 +214,35 @@ KW_INLINE void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
 }
 
-// Writes a warp's 16 rows by COLUMNS (16, 32 or 64) accumulators as 16-bit values, in the layout of
-// a TMA box that is swizzled at its own width.
-template <class T, int COLUMNS>
-KW_INLINE void stage_rows(SharedAddress box, const float* sums) {
+// Writes a warp's 16 rows by COLUMNS (16, 32 or 64) accumulators, packed in pairs of 16 bits, in the
+// layout of a TMA box that is swizzled at its own width.
+template <int COLUMNS>
+KW_INLINE void stage_rows(SharedAddress box, const u32* pairs) {
   constexpr int ROW_BYTES = 2 * COLUMNS;
   const int lane = threadIdx.x % 32;
 #pragma unroll
   for (int step = 0; step < COLUMNS / 16; ++step) {
-    const float* d = sums + 8 * step;
+    const u32* d = pairs + 4 * step;
     const int plain = lane % 16 * ROW_BYTES + (2 * step + lane / 16) * 16;
     const int swizzled = plain ^ ((plain >> 7) & (ROW_BYTES / 16 - 1)) << 4;
     asm volatile(
         "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(box + swizzled),
-        "r"(pack2<T>(d[0], d[1])), "r"(pack2<T>(d[2], d[3])), "r"(pack2<T>(d[4], d[5])),
-        "r"(pack2<T>(d[6], d[7]))
+        "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
         : "memory");
   }
 }
 
-// The same accumulators, transposed: COLUMNS rows of 16 values, swizzled at their 32 bytes.
-template <class T, int COLUMNS>
-KW_INLINE void stage_columns(SharedAddress box, const float* sums) {
+// The same pairs, transposed: COLUMNS rows of 16 values, swizzled at their 32 bytes.
+template <int COLUMNS>
+KW_INLINE void stage_columns(SharedAddress box, const u32* pairs) {
   const int lane = threadIdx.x % 32;
   const int own = (lane / 16 * 8 + lane % 8) * 32 + (lane / 8 % 2 ^ lane / 4 % 2) * 16;
 #pragma unroll
   for (int step = 0; step < COLUMNS / 16; ++step) {
-    const float* d = sums + 8 * step;
+    const u32* d = pairs + 4 * step;
     asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
                      box + 512 * step + own),
-                 "r"(pack2<T>(d[0], d[1])), "r"(pack2<T>(d[2], d[3])), "r"(pack2<T>(d[4], d[5])),
-                 "r"(pack2<T>(d[6], d[7]))
+                 "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
                  : "memory");
   }
 }
@@ -239,19 +254,27 @@ struct Staging {
   SharedAddress boxes;
   u32 next = 0;
 
-  template <class... Coordinates>
-  KW_INLINE void store(const float (&values)[COLUMNS / 2], const TensorMap& map,
-                       Coordinates... at) {
+  // `at` is what `tma_store` takes after the box.
+  template <class... Place>
+  KW_INLINE void store(const u32 (&pairs)[COLUMNS / 4], const TensorMap& map, Place... at) {
     const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
     if (elect_one()) wait_for_store_reads<BOXES - 1>();
     __syncwarp();
     if constexpr (TRANSPOSE)
-      stage_columns<T, COLUMNS>(box, values);
+      stage_columns<COLUMNS>(box, pairs);
     else
-      stage_rows<T, COLUMNS>(box, values);
+      stage_rows<COLUMNS>(box, pairs);
     fence_async_shared();
     __syncwarp();
     if (elect_one()) tma_store(map, box, at...);
+  }
+
+  template <class... Place>
+  KW_INLINE void store(const float (&values)[COLUMNS / 2], const TensorMap& map, Place... at) {
+    u32 pairs[COLUMNS / 4];
+#pragma unroll
+    for (int i = 0; i < COLUMNS / 4; ++i) pairs[i] = pack2<T>(values[2 * i], values[2 * i + 1]);
+    store(pairs, map, at...);
   }
 
   // Shared memory must outlast the stores that read it.

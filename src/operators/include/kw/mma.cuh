@@ -41,6 +41,13 @@ KW_INLINE uint4 load_streaming(const void* from) {
 #endif
 }
 
+// Brings a line into L2. That is safe even while an earlier launch may still write it.
+KW_INLINE void prefetch_line(const void* address) {
+#ifndef KW_CPU
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // Copies `valid_bytes` (0 to 16) and fills the rest of the 16 with zeros.
 KW_INLINE void copy_async(SharedAddress to, const void* from, int valid_bytes) {
 #ifdef KW_CPU

@@ -7,11 +7,9 @@ namespace kw {
 template <class T>
 constexpr int PER_CHUNK = 16 / sizeof(T);
 
-// 16 bytes from any address, cut from the two aligned words around them. Both must be readable.
-KW_INLINE uint4 load_unaligned(const void* from) {
-  const u32 skew = reinterpret_cast<u64>(from) % 16, bits = skew % 4 * 8;
-  const uint4* aligned = reinterpret_cast<const uint4*>(static_cast<const u8*>(from) - skew);
-  const uint4 low = aligned[0], high = aligned[1];
+// The 16 bytes that start `skew` bytes into two words.
+KW_INLINE uint4 cut_between(const uint4& low, const uint4& high, u32 skew) {
+  const u32 bits = skew % 4 * 8;
   u32 w[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
 #pragma unroll
   for (int j = 0; j < 6; ++j) w[j] = skew & 8 ? w[j + 2] : w[j];
@@ -19,6 +17,13 @@ KW_INLINE uint4 load_unaligned(const void* from) {
   for (int j = 0; j < 5; ++j) w[j] = skew & 4 ? w[j + 1] : w[j];
   return {__funnelshift_r(w[0], w[1], bits), __funnelshift_r(w[1], w[2], bits),
           __funnelshift_r(w[2], w[3], bits), __funnelshift_r(w[3], w[4], bits)};
+}
+
+// 16 bytes from any address, cut from the two aligned words around them. Both must be readable.
+KW_INLINE uint4 load_unaligned(const void* from) {
+  const u32 skew = reinterpret_cast<u64>(from) % 16;
+  const uint4* aligned = reinterpret_cast<const uint4*>(static_cast<const u8*>(from) - skew);
+  return cut_between(aligned[0], aligned[1], skew);
 }
 
 template <class T>

@@ -9,6 +9,21 @@ namespace kw {
 // A block's part of a product: a tile's corner, and its k-blocks.
 struct TileWork {
   int row, column, batch, k_begin, k_end;
+  bool backwards = false;  // loads the last k-block first
+};
+
+// What a kernel may add to the main loop, by a type with these members.
+struct PlainLoop {
+  // Before a stage is multiplied.
+  KW_INLINE void prepare(SharedAddress stage, int block) const {}
+  // While the tensor cores work on one.
+  KW_INLINE void meanwhile() const {}
+};
+
+// What fp8 sums are multiplied by: `next()` gives each k-block's factors in turn.
+struct NoScales {
+  KW_INLINE NoScales next() const { return {}; }
+  KW_INLINE float of(int row_tile, int sum) const { return 1; }
 };
 
 // An operand's tensor maps. TMA fills rows beyond a matrix far more slowly than it loads real ones,
@@ -74,9 +89,11 @@ struct TilePipeline {
     static constexpr int ROWS = (MN ? BLOCK_K : EXTENT) / SHARERS;
     const TensorMap* map;  // null where the part lies wholly outside the matrix
     int first, skipped, tile_bytes;
+    int k_origin = 0;
+    CachePolicy policy;
 
-    KW_INLINE Loader(const OperandMaps& maps, int corner, int extent)
-        : skipped(blockIdx.x % SHARERS * ROWS) {
+    KW_INLINE Loader(const OperandMaps& maps, int corner, int extent, bool passing = false)
+        : skipped(blockIdx.x % SHARERS * ROWS), policy(passing) {
       first = MN ? corner : corner + skipped;
       map = MN || extent - first >= ROWS ? &maps.whole : first < extent ? &maps.edge : nullptr;
       tile_bytes = MN ? ceil_div(EXTENT, 64) * PANEL_BYTES
@@ -88,14 +105,28 @@ struct TilePipeline {
       if constexpr (MN) {
 #pragma unroll
         for (int panel = 0; panel < ceil_div(EXTENT, 64); ++panel) {
-          tma_load<SHARERS>(to + panel * PANEL_BYTES, *map, full, first + 64 * panel, k + skipped,
-                            batch);
+          tma_load<SHARERS>(to + panel * PANEL_BYTES, *map, full, first + 64 * panel, k_origin + k + skipped,
+                            batch, policy);
         }
       } else if (map) {
-        tma_load<SHARERS>(to, *map, full, k, first, batch);
+        tma_load<SHARERS>(to, *map, full, k_origin + k, first, batch, policy);
+      }
+    }
+
+    KW_INLINE void prefetch(const TileWork& work, int blocks) const {
+#pragma unroll 1
+      for (int block = work.k_begin; block < lesser(work.k_end, work.k_begin + blocks); ++block) {
+        if constexpr (MN) {
+          for (int panel = 0; panel < ceil_div(EXTENT, 64); ++panel)
+            prefetch_box(*map, first + 64 * panel, block * BLOCK_K + skipped, work.batch);
+        } else if (map) {
+          prefetch_box(*map, block * BLOCK_K, first, work.batch);
+        }
       }
     }
   };
+  using LoaderA = Loader<TILE_M, A_MN_MAJOR, BLOCKS_N>;
+  using LoaderB = Loader<TILE_N, B_MN_MAJOR, BLOCKS_M>;
 
   template <class L>
   KW_INLINE void load_tiles(const L& loader, int place, const TileWork& work) {
@@ -103,18 +134,27 @@ struct TilePipeline {
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
       ring.wait_until_empty();
       ring.full().expect(loader.tile_bytes);
-      loader.load(stages + ring.stage * STAGE_BYTES + place, ring.full(), block * BLOCK_K,
-                  work.batch);
+      const int own = work.backwards ? work.k_begin + work.k_end - 1 - block : block;
+      loader.load(stages + ring.stage * STAGE_BYTES + place, ring.full(), own * BLOCK_K, work.batch);
     }
   }
 
   // For one thread of warp 0, which loads B's n rows, and one of warp 1, which loads A's m.
   KW_INLINE void produce(int warp, const OperandMaps& a, const OperandMaps& b, int m, int n,
-                         const TileWork& work) {
+                         const TileWork& work, bool passing = false) {
     if (warp == 0)
-      load_tiles(Loader<TILE_N, B_MN_MAJOR, BLOCKS_M>(b, work.column, n), A_BYTES, work);
+      load_tiles(LoaderB(b, work.column, n, passing), A_BYTES, work);
     else
-      load_tiles(Loader<TILE_M, A_MN_MAJOR, BLOCKS_N>(a, work.row, m), 0, work);
+      load_tiles(LoaderA(a, work.row, m, passing), 0, work);
+  }
+
+  // For the same two threads: brings a tile's first k-blocks into L2.
+  static KW_INLINE void prefetch(int warp, const OperandMaps& a, const OperandMaps& b, int m, int n,
+                                 const TileWork& work, int blocks) {
+    if (warp == 0)
+      LoaderB(b, work.column, n).prefetch(work, blocks);
+    else
+      LoaderA(a, work.row, m).prefetch(work, blocks);
   }
 
   static KW_INLINE void release(Barrier empty) {
@@ -141,8 +181,9 @@ struct TilePipeline {
   }
 
   // For a whole consumer warpgroup: its rows of the tile.
-  KW_INLINE void consume(Sums& sums, int consumer, const TileWork& work) {
-    if constexpr (is_same<T, e4m3>) return consume_promoting(sums, consumer, work);
+  template <class Loop = PlainLoop>
+  KW_INLINE void consume(Sums& sums, int consumer, const TileWork& work, Loop&& loop = {}) {
+    if constexpr (is_same<T, e4m3>) return consume_promoting(sums, consumer, work, NoScales{});
     // One stage's wgmmas stay in flight while the next are issued, so a stage is released a turn
     // late.
     Barrier previous{};
@@ -150,6 +191,7 @@ struct TilePipeline {
 #pragma unroll 1
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
       ring.wait_until_full();
+      loop.prepare(stages + ring.stage * STAGE_BYTES, block);
       wgmma_fence();
 #pragma unroll
       for (int i = 0; i < ROW_TILES; ++i)
@@ -158,17 +200,29 @@ struct TilePipeline {
       wgmma_wait<1>();
       if (block > work.k_begin) release(previous);
       previous = ring.empty();
+      loop.meanwhile();
     }
     wgmma_wait<0>(sums);
     release(previous);
   }
 
+  // For a consumer that has no rows in the tile.
+  KW_INLINE void pass(const TileWork& work) {
+    for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
+      ring.wait_until_full();
+      __syncwarp();
+      release(ring.empty());
+    }
+  }
+
   // fp8 wgmma accumulates with too few bits for a long sum, so each k-block's is added in f32.
-  KW_INLINE void consume_promoting(Sums& sums, int consumer, const TileWork& work) {
+  template <class Scales>
+  KW_INLINE void consume_promoting(Sums& sums, int consumer, const TileWork& work, Scales scales) {
     float partial[TILE_N / 2] = {};
 #pragma unroll
     for (int i = 0; i < ROW_TILES * TILE_N / 2; ++i) sums[i / (TILE_N / 2)][i % (TILE_N / 2)] = 0;
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
+      const auto factors = scales.next();
       ring.wait_until_full();
 #pragma unroll
       for (int i = 0; i < ROW_TILES; ++i) {
@@ -178,7 +232,7 @@ struct TilePipeline {
         wgmma_wait<0>(partial);
         if (i == ROW_TILES - 1) release(ring.empty());
 #pragma unroll
-        for (int j = 0; j < TILE_N / 2; ++j) sums[i][j] += partial[j];
+        for (int j = 0; j < TILE_N / 2; ++j) sums[i][j] += partial[j] * factors.of(i, j);
       }
     }
   }

@@ -1,0 +1,63 @@
+// The scales of block-scaled fp8 operands: one f32 for each 1 x 128 of A, as [batch, m, k / 128],
+// and for each 128 x 128 of B, as [batch, n / 128, k / 128]. Counts are rounded up.
+#pragma once
+#include "problem.cuh"
+
+constexpr int SCALE_BLOCK = 128;
+
+// Where the scales of a row of A, or of a column of B, start. Places beyond the edge get the last.
+KW_INLINE u32 scales_of_row(const Size& size, int batch, int row) {
+  return (batch * size.m + lesser(row, size.m - 1)) * tiles_in(size.k, SCALE_BLOCK);
+}
+KW_INLINE u32 scales_of_column(const Size& size, int batch, int column) {
+  return (batch * tiles_in(size.n, SCALE_BLOCK) + lesser(column, size.n - 1) / SCALE_BLOCK) *
+         tiles_in(size.k, SCALE_BLOCK);
+}
+
+// A thread's scales, for STRIPS strips of tensor-core sums, GAP rows apart and WIDTH columns wide.
+// Each k-block's are loaded while the one before is multiplied.
+template <int STRIPS, int GAP, int WIDTH>
+struct BlockScales {
+  // Strips start at multiples of GRAIN, so B's scale changes only there, and at most once.
+  static constexpr int GRAIN = lesser(WIDTH & -WIDTH, SCALE_BLOCK), SPANS = WIDTH > GRAIN ? 2 : 1;
+  static_assert(WIDTH - GRAIN <= SCALE_BLOCK);
+
+  struct Factors {
+    float a[STRIPS][2], b[SPANS];
+    int first_span;
+
+    KW_INLINE float of(int strip, int sum) const {
+      const int column = sum / 4 * 8 / GRAIN * GRAIN;
+      return a[strip][sum / 2 % 2] * (column == 0 || column < first_span ? b[0] : b[SPANS - 1]);
+    }
+  };
+
+  const Output& output;
+  const Size& size;
+  int batch, row, column, block;
+  Factors ahead;
+
+  KW_INLINE BlockScales(const Output& output, const Size& size, int batch, int row, int column,
+                        int first_block)
+      : output(output), size(size), batch(batch), row(row + threadIdx.x % 32 / 4), column(column), block(first_block) {
+    ahead.first_span = SCALE_BLOCK - column % SCALE_BLOCK;
+    load();
+  }
+
+  KW_INLINE void load() {
+#pragma unroll
+    for (int i = 0; i < 2 * STRIPS; ++i)
+      ahead.a[i / 2][i % 2] =
+          output.scale_a[scales_of_row(size, batch, row + i / 2 * GAP + i % 2 * 8) + block];
+#pragma unroll
+    for (int i = 0; i < SPANS; ++i)
+      ahead.b[i] = output.scale_b[scales_of_column(size, batch, column + i * SCALE_BLOCK) + block];
+  }
+
+  KW_INLINE Factors next() {
+    const Factors now = ahead;
+    block = lesser(block + 1, tiles_in(size.k, SCALE_BLOCK) - 1);
+    load();
+    return now;
+  }
+};

@@ -1,0 +1,33 @@
+/** The host's side of staged_output.cuh. */
+import { type Argument, tensorMap } from '../../core/plan.ts';
+import { consumersOf, type StoredOperand } from '../tile-pipeline.ts';
+
+const WARP_STAGING_BYTES = 4096;
+/** The most sums that a consumer thread can hold, by the number of consumers. */
+const MOST_SUMS = [0, 192, 192, 96];
+
+export const stagingBytes = (tileM: number): number => 4 * consumersOf(tileM) * WARP_STAGING_BYTES;
+export const mostSums = (tileM: number): number => MOST_SUMS[consumersOf(tileM)]!;
+export const sumsPerThread = (tileM: number, tileN: number): number =>
+  (tileM * tileN) / (128 * consumersOf(tileM));
+
+/** Whether a tile's rounded results fit in registers beside the next tile's sums. */
+export const canDefer = (tileM: number, tileN: number): boolean =>
+  1.5 * sumsPerThread(tileM, tileN) <= mostSums(tileM);
+
+export function outputMap(
+  { tensor, rows, columns, ld, stride }: StoredOperand,
+  batch: number,
+  tileN: number,
+  transposed = false,
+): Argument {
+  const width = [64, 32, 16].find((candidate) => tileN % candidate === 0)!;
+  const box = transposed ? [16, width, 1] : [width, 16, 1];
+  return tensorMap({
+    tensor,
+    dims: [columns, rows, batch],
+    strides: [ld, stride],
+    box,
+    swizzle: (2 * box[0]!) as 32 | 64 | 128,
+  });
+}
