@@ -5,6 +5,8 @@ import { kw } from './support.mjs';
 
 const PEERS = {
   gemm: 'cublas',
+  'grouped-gemm': 'torch',
+  'quantize-fp8': 'torch-compile',
   attention: 'cudnn',
   'matvec-q4': 'torch',
   logp: 'torch-compile',

@@ -12,7 +12,12 @@ const MORE_SHAPES = {
   logp: ['vocab=50257,entropy=true,gradient=true'],
   sample: ['vocab=50257,dtype=f32'],
   attention: ['dim=64,dtype=f16', 'dim=256,causal=true,lengths=true,lse=true', 'seq=1,dim=256'],
+  'grouped-gemm': ['pass=input-grad,dtype=f16', 'pass=weight-grad', 'groups=64,m=2048'],
+  'quantize-fp8': ['blockRows=128,columns=1001,dtype=f32'],
   gemm: [
+    'dtype=e4m3,scaling=block',
+    'm=1,n=3071,k=767',
+    'm=16,layout=nn',
     'dtype=f16,layout=nn',
     'dtype=tf32,layout=tn',
     'dtype=e4m3',

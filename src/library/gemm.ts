@@ -1,7 +1,7 @@
 import { fail } from '../core/errors.ts';
 import { refuseUnknown } from '../core/options.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
-import type { GemmShape } from '../operators/gemm/problem.ts';
+import { type GemmShape, scaleShapes } from '../operators/gemm/problem.ts';
 import { invoke, refuseShapes, runtimeFor } from './call.ts';
 import type { CallOptions } from './runtime.ts';
 import { CALL_OPTIONS } from './runtime.ts';
@@ -15,6 +15,7 @@ const OPTIONS = [
   'beta',
   'bias',
   'activation',
+  'scaling',
   'scaleA',
   'scaleB',
   'tf32',
@@ -33,11 +34,30 @@ export interface GemmOptions extends CallOptions {
   /** One value for each column, of the result's dtype. */
   bias?: Tensor;
   activation?: GemmShape['activation'];
-  /** f32 tensors of one element, which e4m3 inputs need. */
+  /** With `block`, e4m3 inputs have a scale for each 1×128 of a and 128×128 of b. Default: `tensor`. */
+  scaling?: GemmShape['scaling'];
+  /** f32, for e4m3 inputs: one element each or, by block, [m, k/128] and [n/128, k/128], rounded up. */
   scaleA?: Tensor;
   scaleB?: Tensor;
   /** Lets f32 inputs use tensor cores, with 10 fraction bits. Without it, f32 is computed as f32. */
   tf32?: boolean;
+}
+
+/** A transposed matrix of scales has the right size, so sizes alone would not do. */
+function refuseWrongScales(
+  options: GemmOptions,
+  shape: Parameters<typeof scaleShapes>[0],
+  batch: readonly number[],
+): void {
+  for (const [name, own] of Object.entries(scaleShapes(shape))) {
+    const given = options[name as 'scaleA' | 'scaleB'];
+    const wanted = [...batch, ...own];
+    if (!given?.shape) continue;
+    if (shape.scaling === 'block' && given.shape.join() !== wanted.join())
+      refuseShapes('gemm', `a ${name} of [${wanted.join(', ')}] for block scaling`, given);
+    if (shape.scaling === 'tensor' && given.length !== 1)
+      refuseShapes('gemm', `a ${name} of one element, or scaling: 'block'`, given);
+  }
 }
 
 /** activation(alpha·a·b + beta·out + bias), summed in f32. Three dimensions make a batch. */
@@ -53,6 +73,7 @@ export function gemm(a: Tensor, b: Tensor, options: GemmOptions = {}): Tensor {
     activation = 'none',
     scaleA,
     scaleB,
+    scaling = 'tensor',
   } = options;
   const rank = a.shape.length;
   const [aFlipped, bFlipped] = [layout[0] === 't' ? 1 : 0, layout[1] === 't' ? 1 : 0];
@@ -84,9 +105,10 @@ export function gemm(a: Tensor, b: Tensor, options: GemmOptions = {}): Tensor {
     );
   if ((scaleA || scaleB) && a.dtype !== 'e4m3')
     fail('bad-argument', 'scaleA and scaleB belong to e4m3 inputs.', 'Use alpha.');
+  if (a.dtype === 'e4m3') refuseWrongScales(options, { m, n, k, scaling }, a.shape.slice(0, -2));
   const dtype = options.tf32 && a.dtype === 'f32' ? 'tf32' : a.dtype;
   const wide = (options.outDtype ?? out?.dtype) === 'f32' && !dtype.endsWith('f32');
-  const key = `${m},${n},${k},${dtype},${layout},${batch},${alpha},${beta},${bias !== undefined},${activation},${wide}`;
+  const key = `${m},${n},${k},${dtype},${layout},${batch},${alpha},${beta},${bias !== undefined},${activation},${wide},${scaling}`;
   const shapeOf = () => ({
     m,
     n,
@@ -99,6 +121,7 @@ export function gemm(a: Tensor, b: Tensor, options: GemmOptions = {}): Tensor {
     bias: bias !== undefined,
     activation,
     out: wide ? 'f32' : 'auto',
+    scaling,
   });
   const prepared = runtime.prepare(BUILT_IN.gemm!, key, shapeOf, options);
   const shapes = rank === 3 && batch === 1 ? { c: [1, m, n] } : undefined;

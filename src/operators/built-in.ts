@@ -3,9 +3,11 @@ import { packageFile } from '../system/paths.ts';
 import { attention } from './attention/operator.ts';
 import { locate } from './declaration.ts';
 import { gemm } from './gemm/operator.ts';
+import { groupedGemm } from './grouped-gemm/operator.ts';
 import { linearLogp } from './linear-logp/operator.ts';
 import { logp } from './logp/operator.ts';
 import { matvecQ4 } from './matvec-q4/operator.ts';
+import { quantizeFp8 } from './quantize-fp8/operator.ts';
 import { reduce } from './reduce/operator.ts';
 import { sample } from './sample/operator.ts';
 
@@ -26,6 +28,8 @@ export const operators = {
   linearLogp: shipped(linearLogp),
   sample: shipped(sample),
   reduce: shipped(reduce),
+  groupedGemm: shipped(groupedGemm),
+  quantizeFp8: shipped(quantizeFp8),
 };
 
 export const BUILT_IN: Readonly<Record<string, Operator>> = Object.fromEntries(

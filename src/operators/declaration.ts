@@ -39,6 +39,7 @@ const variant = z
       summary: text.optional(),
       knobs: z.record(identifier, list(value).min(1, 'must list at least one value')).optional(),
       supports: callback.optional(),
+      preferred: callback.optional(),
       constraint: callback.optional(),
       suggest: callback.optional(),
       estimate: callback.optional(),

@@ -26,13 +26,17 @@ export interface StoredOperand {
   mn: boolean;
 }
 
-/** The maps for tiles of `extent` along m or n, of which each of `sharers` blocks loads its part. */
+/**
+ * The maps for tiles of `extent` along m or n, of which each of `sharers` blocks loads its part.
+ * Tiles that may start `anywhere` have no use for an edge.
+ */
 export function operandMaps(
   operand: StoredOperand,
   dtype: Dtype,
   batch: number,
   extent: number,
   sharers: number,
+  anywhere = false,
 ): Argument {
   const { tensor, rows, columns, ld, stride, mn } = operand;
   const inner = PANEL_ROW_BYTES / bytesOf(dtype);
@@ -46,8 +50,8 @@ export function operandMaps(
       swizzle: 128,
     });
   return {
-    whole: mn || rows >= part ? map(part) : null,
-    edge: !mn && rows % part ? map(rows % part) : null,
+    whole: mn || anywhere || rows >= part ? map(part) : null,
+    edge: !mn && !anywhere && rows % part ? map(rows % part) : null,
   };
 }
 

@@ -1,8 +1,10 @@
 /** cuBLAS as a peer: cublasGemmEx where it can, cuBLASLt for fp8 and fused epilogues. */
+
 import { dirname } from 'node:path';
 import { Scope } from '../../core/collections.ts';
 import type { Dtype } from '../../core/dtypes.ts';
 import { fail, messageOf } from '../../core/errors.ts';
+import { ceilDiv, roundUp } from '../../core/numbers.ts';
 import type { CublasGemm, TensorSpecs } from '../../core/operator.ts';
 import { bindFunctions, loadLibrary, receive, receiveInt, receiveWord } from '../native.ts';
 import type { Addresses } from '../program.ts';
@@ -33,7 +35,17 @@ const LT = {
 const WORKSPACE_BYTES = 32 << 20;
 const DATA_TYPES: Partial<Record<Dtype, number>> = { f32: 0, tf32: 0, f16: 2, bf16: 14, e4m3: 28 };
 const [COMPUTE_F32, COMPUTE_TF32, DEFAULT_ALGORITHM] = [68, 77, -1];
-const DESCRIPTOR = { transA: 3, transB: 4, epilogue: 7, bias: 8, scaleA: 17, scaleB: 18 };
+const DESCRIPTOR = {
+  transA: 3,
+  transB: 4,
+  epilogue: 7,
+  bias: 8,
+  scaleA: 17,
+  scaleB: 18,
+  scalingA: 31,
+  scalingB: 32,
+};
+const [BY_1_X_128, BY_128_X_128] = [4, 5];
 const LAYOUT = { batch: 5, batchStride: 6 };
 const [BIAS_EPILOGUE, MAX_WORKSPACE_PREFERENCE, HEURISTIC_BYTES] = [4, 1, 96];
 const ACTIVATION_EPILOGUES: Record<string, number> = { none: 0, relu: 2, gelu: 32 };
@@ -111,6 +123,35 @@ export class Cublas implements Disposable {
     this.version = `cuBLAS ${Math.floor(version / 1e4)}.${Math.floor(version / 100) % 100}.${version % 100}`;
   }
 
+  /**
+   * Copies block scales into cuBLAS's own layouts: A's with m contiguous, and B's with rows padded to
+   * four. It gives the addresses to run the product on.
+   */
+  withOwnScales(
+    { m, n, k, scaling, scaleA, scaleB }: CublasGemm,
+    addresses: Addresses,
+    scope: Scope,
+  ): Addresses {
+    if (!scaling || !scaleA || !scaleB) return addresses;
+    const depth = ceilDiv(k, 128);
+    const moved = (name: string, rows: number, down: number, along: number) => {
+      const from = new Float32Array(
+        Uint8Array.from(this.backend.read(addresses[name]!, 4 * rows * depth)).buffer,
+      );
+      const to = new Float32Array(rows * roundUp(depth, 4));
+      for (const [i, scale] of from.entries())
+        to[Math.floor(i / depth) * down + (i % depth) * along] = scale;
+      const { address } = scope.use(this.backend.allocate(to.byteLength));
+      this.backend.write(address, new Uint8Array(to.buffer));
+      return address;
+    };
+    return {
+      ...addresses,
+      [scaleA]: moved(scaleA, m, 1, m),
+      [scaleB]: moved(scaleB, ceilDiv(n, 128), roundUp(depth, 4), 1),
+    };
+  }
+
   /** Returns a function that enqueues the product. */
   gemm(problem: CublasGemm, tensors: TensorSpecs): (addresses: Addresses) => void {
     const { m, n, k, batch = 1, bias, activation = 'none' } = problem;
@@ -146,6 +187,11 @@ export class Cublas implements Disposable {
     set('transA', int(first.op));
     set('transB', int(second.op));
     set('epilogue', int(epilogue + (problem.bias ? BIAS_EPILOGUE : 0) || 1));
+    if (problem.scaling) {
+      if (batch > 1) check(15);
+      set('scalingA', int(BY_128_X_128));
+      set('scalingB', int(BY_1_X_128));
+    }
     const [a, b, c] = [first, second, out].map(({ type, inner, stored, ld, stride }) => {
       const layout = receiveWord((to) =>
         check(lt.cublasLtMatrixLayoutCreate(to, type, inner, stored, ld)),

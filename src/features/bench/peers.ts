@@ -1,5 +1,6 @@
 import { mapValues, remember, Scope } from '../../core/collections.ts';
 import { fail, pick } from '../../core/errors.ts';
+import { range } from '../../core/numbers.ts';
 import { callDeclared, isOutput, sizeOf } from '../../core/tensors.ts';
 import type { Backend } from '../../devices/backend.ts';
 import { CudaBackend } from '../../devices/cuda/backend.ts';
@@ -58,10 +59,14 @@ export async function preparePeer(name: string, sets: InputSets, scope: Scope): 
     if (!(backend instanceof CudaBackend))
       fail('no-device', 'cuBLAS needs a GPU.', 'Run it with --device cuda.');
     const library = remember(libraries, backend, () => new Cublas(backend));
-    const run = library.gemm(
-      callDeclared(operator, `peers.${name}`, () => peer.cublas(shape)),
-      tensors,
+    const problem = callDeclared(operator, `peers.${name}`, () => peer.cublas(shape));
+    const enqueue = library.gemm(problem, tensors);
+    const ownSets = new Map(
+      range(sets.count)
+        .map(sets.addressesOf, sets)
+        .map((given) => [given[problem.a], library.withOwnScales(problem, given, scope)]),
     );
+    const run: Executable['run'] = (given) => enqueue(ownSets.get(given[problem.a])!);
     const outputs = firstOutputs(sets, run, scope);
     using twice = backend.record(() => [0, 1].map((set) => run(sets.addressesOf(set))));
     return {

@@ -1,8 +1,10 @@
 /** A model's sizes and a grid of batches, lengths, vocabularies and dtypes, as operators' shapes. */
+
 import { combinations } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
 import type { Shape } from '../../core/operator.ts';
 import { formatPairs, parseValue } from '../../core/shape.ts';
+import { PASSES } from '../../operators/grouped-gemm/problem.ts';
 
 export interface Workload {
   operator: string;
@@ -16,33 +18,65 @@ const model = (
   kvHeads: number,
   vocab: number,
   length = 2048,
-) => ({ hidden, inner, heads, kvHeads, vocab, length });
+) => ({
+  hidden,
+  inner,
+  dim: hidden / heads,
+  heads,
+  kvHeads,
+  vocab,
+  length,
+  experts: 0,
+  active: 0,
+  fp8: false,
+});
 
 export const PRESETS = {
   smoke: model(128, 256, 2, 1, 1000, 32),
   'llama3-8b': model(4096, 14336, 32, 8, 128256),
   'llama3-70b': model(8192, 28672, 64, 8, 128256),
   'qwen2.5-7b': model(3584, 18944, 28, 4, 152064),
+  'mixtral-8x7b': { ...model(4096, 14336, 32, 8, 32000), experts: 8, active: 2 },
+  'qwen3-30b-a3b-fp8': {
+    ...model(2048, 768, 32, 4, 151936),
+    dim: 128,
+    experts: 128,
+    active: 8,
+    fp8: true,
+  },
 };
 
 type Point = ReturnType<typeof model> & { batch: number; dtype: string };
 
-const attention = ({ batch, heads, kvHeads, hidden, length, dtype }: Point, seq: number) => ({
+const attention = ({ batch, heads, kvHeads, dim, length, dtype }: Point, seq: number) => ({
   batch,
   heads,
   kvHeads,
   seq,
   kvSeq: length,
-  dim: hidden / heads,
+  dim,
   causal: seq > 1,
   dtype,
 });
 
 /** Prefill and training take batch·length tokens. Decoding takes one for each sequence. */
 const SHAPES: Record<string, (point: Point) => Shape[]> = {
-  gemm: ({ batch, length, inner, hidden, dtype }) => [
-    { m: batch * length, n: inner, k: hidden, dtype },
+  gemm: ({ batch, length, inner, hidden, dtype, fp8, heads, dim }) => [
+    fp8
+      ? { m: batch * length, n: heads * dim, k: hidden, dtype: 'e4m3', scaling: 'block' }
+      : { m: batch * length, n: inner, k: hidden, dtype },
   ],
+  'grouped-gemm': ({ batch, length, inner, hidden, dtype, experts, active }) =>
+    (experts ? PASSES : []).map((pass) => ({
+      groups: experts,
+      m: batch * length * active,
+      n: inner,
+      k: hidden,
+      dtype,
+      pass,
+    })),
+  'quantize-fp8': ({ batch, length, hidden, dtype, fp8 }) =>
+    fp8 ? [{ rows: batch * length, columns: hidden, dtype }] : [],
   attention: (point) => [attention(point, point.length), attention(point, 1)],
   'matvec-q4': ({ batch, inner, hidden, dtype }) => [{ m: batch, n: inner, k: hidden, dtype }],
   logp: ({ batch, length, vocab, dtype }) => [{ tokens: batch * length, vocab, dtype }],

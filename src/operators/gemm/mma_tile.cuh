@@ -111,65 +111,99 @@ using Sums = float[WARP_M / 16][WARP_N / 2];
 KW_INLINE int warp_row() { return threadIdx.x / 32 / (BLOCK_N / WARP_N) * WARP_M; }
 KW_INLINE int warp_column() { return threadIdx.x / 32 % (BLOCK_N / WARP_N) * WARP_N; }
 
-KW_INLINE TileIndex own_tile(const Size& size) {
-  return tile_at(blockIdx.x, tiles_in(size.m, BLOCK_M), tiles_in(size.n, BLOCK_N), BAND);
+KW_INLINE TileIndex tile_of(const Size& size, u32 index) {
+  return tile_at(index, tiles_in(size.m, BLOCK_M), tiles_in(size.n, BLOCK_N), BAND);
 }
 
-// Adds the tile's product to `sums`. It uses STAGES x STAGE_BYTES of dynamic shared memory.
-KW_INLINE void multiply_tile(Sums& sums, const Size& size, const Operand& a, const Operand& b,
-                             const TileIndex& tile) {
-  extern __shared__ __align__(128) u8 shared[];
-  const SharedAddress ring = shared_address(shared);
-  const int row = warp_row(), column = warp_column();
-  TilesA a_tiles(a, tile.batch, tile.m * BLOCK_M, size.m);
-  TilesB b_tiles(b, tile.batch, tile.n * BLOCK_N, size.n);
-  wait_for_previous_launch();
+// One tile's product. Making it starts the first copies, so other work can hide their latency. It
+// uses STAGES x STAGE_BYTES of dynamic shared memory.
+struct TileProduct {
+  TilesA a_tiles;
+  TilesB b_tiles;
+  int uncopied, reading = 0, writing = STAGES - 1;
+  bool is_whole;
 
-  int uncopied = size.k;
-  auto copy_part = [&](bool bounded, int stage, int part) {
-    a_tiles.copy_part(bounded, ring + stage * STAGE_BYTES, part, uncopied);
-    b_tiles.copy_part(bounded, ring + stage * STAGE_BYTES + A_BYTES, part, uncopied);
-    if (part == K_STEPS - 1) commit_copies(), uncopied -= BLOCK_K;
-  };
+  static KW_INLINE SharedAddress stage_at(int stage) {
+    extern __shared__ __align__(128) u8 shared[];
+    return shared_address(shared) + stage * STAGE_BYTES;
+  }
+
+  KW_INLINE TileProduct(const Size& size, const Operand& a, const Operand& b, const TileIndex& tile)
+      : a_tiles(a, tile.batch, tile.m * BLOCK_M, size.m),
+        b_tiles(b, tile.batch, tile.n * BLOCK_N, size.n),
+        uncopied(size.k),
+        is_whole(size.m - tile.m * BLOCK_M >= BLOCK_M && size.n - tile.n * BLOCK_N >= BLOCK_N) {
 #pragma unroll
-  for (int i = 0; i < (STAGES - 1) * K_STEPS; ++i) copy_part(true, i / K_STEPS, i % K_STEPS);
-  wait_for_copies<STAGES - 2>();
-  __syncthreads();
+    for (int i = 0; i < (STAGES - 1) * K_STEPS; ++i) copy_part(true, i / K_STEPS, i % K_STEPS);
+  }
 
-  int reading = 0, writing = STAGES - 1;
-  auto next_stage = [&] {
+  KW_INLINE void copy_part(bool bounded, int stage, int part) {
+    a_tiles.copy_part(bounded, stage_at(stage), part, uncopied);
+    b_tiles.copy_part(bounded, stage_at(stage) + A_BYTES, part, uncopied);
+    if (part == K_STEPS - 1) commit_copies(), uncopied -= BLOCK_K;
+  }
+
+  KW_INLINE void next_stage() {
     wait_for_copies<STAGES - 2>();
     __syncthreads();
     writing = reading;
     reading = reading == STAGES - 1 ? 0 : reading + 1;
-  };
+  }
 
-  // Whole 16-bit tiles. Without bounds, there are registers to load each fragment a step ahead.
-  if (sizeof(In) == 2 && size.m - tile.m * BLOCK_M >= BLOCK_M &&
-      size.n - tile.n * BLOCK_N >= BLOCK_N) {
+  // Without bounds, there are registers to load each fragment a step ahead.
+  KW_INLINE void add_whole_blocks(Sums& sums) {
     Fragments fragments[2];
-    fragments[0].load(ring, row, column, 0);
+    fragments[0].load(stage_at(0), warp_row(), warp_column(), 0);
     while (uncopied >= BLOCK_K) {
 #pragma unroll
       for (int step = 0; step < K_STEPS; ++step) {
         if (step == K_STEPS - 1) copy_part(false, writing, step), next_stage();
-        fragments[(step + 1) % 2].load(ring + reading * STAGE_BYTES, row, column,
+        fragments[(step + 1) % 2].load(stage_at(reading), warp_row(), warp_column(),
                                        (step + 1) % K_STEPS);
         if (step < K_STEPS - 1) copy_part(false, writing, step);
         fragments[step % 2].multiply(sums);
       }
     }
   }
-  // Edge tiles, the other types, and the end of k.
-  while (uncopied > (1 - STAGES) * BLOCK_K) {
+
+  KW_INLINE void add_block(Sums& sums) {
 #pragma unroll
     for (int step = 0; step < K_STEPS; ++step) {
       Fragments fragments;
-      fragments.load(ring + reading * STAGE_BYTES, row, column, step);
+      fragments.load(stage_at(reading), warp_row(), warp_column(), step);
       copy_part(true, writing, step);
       fragments.multiply(sums);
     }
     next_stage();
   }
-  wait_for_copies<0>();
+
+  // `scales` are a BlockScales, where the operands are block-scaled.
+  template <class Scales = int>
+  KW_INLINE void add_to(Sums& sums, Scales scales = {}) {
+    wait_for_copies<STAGES - 2>();
+    __syncthreads();
+    if (sizeof(In) == 2 && is_whole) add_whole_blocks(sums);
+    while (uncopied > (1 - STAGES) * BLOCK_K) {
+      if constexpr (is_same<Scales, int>) {
+        add_block(sums);
+      } else {
+        const auto factors = scales.next();
+        Sums partial = {};
+        add_block(partial);
+#pragma unroll
+        for (int i = 0; i < WARP_M / 16; ++i) {
+#pragma unroll
+          for (int j = 0; j < WARP_N / 2; ++j) sums[i][j] += partial[i][j] * factors.of(i, j);
+        }
+      }
+    }
+    wait_for_copies<0>();
+  }
+};
+
+// Finishes this warp's part of the tile at (top, left).
+KW_INLINE void store_tile(const Sums& sums, const Epilogue& epilogue, int top, int left) {
+#pragma unroll
+  for (int i = 0; i < WARP_M / 16; ++i)
+    epilogue.store_fragments<WARP_N / 8>(sums[i], top + warp_row() + 16 * i, left + warp_column());
 }

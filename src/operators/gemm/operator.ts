@@ -1,6 +1,4 @@
-import { skinny } from "./skinny.ts";
-import { mapValues } from "../../core/collections.ts";
-import { SCALINGS, scaleShapes } from "./problem.ts";
+import { mapValues } from '../../core/collections.ts';
 import { bytesOf } from '../../core/dtypes.ts';
 import {
   defineOperator,
@@ -20,8 +18,11 @@ import {
   matricesOf,
   outputDtype,
   plainArguments,
+  SCALINGS,
+  scaleShapes,
 } from './problem.ts';
 import { gemmReference } from './reference.ts';
+import { skinny } from './skinny.ts';
 import { wgmma } from './wgmma.ts';
 
 export const GEMM_OPTIONAL = {
@@ -87,7 +88,9 @@ function tensors(shape: GemmShape): TensorSpecs {
 }
 
 /** One rounding of the result, and the error of a sum of k products whose size is about √k. */
-export function tolerance(shape: GemmShape): Tolerance {
+export function tolerance(
+  shape: Pick<GemmShape, 'k' | 'dtype' | 'out' | 'alpha' | 'beta'>,
+): Tolerance {
   const rtol = { bf16: 2 ** -8, f16: 2 ** -11 }[outputDtype(shape) as string] ?? 2 ** -20;
   // Tensor cores truncate as they add, so their error grows with the length of the sum.
   const adding = 2e-5 * Math.max(1, shape.k / 512);

@@ -1,7 +1,10 @@
 /** The variants that need nothing of Hopper. The cpu device runs them too. */
+
 import { ceilDiv } from '../../core/numbers.ts';
 import type { KnobValues, Variant } from '../../core/operator.ts';
+import type { Launch } from '../../core/plan.ts';
 import type { Target } from '../../core/tiers.ts';
+import { MMA_TILINGS, mmaGeometry } from './mma-tile.ts';
 import {
   definesOf,
   type GemmShape,
@@ -13,24 +16,15 @@ import {
 export const tileCount = ({ m, n, batch }: GemmShape, { BLOCK_M, BLOCK_N }: KnobValues): number =>
   batch * ceilDiv(m, BLOCK_M) * ceilDiv(n, BLOCK_N);
 
-function onePerTile(
+const tiledPlan = (
   kernel: string,
   shape: GemmShape,
-  knobs: KnobValues,
   target: Target,
-  threads: number,
-  sharedBytes: number,
-) {
-  return withAlignedOperands(shape, target, (operands) => ({
-    launch: {
-      kernel,
-      grid: [tileCount(shape, knobs)],
-      block: [threads],
-      sharedBytes,
-      args: plainArguments(shape, operands),
-    },
+  geometry: Pick<Launch, 'grid' | 'block' | 'sharedBytes'>,
+) =>
+  withAlignedOperands(shape, target, (operands) => ({
+    launch: { kernel, ...geometry, args: plainArguments(shape, operands) },
   }));
-}
 
 /** The first, and largest, of the tilings that gives every SM a block; else the last. */
 const firstThatFills = <K extends KnobValues>(tilings: K[], shape: GemmShape, target: Target): K =>
@@ -88,27 +82,25 @@ export const tiled: Variant<GemmShape> = {
     ),
   defines: (shape) => definesOf(shape),
   plan: (shape, knobs, target) =>
-    onePerTile(
-      'gemm_tiled',
-      shape,
-      knobs,
-      target,
-      tiledThreads(knobs),
-      2 * 4 * knobs.BLOCK_K * (knobs.BLOCK_M + knobs.BLOCK_N + 8),
-    ),
+    tiledPlan('gemm_tiled', shape, target, {
+      grid: [tileCount(shape, knobs)],
+      block: [tiledThreads(knobs)],
+      sharedBytes: 2 * 4 * knobs.BLOCK_K * (knobs.BLOCK_M + knobs.BLOCK_N + 8),
+    }),
 };
 
 export const mma: Variant<GemmShape> = {
   source: './mma.cu',
   summary: 'mma.sync fed by cp.async',
-  knobs: { BLOCK_M: [128, 64, 256], BLOCK_N: [128, 64, 256], STAGES: [3, 2, 4, 5] },
+  knobs: MMA_TILINGS,
   supports({ dtype }, { capability, arch }) {
     if (dtype === 'f32') return 'f32 is never computed as tf32';
     if (capability < 80) return 'needs sm_80';
     return dtype !== 'e4m3' || capability >= 89 || arch === 'cpu' || 'e4m3 needs sm_89';
   },
-  constraint: ({ BLOCK_M, BLOCK_N }) =>
-    BLOCK_M * BLOCK_N <= 128 * 256 || 'the sums do not fit the registers',
+  constraint: ({ BLOCK_M, BLOCK_N }, { scaling }) =>
+    BLOCK_M * BLOCK_N <= (scaling === 'block' ? 64 * 128 : 128 * 256) ||
+    'the sums do not fit the registers',
   suggest: (shape, target) =>
     firstThatFills(
       [
@@ -123,16 +115,6 @@ export const mma: Variant<GemmShape> = {
       target,
     ),
   defines: (shape) => definesOf(shape, needsKMajor(shape)),
-  plan(shape, knobs, target) {
-    const { BLOCK_M, BLOCK_N, STAGES } = knobs;
-    const warps = Math.max(2, BLOCK_M / 64) * Math.max(2, BLOCK_N / 64);
-    return onePerTile(
-      'gemm_mma',
-      shape,
-      knobs,
-      target,
-      32 * warps,
-      STAGES * 128 * (BLOCK_M + BLOCK_N),
-    );
-  },
+  plan: (shape, knobs, target) =>
+    tiledPlan('gemm_mma', shape, target, mmaGeometry(knobs, tileCount(shape, knobs), target)),
 };

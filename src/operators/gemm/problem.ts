@@ -86,7 +86,12 @@ export function definesOf(shape: GemmShape, kMajor = false) {
 }
 
 /** The shapes of one product's scales. */
-export function scaleShapes({ m, n, k, scaling }: Pick<GemmShape, 'm' | 'n' | 'k' | 'scaling'>): Record<'scaleA' | 'scaleB', number[]> {
+export function scaleShapes({
+  m,
+  n,
+  k,
+  scaling,
+}: Pick<GemmShape, 'm' | 'n' | 'k' | 'scaling'>): Record<'scaleA' | 'scaleB', number[]> {
   if (scaling !== 'block') return { scaleA: [1], scaleB: [1] };
   const depth = ceilDiv(k, SCALE_BLOCK);
   return { scaleA: [m, depth], scaleB: [ceilDiv(n, SCALE_BLOCK), depth] };

@@ -1,6 +1,5 @@
-import { ceilDiv } from "../../core/numbers.ts";
-import { SCALE_BLOCK } from "./problem.ts";
-import { type GemmShape, matricesOf } from './problem.ts';
+import { ceilDiv } from '../../core/numbers.ts';
+import { type GemmShape, matricesOf, SCALE_BLOCK } from './problem.ts';
 
 const ACTIVATE = {
   none: (x: number) => x,

@@ -1,11 +1,12 @@
 import { ceilDiv } from '../../core/numbers.ts';
-import type { Variant } from '../../core/operator.ts';
+import type { Knobs, Variant } from '../../core/operator.ts';
 import { needsAmpere, type StoredOperand } from '../tile-pipeline.ts';
 import { definesOf, type GemmShape, isAligned, matricesOf, plainArguments } from './problem.ts';
 
 const MOST_ROWS = 16;
 
-const inChunks = (operand: StoredOperand) => isAligned(operand, 'bf16') && operand.columns % 8 === 0;
+const inChunks = (operand: StoredOperand) =>
+  isAligned(operand, 'bf16') && operand.columns % 8 === 0;
 
 function factsOf(shape: GemmShape) {
   const { a, b } = matricesOf(shape);
@@ -29,8 +30,12 @@ export const skinny: Variant<GemmShape> = {
     const words = DEPTH * (TILES * (B_ALIGNED ? 1 : 2) + HALVES * (A_ALIGNED ? 1 : 2));
     return words <= (WARPS > 8 ? 16 : 32) || 'the loads in flight do not fit the registers';
   },
-  suggest: (shape) => (shape.layout[1] === 'n' ? { TILES: 8, WARPS: 8, DEPTH: 1 } : {}),
-  defines: (shape) => ({ ...definesOf(shape), ...factsOf(shape), PREFETCHED: (globalThis as any).X?.pre ?? 1 }),
+  suggest: (shape): Knobs => (shape.layout[1] === 'n' ? { TILES: 8, WARPS: 8, DEPTH: 1 } : {}),
+  defines: (shape) => ({
+    ...definesOf(shape),
+    ...factsOf(shape),
+    PREFETCHED: (globalThis as any).X?.pre ?? 1,
+  }),
   plan: (shape, { TILES, WARPS }) => [
     {
       kernel: 'gemm_skinny',

@@ -9,22 +9,39 @@
 constexpr int BOX_COLUMNS = BLOCK_N % 64 == 0 ? 64 : BLOCK_N % 32 == 0 ? 32 : 16;
 constexpr int WARP_STAGING_BYTES = STAGED ? 4096 : 0;
 
-template <int STRIPS, bool TRANSPOSE = false>
+// With RAGGED, a product's rows may end inside the tensor. TMA cannot stop there, so a box that
+// crosses the end leaves by plain stores.
+template <int STRIPS, bool TRANSPOSE = false, bool RAGGED = false>
 struct StagedOutput : PlainLoop {
   static constexpr int ACROSS = BLOCK_N / BOX_COLUMNS, BOXES = STRIPS * ACROSS;
   using Box = u32[BOX_COLUMNS / 4];
 
   Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES, TRANSPOSE> staging;
   const TensorMap& map;
+  const Output& output;
   bool passing;
   Box held[DEFERRED ? BOXES : 1] = {};
-  int row = 0, column = 0, batch = 0, sent = BOXES;
+  int row = 0, column = 0, batch = 0, sent = BOXES, rows = 0, columns = 0;
 
-  KW_INLINE StagedOutput(SharedAddress boxes, const TensorMap& map, bool passing)
-      : staging{boxes}, map(map), passing(passing) {}
+  KW_INLINE StagedOutput(SharedAddress boxes, const TensorMap& map, const Output& output, bool passing)
+      : staging{boxes}, map(map), output(output), passing(passing) {}
+
+  KW_INLINE void store_plainly(const Box& box, int top, int left) const {
+    const int lane = threadIdx.x % 32;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int own = top + 8 * half + lane / 4;
+      u32* to = reinterpret_cast<u32*>(output.data + own * output.ld + left) + lane % 4;
+#pragma unroll
+      for (int i = 0; i < BOX_COLUMNS / 8; ++i) {
+        if (own < rows && left + 8 * i < columns) to[4 * i] = box[2 * i + half];
+      }
+    }
+  }
 
   KW_INLINE void send(const Box& box, int index) {
     const int top = row + index / ACROSS * 64, left = column + index % ACROSS * BOX_COLUMNS;
+    if (RAGGED && top + 16 > rows) return store_plainly(box, top, left);
     staging.store(box, map, TRANSPOSE ? top : left, TRANSPOSE ? left : top, batch,
                   CachePolicy(passing));
   }
@@ -34,7 +51,7 @@ struct StagedOutput : PlainLoop {
                       int left, int matrix) {
     flush();
     const int lane = threadIdx.x % 32;
-    row = top, column = left, batch = matrix;
+    row = top, column = left, batch = matrix, rows = epilogue.m, columns = epilogue.n;
 #pragma unroll
     for (int index = 0; index < BOXES; ++index) {
       const int strip = index / ACROSS, first = index % ACROSS * BOX_COLUMNS;

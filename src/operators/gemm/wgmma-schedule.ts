@@ -1,6 +1,5 @@
 /** How a tiling of the Hopper GEMM covers a shape. The plan and the cost model both start here. */
-import { SCALE_BLOCK } from "./problem.ts";
-import { canDefer, mostSums, stagingBytes, sumsPerThread } from "./staged-output.ts";
+
 import { bytesOf } from '../../core/dtypes.ts';
 import { ceilDiv, clamp } from '../../core/numbers.ts';
 import type { Target } from '../../core/tiers.ts';
@@ -12,7 +11,9 @@ import {
   matricesOf,
   needsKMajor,
   outputDtype,
+  SCALE_BLOCK,
 } from './problem.ts';
+import { canDefer, mostSums, stagingBytes, sumsPerThread } from './staged-output.ts';
 
 export type Tiling = {
   BLOCK_M: number;
@@ -107,9 +108,16 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
     splitTiles,
     units,
     clusters: Math.min(slots, units),
-    band: (globalThis as any).X?.band ?? ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
-    deferred: (globalThis as any).X?.defer !== 0 &&
-      units > slots && facts.staged && !facts.fused && facts.dtype !== 'e4m3' && RESIDENT === 1 && canDefer(BLOCK_M, BLOCK_N),
+    band:
+      (globalThis as any).X?.band ?? ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
+    deferred:
+      (globalThis as any).X?.defer !== 0 &&
+      units > slots &&
+      facts.staged &&
+      !facts.fused &&
+      facts.dtype !== 'e4m3' &&
+      RESIDENT === 1 &&
+      canDefer(BLOCK_M, BLOCK_N),
     ...memory,
   };
 }

@@ -64,7 +64,7 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
   constexpr int ROW_TILES = Pipeline::ROW_TILES;
   const int consumer = warp / 4;
   StagedOutput<ROW_TILES, TRANSPOSED> staged(
-      pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, schedule.c_passes);
+      pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, output, schedule.c_passes);
   Pipeline::Sums sums = {};
   for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
     const TileWork work = schedule.work(unit);

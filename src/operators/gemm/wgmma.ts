@@ -1,6 +1,5 @@
-import { outputMap } from "./staged-output.ts";
 import type { Variant } from '../../core/operator.ts';
-import { type Plan } from '../../core/plan.ts';
+import type { Plan } from '../../core/plan.ts';
 import { consumersOf, divisor, needsHopper, operandMaps, threadsOf } from '../tile-pipeline.ts';
 import {
   definesOf,
@@ -10,6 +9,7 @@ import {
   sizeArgument,
   withAlignedOperands,
 } from './problem.ts';
+import { outputMap } from './staged-output.ts';
 import { bestTiling, estimateUs } from './wgmma-cost.ts';
 import { factsOf, oriented, scheduleOf, TILINGS, type Tiling, whyUnfit } from './wgmma-schedule.ts';
 
@@ -77,7 +77,9 @@ export const wgmma: Variant<GemmShape> = {
       const [left, right] = TRANSPOSED ? [operands.b, operands.a] : [operands.a, operands.b];
       const a = operandMaps(left, shape.dtype, shape.batch, BLOCK_M, CLUSTER_N);
       const b = operandMaps(right, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M);
-      const c = facts.staged ? outputMap(matricesOf(shape).c, shape.batch, BLOCK_N, TRANSPOSED === 1) : null;
+      const c = facts.staged
+        ? outputMap(matricesOf(shape).c, shape.batch, BLOCK_N, TRANSPOSED === 1)
+        : null;
       const launch = {
         kernel: 'gemm_wgmma',
         grid: [clusters * blocks],

@@ -11,9 +11,10 @@ constexpr int WARPS_ACROSS = BLOCK_N / WARP_N;
 __global__ void __launch_bounds__(THREADS)
     linear_logp_mma(Size size, Targets targets, Parts parts, Operand a, Operand b) {
   extern __shared__ Mass of_warps[][WARPS_ACROSS];
-  const TileIndex tile = own_tile(size);
+  const TileIndex tile = tile_of(size, blockIdx.x);
   Sums sums = {};
-  multiply_tile(sums, size, a, b, tile);
+  wait_for_previous_launch();
+  TileProduct(size, a, b, tile).add_to(sums);
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < WARP_M / 16; ++i) {

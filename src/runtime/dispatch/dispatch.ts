@@ -1,4 +1,3 @@
-import { callDeclared } from "../../core/tensors.ts";
 import {
   type Candidate,
   completeKnobs,
@@ -9,6 +8,7 @@ import {
 import { fail } from '../../core/errors.ts';
 import type { Knobs, Operator, Shape, Variant } from '../../core/operator.ts';
 import { briefShape, formatPairs } from '../../core/shape.ts';
+import { callDeclared } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
 import { mismatchOf, type Rule } from './specs.ts';
 import { whyStale } from './staleness.ts';
@@ -65,7 +65,9 @@ function byHeuristic(operator: Operator, shape: Shape, target: Target, request: 
   const rank = (name: string) => {
     const { baseline, preferred } = operator.variants[name]!;
     if (baseline) return 2;
-    return preferred && !callDeclared(operator, `${name}.preferred`, () => preferred(shape, target)) ? 1 : 0;
+    return preferred && !callDeclared(operator, `${name}.preferred`, () => preferred(shape, target))
+      ? 1
+      : 0;
   };
   const names = request.variant
     ? [request.variant]

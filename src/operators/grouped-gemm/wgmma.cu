@@ -1,0 +1,104 @@
+// Grouped GEMM on Hopper: the GEMM's pipeline, over the tiles of every group.
+//   Tile          BLOCK_M x BLOCK_N x 64. A consumer whose 64 rows lie beyond its group does no work.
+//   Launch        persistent, one block an SM, in clusters of CLUSTER_M x CLUSTER_N. Blocks find
+//                 their tiles from the ends, so the grid serves any routing.
+//   Memory        a ring of STAGES swizzled stages. A tile loads whatever rows follow its group;
+//                 their results are not stored or, along k, they are cleared before use.
+//   Accumulation  f32
+//   Runs on       sm_90a
+#include "../gemm/staged_output.cuh"
+#include "groups.cuh"
+
+using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, CLUSTER_N, A_MN, B_MN>;
+using Staged = StagedOutput<Pipeline::ROW_TILES, false, !ALONG_K>;
+
+constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
+constexpr int CONSUMER_THREADS = Pipeline::CONSUMERS * WARPGROUP_THREADS, ENDLESS = 0x7fffffff;
+
+// For a whole warp: calls `visit` with each of this block's tiles, and its group.
+template <class Visit>
+KW_INLINE void for_each_tile(const Size& size, const int* ends, Visit visit) {
+  GroupWalk<BLOCK_M * CLUSTER_M, BLOCK_N * CLUSTER_N> walk{size, ends};
+  Group group;
+  TileIndex tile;
+  for (u32 number = blockIdx.x / Pipeline::BLOCKS; walk.find(number, group, tile); number += gridDim.x / Pipeline::BLOCKS) {
+    visit(TileWork{group.first_row() + int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M,
+                   int(tile.n * CLUSTER_N + blockIdx.x % CLUSTER_N) * BLOCK_N, 0, 0,
+                   ceil_div(group.part_of(size).k, Pipeline::BLOCK_K)},
+          group);
+  }
+}
+
+struct GroupLoop {
+  Staged& staged;
+  int depth;
+
+  // Along k, a group's last k-block also holds rows of the next. All consumers clear them together.
+  KW_INLINE void prepare(SharedAddress stage, int block) const {
+    const int kept = (depth - block * Pipeline::BLOCK_K) * PANEL_ROW_BYTES;
+    if (!ALONG_K || depth >= (block + 1) * Pipeline::BLOCK_K) return;
+#pragma unroll 1
+    for (int at = (threadIdx.x - WARPGROUP_THREADS) * 16; at < Pipeline::STAGE_BYTES; at += 16 * CONSUMER_THREADS) {
+      if (at % Pipeline::PANEL_BYTES >= kept)
+        asm volatile("st.shared.v4.u32 [%0], {0, 0, 0, 0};" ::"r"(stage + at) : "memory");
+    }
+    fence_async_shared();
+    named_sync(2, CONSUMER_THREADS);
+  }
+  KW_INLINE void meanwhile() const { staged.meanwhile(); }
+};
+
+KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int* ends, const OperandMaps& a, const OperandMaps& b) {
+  for_each_tile(size, ends, [&](TileWork work, const Group& group) {
+    if (elect_one()) {
+      if (warp == 0) {
+        Pipeline::LoaderB loader(b, work.column, size.n, WEIGHTS_PASS);
+        (ALONG_K ? loader.k_origin : work.batch) = ALONG_K ? group.begin : group.index;
+        pipeline.load_tiles(loader, Pipeline::A_BYTES, work);
+      } else {
+        Pipeline::LoaderA loader(a, work.row, ENDLESS);
+        if (ALONG_K) loader.k_origin = group.begin;
+        pipeline.load_tiles(loader, 0, work);
+      }
+    }
+    __syncwarp();
+  });
+  if (elect_one()) pipeline.finish();
+}
+
+// `warp` counts the consumers' warps.
+KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int* ends, const Output& output, const TensorMap& c) {
+  Staged staged(pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, output, RESULTS_PASS);
+  Pipeline::Sums sums = {};
+  for_each_tile(size, ends, [&](const TileWork& work, const Group& group) {
+    const int top = work.row + warp / 4 * Pipeline::ROW_TILES * 64;
+    if (!ALONG_K && top >= group.end) return pipeline.pass(work);
+    if (work.k_end > 0) {
+      pipeline.consume(sums, warp / 4, work, GroupLoop{staged, group.rows()});
+    } else {
+#pragma unroll
+      for (int i = 0; i < Pipeline::ROW_TILES * BLOCK_N / 2; ++i) sums[i / (BLOCK_N / 2)][i % (BLOCK_N / 2)] = 0;
+    }
+    staged.take(sums, group.epilogue(output, size), top + warp % 4 * 16, work.column, group.matrix_of_c());
+  });
+  staged.drain();
+}
+
+__global__ void __launch_bounds__(Pipeline::THREADS, 1)
+    grouped_wgmma(const __grid_constant__ Size size, const int* ends, const __grid_constant__ Output output,
+                  const __grid_constant__ OperandMaps a, const __grid_constant__ OperandMaps b,
+                  const __grid_constant__ TensorMap c) {
+  const SharedAddress shared = aligned_dynamic_shared();
+  Pipeline pipeline{shared, {shared + Pipeline::BYTES + STAGING_BYTES}};
+  const int warp = warp_index();
+  pipeline.start(warp);
+  wait_for_previous_launch();
+  if (warp < 4) {
+    Pipeline::become_producer();
+    if (warp < 2) produce(pipeline, warp, size, ends, a, b);
+  } else {
+    Pipeline::become_consumer();
+    let_next_launch_start();
+    consume(pipeline, warp - 4, size, ends, output, c);
+  }
+}
