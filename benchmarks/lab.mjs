@@ -44,6 +44,7 @@ export async function openShape(name, text) {
     operator,
     shape,
     task,
+    inputs: sets,
     sets: sets.count,
     ours(request, chained = false, own = scope) {
       const choice = dispatch(operator, shape, backend.target, { ...request, unlisted: true });

@@ -32,7 +32,7 @@ const model = (
 });
 
 export const PRESETS = {
-  smoke: model(128, 256, 2, 1, 1000, 32),
+  smoke: { ...model(128, 256, 2, 1, 1000, 32), experts: 4, active: 2 },
   'llama3-8b': model(4096, 14336, 32, 8, 128256),
   'llama3-70b': model(8192, 28672, 64, 8, 128256),
   'qwen2.5-7b': model(3584, 18944, 28, 4, 152064),
@@ -61,7 +61,7 @@ const attention = ({ batch, heads, kvHeads, dim, length, dtype }: Point, seq: nu
 
 /** Prefill and training take batch·length tokens. Decoding takes one for each sequence. */
 const SHAPES: Record<string, (point: Point) => Shape[]> = {
-  gemm: ({ batch, length, inner, hidden, dtype, fp8, heads, dim }) => [
+  gemm: ({ batch, length, inner, hidden, dtype, fp8, heads, dim }): Shape[] => [
     fp8
       ? { m: batch * length, n: heads * dim, k: hidden, dtype: 'e4m3', scaling: 'block' }
       : { m: batch * length, n: inner, k: hidden, dtype },
@@ -75,8 +75,9 @@ const SHAPES: Record<string, (point: Point) => Shape[]> = {
       dtype,
       pass,
     })),
-  'quantize-fp8': ({ batch, length, hidden, dtype, fp8 }) =>
-    fp8 ? [{ rows: batch * length, columns: hidden, dtype }] : [],
+  'quantize-fp8': ({ batch, length, hidden, dtype }) => [
+    { rows: batch * length, columns: hidden, dtype },
+  ],
   attention: (point) => [attention(point, point.length), attention(point, 1)],
   'matvec-q4': ({ batch, inner, hidden, dtype }) => [{ m: batch, n: inner, k: hidden, dtype }],
   logp: ({ batch, length, vocab, dtype }) => [{ tokens: batch * length, vocab, dtype }],
@@ -121,6 +122,12 @@ export function gridOf(
   const all = operators.flatMap((operator) =>
     points.flatMap(SHAPES[operator]!).map((shape) => ({ operator, shape })),
   );
+  if (!all.length)
+    fail(
+      'usage',
+      `${preset} has no experts, so it has no ${operators.join()}.`,
+      'Try --preset mixtral-8x7b.',
+    );
   return [
     ...new Map(
       all.map((workload) => [workload.operator + formatPairs(workload.shape), workload]),

@@ -17,7 +17,11 @@ export function mmaGeometry(knobs: KnobValues, tiles: number, target: Target) {
   const threads = 32 * Math.max(2, knobs.BLOCK_M / 64) * Math.max(2, knobs.BLOCK_N / 64);
   const sharedBytes = mmaSharedBytes(knobs);
   // A thread may have 255 registers, so an SM is sure to hold only 256 threads.
-  const resident = clamp(Math.floor(target.sharedPerSm / (sharedBytes + 1024)), 1, 256 / threads);
+  const resident = clamp(
+    Math.floor(target.sharedBytesPerSm / (sharedBytes + 1024)),
+    1,
+    256 / threads,
+  );
   const isSmall = knobs.BLOCK_M * knobs.BLOCK_N < 128 * 128;
   return {
     grid: [

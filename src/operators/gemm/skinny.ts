@@ -31,10 +31,10 @@ export const skinny: Variant<GemmShape> = {
     return words <= (WARPS > 8 ? 16 : 32) || 'the loads in flight do not fit the registers';
   },
   suggest: (shape): Knobs => (shape.layout[1] === 'n' ? { TILES: 8, WARPS: 8, DEPTH: 1 } : {}),
-  defines: (shape) => ({
+  defines: (shape, knobs) => ({
     ...definesOf(shape),
     ...factsOf(shape),
-    PREFETCHED: (globalThis as any).X?.pre ?? 1,
+    PREFETCHED: knobs.XP ?? 1,
   }),
   plan: (shape, { TILES, WARPS }) => [
     {

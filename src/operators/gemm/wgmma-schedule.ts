@@ -111,7 +111,7 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
     band:
       (globalThis as any).X?.band ?? ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
     deferred:
-      (globalThis as any).X?.defer !== 0 &&
+      (tiling as any).XD !== 0 &&
       units > slots &&
       facts.staged &&
       !facts.fused &&

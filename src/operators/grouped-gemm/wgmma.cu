@@ -29,21 +29,24 @@ KW_INLINE void for_each_tile(const Size& size, const int* ends, Visit visit) {
   }
 }
 
+// For all consumers together: clears every panel of a stage from this row on.
+KW_INLINE void clear_rows(SharedAddress stage, int first) {
+#pragma unroll 1
+  for (u32 at = (threadIdx.x - WARPGROUP_THREADS) * 16; at < Pipeline::STAGE_BYTES; at += 16 * CONSUMER_THREADS) {
+    if (at % Pipeline::PANEL_BYTES >= first * PANEL_ROW_BYTES)
+      asm volatile("st.shared.v4.u32 [%0], {0, 0, 0, 0};" ::"r"(stage + at) : "memory");
+  }
+  fence_async_shared();
+  named_sync(2, CONSUMER_THREADS);
+}
+
 struct GroupLoop {
   Staged& staged;
   int depth;
 
-  // Along k, a group's last k-block also holds rows of the next. All consumers clear them together.
+  // Along k, a group's last k-block also holds rows of the next.
   KW_INLINE void prepare(SharedAddress stage, int block) const {
-    const int kept = (depth - block * Pipeline::BLOCK_K) * PANEL_ROW_BYTES;
-    if (!ALONG_K || depth >= (block + 1) * Pipeline::BLOCK_K) return;
-#pragma unroll 1
-    for (int at = (threadIdx.x - WARPGROUP_THREADS) * 16; at < Pipeline::STAGE_BYTES; at += 16 * CONSUMER_THREADS) {
-      if (at % Pipeline::PANEL_BYTES >= kept)
-        asm volatile("st.shared.v4.u32 [%0], {0, 0, 0, 0};" ::"r"(stage + at) : "memory");
-    }
-    fence_async_shared();
-    named_sync(2, CONSUMER_THREADS);
+    if (ALONG_K && depth < (block + 1) * Pipeline::BLOCK_K) clear_rows(stage, depth % Pipeline::BLOCK_K);
   }
   KW_INLINE void meanwhile() const { staged.meanwhile(); }
 };
@@ -73,12 +76,9 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int
   for_each_tile(size, ends, [&](const TileWork& work, const Group& group) {
     const int top = work.row + warp / 4 * Pipeline::ROW_TILES * 64;
     if (!ALONG_K && top >= group.end) return pipeline.pass(work);
-    if (work.k_end > 0) {
-      pipeline.consume(sums, warp / 4, work, GroupLoop{staged, group.rows()});
-    } else {
 #pragma unroll
-      for (int i = 0; i < Pipeline::ROW_TILES * BLOCK_N / 2; ++i) sums[i / (BLOCK_N / 2)][i % (BLOCK_N / 2)] = 0;
-    }
+    for (int i = 0; i < Pipeline::ROW_TILES * BLOCK_N / 2; ++i) sums[i / (BLOCK_N / 2)][i % (BLOCK_N / 2)] = 0;
+    pipeline.consume(sums, warp / 4, work, GroupLoop{staged, group.rows()});
     staged.take(sums, group.epilogue(output, size), top + warp % 4 * 16, work.column, group.matrix_of_c());
   });
   staged.drain();

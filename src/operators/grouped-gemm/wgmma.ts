@@ -45,9 +45,9 @@ export const wgmma: Variant<GroupedGemmShape> = {
     ...definesOf(shape),
     STAGED: true,
     STAGES: memoryOf(shape, knobs).stages,
-    DEFERRED: (globalThis as any).X?.defer !== 0 && canDefer(knobs.BLOCK_M, knobs.BLOCK_N),
-    WEIGHTS_PASS: !!(globalThis as any).X?.pb,
-    RESULTS_PASS: !!(globalThis as any).X?.pc,
+    DEFERRED: knobs.XD !== 0 && canDefer(knobs.BLOCK_M, knobs.BLOCK_N),
+    WEIGHTS_PASS: !!knobs.XB,
+    RESULTS_PASS: !!knobs.XC,
   }),
   plan(shape, knobs, target) {
     const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N } = knobs;

@@ -203,7 +203,7 @@ struct TilePipeline {
       loop.meanwhile();
     }
     wgmma_wait<0>(sums);
-    release(previous);
+    if (work.k_end > work.k_begin) release(previous);
   }
 
   // For a consumer that has no rows in the tile.
