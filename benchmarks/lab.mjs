@@ -8,6 +8,8 @@ import { dispatch } from '../dist/runtime/dispatch/dispatch.js';
 import { loadCandidate, taskOf } from '../dist/runtime/executable.js';
 import { executorOn } from '../dist/runtime/executor.js';
 import { loadOperator } from '../dist/runtime/load.js';
+import { Builders } from '../dist/runtime/worker/builders.js';
+import { runOf } from '../dist/runtime/worker/protocol.js';
 
 export const { backend } = openBackend('cuda');
 const executor = executorOn(backend);
@@ -33,6 +35,31 @@ export async function sustain(time, seconds) {
   return pieces.reduce((sum, us) => sum + us) / pieces.length;
 }
 
+function choose(operator, shape, request) {
+  const choice = dispatch(operator, shape, backend.target, { ...request, unlisted: true });
+  if (choice.kind === 'blocked') throw new Error(choice.reason);
+  return choice;
+}
+
+/** Compiles contenders on all cores. Each is an operator's name, a shape and a request. */
+export async function precompile(contenders) {
+  const builders = new Builders(backend.target);
+  const started = new Set();
+  await Promise.all(
+    contenders.map(async ([name, text, request]) => {
+      const operator = await loadOperator(name);
+      const shape = resolveShape(operator, parsePairs(text));
+      const choice = choose(operator, shape, request);
+      const { variant, knobs } = choice;
+      const defines = operator.variants[variant].defines?.(shape, knobs, backend.target);
+      const key = JSON.stringify([name, variant, knobs, defines]);
+      if (started.size < started.add(key).size)
+        await builders.build(runOf(operator, shape, choice));
+    }),
+  );
+  builders[Symbol.dispose]();
+}
+
 /** One shape's inputs, and ways to make contenders on them. Nothing is checked. */
 export async function openShape(name, text) {
   const operator = await loadOperator(name);
@@ -47,9 +74,7 @@ export async function openShape(name, text) {
     inputs: sets,
     sets: sets.count,
     ours(request, chained = false, own = scope) {
-      const choice = dispatch(operator, shape, backend.target, { ...request, unlisted: true });
-      if (choice.kind === 'blocked') throw new Error(choice.reason);
-      return sets.timeable(loadCandidate(task, choice, { chained }), own);
+      return sets.timeable(loadCandidate(task, choose(operator, shape, request), { chained }), own);
     },
     peer: (peer) => preparePeer(peer, sets, scope),
     close: () => scope[Symbol.dispose](),

@@ -15,7 +15,7 @@ KW_INLINE u32 scales_of_column(const Size& size, int batch, int column) {
 }
 
 // A thread's scales, for STRIPS strips of tensor-core sums, GAP rows apart and WIDTH columns wide.
-// Each k-block's are loaded while the one before is multiplied.
+// The four lanes of a row each load one of the next four k-blocks', so a load has long to arrive.
 template <int STRIPS, int GAP, int WIDTH>
 struct BlockScales {
   // Strips start at multiples of GRAIN, so B's scale changes only there, and at most once.
@@ -35,29 +35,38 @@ struct BlockScales {
   const Output& output;
   const Size& size;
   int batch, row, column, block;
-  Factors ahead;
+  u32 turn = 0;
+  Factors held = {}, ahead = {};
 
   KW_INLINE BlockScales(const Output& output, const Size& size, int batch, int row, int column,
                         int first_block)
-      : output(output), size(size), batch(batch), row(row + threadIdx.x % 32 / 4), column(column), block(first_block) {
-    ahead.first_span = SCALE_BLOCK - column % SCALE_BLOCK;
+      : output(output), size(size), batch(batch), row(row + threadIdx.x % 32 / 4), column(column), block(first_block + threadIdx.x % 4) {
     load();
   }
 
   KW_INLINE void load() {
+    const int own = lesser(block, tiles_in(size.k, SCALE_BLOCK) - 1);
 #pragma unroll
     for (int i = 0; i < 2 * STRIPS; ++i)
       ahead.a[i / 2][i % 2] =
-          output.scale_a[scales_of_row(size, batch, row + i / 2 * GAP + i % 2 * 8) + block];
+          output.scale_a[scales_of_row(size, batch, row + i / 2 * GAP + i % 2 * 8) + own];
 #pragma unroll
     for (int i = 0; i < SPANS; ++i)
-      ahead.b[i] = output.scale_b[scales_of_column(size, batch, column + i * SCALE_BLOCK) + block];
+      ahead.b[i] = output.scale_b[scales_of_column(size, batch, column + i * SCALE_BLOCK) + own];
+    block += 4;
   }
 
+  // For a whole warp.
   KW_INLINE Factors next() {
-    const Factors now = ahead;
-    block = lesser(block + 1, tiles_in(size.k, SCALE_BLOCK) - 1);
-    load();
+    if (turn == 0) held = ahead;
+    if (turn == 1) load();
+    Factors now;
+#pragma unroll
+    for (int i = 0; i < 2 * STRIPS; ++i) now.a[i / 2][i % 2] = __shfl_sync(~0u, held.a[i / 2][i % 2], turn, 4);
+#pragma unroll
+    for (int i = 0; i < SPANS; ++i) now.b[i] = __shfl_sync(~0u, held.b[i], turn, 4);
+    now.first_span = SCALE_BLOCK - column % SCALE_BLOCK;
+    turn = (turn + 1) % 4;
     return now;
   }
 };

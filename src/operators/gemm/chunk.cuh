@@ -9,37 +9,33 @@
 template <bool IS_ALIGNED, bool ONCE>
 struct Chunk {
   uint4 low, high;
-  const In* from;
+  u32 skew;
   int count;
-  bool by_words;
-
-  KW_INLINE u32 skew() const { return reinterpret_cast<u64>(from) % 16; }
 
   // `end` is that of the whole tensor, whose last values are read one by one.
-  KW_INLINE void request(const In* first, int left, const In* end) {
-    from = first, count = left, low = high = {};
-    by_words = count > 0 && (IS_ALIGNED || from + 16 <= end);
-    if (!by_words) return;
+  KW_INLINE void request(const In* from, int left, const In* end) {
+    count = left, skew = 0, low = high = {};
+    if (left <= 0) return;
     if constexpr (IS_ALIGNED) {
       low = ONCE ? load_streaming(from) : *reinterpret_cast<const uint4*>(from);
-    } else {
-      const uint4* words = reinterpret_cast<const uint4*>(from - skew() / 2);
+    } else if (from + 16 <= end) {
+      skew = reinterpret_cast<u64>(from) % 16;
+      const uint4* words = reinterpret_cast<const uint4*>(from - skew / 2);
       low = words[0], high = words[1];
+    } else {
+#pragma unroll 1
+      for (int i = 7; i >= 0; --i) {
+        low = {low.x << 16 | (i < left ? from[i].bits : 0), low.y << 16 | low.x >> 16,
+               low.z << 16 | low.y >> 16, low.w << 16 | low.z >> 16};
+      }
     }
   }
 
   KW_INLINE uint4 values() const {
     if constexpr (IS_ALIGNED) return low;
-    const uint4 all = cut_between(low, high, skew());
-    if (count <= 0 || (by_words && count >= 8)) return all;
-    u32 words[4] = {all.x, all.y, all.z, all.w};
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      if (i >= count)
-        words[i / 2] &= i % 2 ? 0xffff : 0;
-      else if (!by_words)
-        words[i / 2] |= u32(from[i].bits) << i % 2 * 16;
-    }
-    return {words[0], words[1], words[2], words[3]};
+    const uint4 all = cut_between(low, high, skew);
+    if (count >= 8) return all;
+    auto kept = [&](int first) { return count > first + 1 ? ~0u : count > first ? 0xffffu : 0u; };
+    return {all.x & kept(0), all.y & kept(2), all.z & kept(4), all.w & kept(6)};
   }
 };

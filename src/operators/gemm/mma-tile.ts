@@ -24,9 +24,7 @@ export function mmaGeometry(knobs: KnobValues, tiles: number, target: Target) {
   );
   const isSmall = knobs.BLOCK_M * knobs.BLOCK_N < 128 * 128;
   return {
-    grid: [
-      isSmall || (globalThis as any).X?.flat ? tiles : Math.min(tiles, resident * target.smCount),
-    ],
+    grid: [isSmall ? tiles : Math.min(tiles, resident * target.smCount)],
     block: [threads],
     sharedBytes,
   };

@@ -10,6 +10,10 @@ constexpr int A_BYTES = BLOCK_M * PANEL_ROW_BYTES,
 constexpr int BAND = 8;
 static_assert(sizeof(In) == 2 || !(A_MN || B_MN), "tf32 and fp8 operands must be K-major");
 
+// A value that every thread has, kept in each one's registers: from a uniform register it would
+// cost a move at every use. Blocks have one dimension, which the compiler does not know.
+KW_INLINE u32 per_thread(u32 value) { return value + threadIdx.y; }
+
 // One operand's tiles. K-major, a tile is one panel of EXTENT rows. MN-major, it is a panel of
 // BLOCK_K rows for each 64 of the extent.
 template <int EXTENT, bool MN>
@@ -17,8 +21,9 @@ struct Tiles {
   static constexpr int CHUNKS = MN ? EXTENT / 8 : 8, ROWS = THREADS / CHUNKS,
                        COPIES = EXTENT * 8 / THREADS;
 
-  const In* from;  // one running pointer: one for each copy would spill
-  i64 to_next_copy, to_next_tile;
+  // One running pointer, since one for each copy would spill. A copy's address is one multiply-add.
+  const In* from;
+  u32 pitch;  // in chunks
   int within_edge;  // K-major: rows that exist from this thread's first. MN-major: bytes of its
                     // chunk.
 
@@ -28,8 +33,7 @@ struct Tiles {
 
   KW_INLINE Tiles(const Operand& operand, int batch, int first, int extent) {
     const i64 ld = operand.ld;
-    to_next_copy = ROWS * ld;
-    to_next_tile = (MN ? BLOCK_K * ld : BLOCK_K) - (COPIES - 1) * to_next_copy;
+    pitch = per_thread(u32(ld / CHUNK));
     const int row = threadIdx.x / CHUNKS, column = threadIdx.x % CHUNKS * CHUNK;
     from = operand.data + batch * operand.stride +
            (MN ? row * ld + first + column : (i64(first) + row) * ld + column);
@@ -50,26 +54,32 @@ struct Tiles {
       const bool inside = i * ROWS < rows_left;
       const SharedAddress to =
           tile + offset(row + i * ROWS % 8, chunk) + i * ROWS / 8 * 8 * PANEL_ROW_BYTES;
+      const In* own = from + u64(pitch) * (i * ROWS * CHUNK);
       if (bounded)
-        copy_async(to, from, inside ? bytes : 0);
+        copy_async(to, own, inside ? bytes : 0);
       else
-        copy_async(to, from);
-      from += i < COPIES - 1 ? to_next_copy : to_next_tile;
+        copy_async(to, own);
     }
+    if (part == K_STEPS - 1) from += MN ? u64(pitch) * (BLOCK_K * CHUNK) : BLOCK_K;
   }
 
   // 16 of the extent by one k-step. The four matrices come in the order in which mma takes A's
   // registers, or two B's: any other costs a move for each.
   template <bool IS_B>
-  static KW_INLINE void load_fragment(u32 (&to)[4], SharedAddress tile, u32 first, int step) {
+  static KW_INLINE void load_fragment(u32 (&to)[4], SharedAddress tile, u32 corner, int index,
+                                      int step) {
     const int lane = threadIdx.x % 32, matrix = lane / 8;
     const int far = IS_B ? matrix / 2 : matrix % 2, deep = IS_B ? matrix % 2 : matrix / 2;
-    if constexpr (MN)
-      load_matrices<true>(to, tile + (offset(8 * deep + lane % 8, far) ^ first % 64 * 2) +
-                                  (first / 64 * BLOCK_K + 16 * step) * PANEL_ROW_BYTES);
-    else
+    if constexpr (MN) {
+      const u32 first = corner + 16 * index;
+      const int own = offset(8 * deep + lane % 8, far) ^ first % 64 * 2;
+      load_matrices<true>(to, as_base(tile + own + first / 64 * BLOCK_K * PANEL_ROW_BYTES) +
+                                  16 * step * PANEL_ROW_BYTES);
+    } else {
+      const int own = offset(8 * far + lane % 8, deep) ^ 32 * step;
       load_matrices<false>(
-          to, tile + (offset(8 * far + lane % 8, deep) ^ 32 * step) + first * PANEL_ROW_BYTES);
+          to, as_base(tile + own + corner * PANEL_ROW_BYTES) + 16 * index * PANEL_ROW_BYTES);
+    }
     if constexpr (is_same<In, tf32>) {
       // The tensor core truncates; adding half a unit first makes that a rounding.
 #pragma unroll
@@ -87,10 +97,10 @@ struct Fragments {
   KW_INLINE void load(SharedAddress stage, int row, int column, int step) {
 #pragma unroll
     for (int i = 0; i < WARP_M / 16; ++i)
-      TilesA::load_fragment<false>(a[i], stage, row + 16 * i, step);
+      TilesA::load_fragment<false>(a[i], stage, row, i, step);
 #pragma unroll
     for (int j = 0; j < WARP_N / 16; ++j)
-      TilesB::load_fragment<true>(b[j], stage + A_BYTES, column + 16 * j, step);
+      TilesB::load_fragment<true>(b[j], stage + A_BYTES, column, j, step);
   }
 
   KW_INLINE void multiply(float (&sums)[WARP_M / 16][WARP_N / 2]) const {
@@ -120,7 +130,7 @@ KW_INLINE TileIndex tile_of(const Size& size, u32 index) {
 struct TileProduct {
   TilesA a_tiles;
   TilesB b_tiles;
-  int uncopied, reading = 0, writing = STAGES - 1;
+  int uncopied, reading = A_MN ? 0 : per_thread(0), writing = STAGES - 1;
   bool is_whole;
 
   static KW_INLINE SharedAddress stage_at(int stage) {

@@ -108,7 +108,7 @@ export const mma: Variant<GemmShape> = {
         ...(shape.dtype === 'e4m3' || target.capability >= 120
           ? []
           : [{ BLOCK_M: 128, BLOCK_N: 128, STAGES: 3 }]),
-        { BLOCK_M: 64, BLOCK_N: 128, STAGES: 4 },
+        ...(shape.scaling === 'block' ? [] : [{ BLOCK_M: 64, BLOCK_N: 128, STAGES: 4 }]),
         { BLOCK_M: 64, BLOCK_N: 64, STAGES: 4 },
       ],
       shape,

@@ -16,7 +16,7 @@ function factsOf(shape: GemmShape) {
 export const skinny: Variant<GemmShape> = {
   source: './skinny.cu',
   summary: 'up to 16 rows, with the weights read once, where they lie',
-  knobs: { TILES: [2, 1, 4, 8], WARPS: [8, 4, 16], DEPTH: [2, 1, 4] },
+  knobs: { TILES: [2, 1, 4, 8], WARPS: [8, 4, 16, 32], DEPTH: [2, 1, 4] },
   supports(shape, target) {
     if (shape.m > MOST_ROWS) return `takes at most ${MOST_ROWS} rows`;
     if (shape.dtype !== 'bf16' && shape.dtype !== 'f16') return 'takes bf16 and f16 only';
@@ -28,7 +28,7 @@ export const skinny: Variant<GemmShape> = {
     if (shape.layout[1] === 'n' && TILES !== 8) return 'B stored [k,n] needs 8 tiles';
     if (WARPS * HALVES * TILES > 128) return "the warps' sums do not fit shared memory";
     const words = DEPTH * (TILES * (B_ALIGNED ? 1 : 2) + HALVES * (A_ALIGNED ? 1 : 2));
-    return words <= (WARPS > 8 ? 16 : 32) || 'the loads in flight do not fit the registers';
+    return words <= Math.min(32, 256 / WARPS) || 'the loads in flight do not fit the registers';
   },
   suggest: (shape): Knobs => (shape.layout[1] === 'n' ? { TILES: 8, WARPS: 8, DEPTH: 1 } : {}),
   defines: (shape, knobs) => ({

@@ -19,12 +19,11 @@ struct StagedOutput : PlainLoop {
   Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES, TRANSPOSE> staging;
   const TensorMap& map;
   const Output& output;
-  bool passing;
   Box held[DEFERRED ? BOXES : 1] = {};
   int row = 0, column = 0, batch = 0, sent = BOXES, rows = 0, columns = 0;
 
-  KW_INLINE StagedOutput(SharedAddress boxes, const TensorMap& map, const Output& output, bool passing)
-      : staging{boxes}, map(map), output(output), passing(passing) {}
+  KW_INLINE StagedOutput(SharedAddress boxes, const TensorMap& map, const Output& output)
+      : staging{boxes}, map(map), output(output) {}
 
   KW_INLINE void store_plainly(const Box& box, int top, int left) const {
     const int lane = threadIdx.x % 32;
@@ -42,8 +41,7 @@ struct StagedOutput : PlainLoop {
   KW_INLINE void send(const Box& box, int index) {
     const int top = row + index / ACROSS * 64, left = column + index % ACROSS * BOX_COLUMNS;
     if (RAGGED && top + 16 > rows) return store_plainly(box, top, left);
-    staging.store(box, map, TRANSPOSE ? top : left, TRANSPOSE ? left : top, batch,
-                  CachePolicy(passing));
+    staging.store(box, map, TRANSPOSE ? top : left, TRANSPOSE ? left : top, batch);
   }
 
   // Finishes STRIPS strips of 16 rows, 64 apart, from (top, left).

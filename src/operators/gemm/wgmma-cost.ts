@@ -1,10 +1,11 @@
-/** Chooses a tiling of the Hopper GEMM for a shape that nobody has tuned. */
+/** Chooses a tiling of the Hopper GEMM for a shape that nobody has tuned. Times are in nanoseconds. */
 import { combinations, lazy, mapValues, minBy } from '../../core/collections.ts';
-import { ceilDiv, roundUp, sum } from '../../core/numbers.ts';
+import { ceilDiv, roundUp } from '../../core/numbers.ts';
 import type { Knobs } from '../../core/operator.ts';
 import { type Target, TIERS } from '../../core/tiers.ts';
 import { PANEL_ROW_BYTES } from '../tile-pipeline.ts';
 import type { GemmShape } from './problem.ts';
+import { FITTED } from './wgmma-fitted.ts';
 import {
   type Facts,
   factsOf,
@@ -15,109 +16,108 @@ import {
   whyUnfit,
 } from './wgmma-schedule.ts';
 
-/**
- * Costs in nanoseconds, fitted to timings of about 1200 tilings of 44 shapes on an H200. None of
- * those shapes is in benchmarks/gemm-sweep.mjs. `area` is a tile's share of 128 x 256.
- */
-const COST = {
-  // One k-block: tensor cores, by the cycle; TMA, by the row and by the box; L2, by the row and the block.
-  math: 0.674,
-  loneConsumer: 6.62,
-  row: 0.701,
-  box: 41.9,
-  l2: 0.012,
-  // A stage's round trip, and what a cluster adds to it, to each step and to the launch.
-  latency: 1040,
-  pairLatency: 153,
-  pairStep: 14.4,
-  pairStart: 262,
-  // A tile's start and its stores; a split tile's meeting and exchange; the launch.
-  tile: 104,
-  store: 1490,
-  narrowStore: 296,
-  meet: 3040,
-  exchange: 5910,
-  part: 73.2,
-  start: 2250,
-  // At the power limit.
-  mathEnergy: 0.27,
-  l2Energy: 0.571,
-  stripEnergy: 0.1,
-  narrowEnergy: 0.0987,
-  // DRAM's time over the datasheet's, and more for thin tiles.
-  dram: 1.09,
-  thin: 0.44,
-  // The powers of the soft maxima.
-  stepPower: 12.1,
-  energyPower: 6.28,
-  memoryPower: 2.3,
-};
+export type Costs = typeof FITTED;
 
-/** Set by hand, not fitted. A transposed product streams its tall operand, so its stages wait for DRAM. */
-const DRIFT_PENALTY = 0.2;
-const STREAMING_LATENCY = 1.7;
+/** What a tiling has to do, counted without any constant. */
+export function workOf(given: Facts, tiling: Tiling, target: Target) {
+  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, TRANSPOSED } = tiling;
+  const facts = oriented(given, tiling);
+  const { m, n, kBlocks, batch } = facts;
+  const schedule = scheduleOf(facts, tiling, target);
+  const { blocks, clusters, slots, tiles, tilesM, tilesN, splitTiles, band } = schedule;
+  const rows = Math.min(BLOCK_M, m);
+  const columns = facts.bMn ? roundUp(BLOCK_N, 64) : Math.min(BLOCK_N, n);
+  const rowBytes = kBlocks * PANEL_ROW_BYTES;
+  const bytes = batch * ((m + n) * rowBytes + 2 * m * n);
+  // Each wave reads its own rows and columns; L2 spares that only while the operands fit.
+  const waveRows =
+    Math.min(m, band * BLOCK_M * CLUSTER_M) + Math.min(n, (slots / band) * BLOCK_N * CLUSTER_N);
+  const reread = Math.max(0, (tiles / slots) * waveRows * rowBytes - bytes);
+  const dramRate = TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
+  return {
+    kBlocks,
+    columns: BLOCK_N,
+    strips: BLOCK_M / 64,
+    /** Strips that hold rows, on average: the others are not multiplied. */
+    busyStrips: ceilDiv(m, 64) / (tilesM * CLUSTER_M),
+    loadedRows: rows + columns,
+    rowsFromL2: m / (tilesM * blocks) + columns / CLUSTER_M,
+    /** A tile's share of 128 x 256. */
+    area: (rows * BLOCK_N) / 32768,
+    narrowBoxes: TRANSPOSED ? 3 : Number(BLOCK_N % 64 !== 0) + 2 * Number(BLOCK_N % 32 !== 0),
+    promotes: Number(facts.dtype === 'e4m3'),
+    scales: Number(facts.scaling === 'block'),
+    staged: facts.staged,
+    deferred: schedule.deferred,
+    stages: schedule.stages,
+    paired: blocks - 1,
+    /** The share of a block's loads that are the first of their bytes, and so wait for DRAM. */
+    streamed: (rows / tilesN + columns / tilesM) / (rows + columns),
+    waves: ceilDiv(tiles - splitTiles, slots),
+    parts: splitTiles ? SPLIT_K : 0,
+    runningBlocks: clusters * blocks,
+    tilesPerSm: (tiles * blocks) / target.smCount,
+    dramNs: bytes / dramRate,
+    rereadNs: (reread * Math.min(1, bytes / target.l2Bytes) ** 2) / dramRate,
+  };
+}
+export type Work = ReturnType<typeof workOf>;
 
 /** A maximum that still rises with the smaller terms, as limits that are nearly reached interfere. */
 const softMax = (power: number, ...terms: number[]) =>
-  sum(terms.map((term) => term ** power)) ** (1 / power);
+  terms.reduce((total, term) => total + term ** power, 0) ** (1 / power);
 
-export function estimateUs(given: Facts, tiling: Tiling, target: Target): number {
-  const { BLOCK_M, BLOCK_N, CLUSTER_M, SPLIT_K, TRANSPOSED } = tiling;
-  const facts = oriented(given, tiling);
-  const { m, n, kBlocks, batch } = facts;
-  const { blocks, clusters, slots, tiles, tilesM, splitTiles, stages } = scheduleOf(
-    facts,
-    tiling,
-    target,
-  );
-  const [rows, strips, paired] = [Math.min(BLOCK_M, m), BLOCK_M / 64, blocks - 1];
-  const loadedN = facts.bMn ? roundUp(BLOCK_N, 64) : BLOCK_N;
-  const rowsFromL2 = m / (tilesM * blocks) + loadedN / CLUSTER_M;
-  const area = (rows * BLOCK_N) / 32768;
-  const narrowBoxes = TRANSPOSED ? 3 : Number(BLOCK_N % 64 !== 0) + 2 * Number(BLOCK_N % 32 !== 0);
-
-  // One k-block is bound by the tensor cores, by TMA, by L2, or by latency over too few stages.
+/** One k-block is bound by the tensor cores, by TMA, by L2, or by latency over too few stages. */
+function stepNs(work: Work, costs: Costs): number {
+  const { strips, columns, paired } = work;
   const multiplying =
-    COST.math * strips * 4 * Math.max(BLOCK_N / 2, 16 + BLOCK_N / 4) +
-    COST.loneConsumer * Number(strips === 1);
-  const loading = COST.row * (rows + loadedN) + COST.box;
-  const sharingL2 = (COST.l2 * rowsFromL2 * clusters * blocks) / 2;
-  const step =
-    softMax(
-      COST.stepPower,
-      multiplying,
-      loading,
-      sharingL2,
-      (COST.latency * (TRANSPOSED ? STREAMING_LATENCY : 1) + COST.pairLatency * paired) /
-        (stages - 1),
-    ) +
-    COST.pairStep * paired;
-  const wholeTile =
-    kBlocks * step + COST.tile + area * (COST.store + COST.narrowStore * narrowBoxes);
-  const splitTile = splitTiles
-    ? ceilDiv(kBlocks, SPLIT_K) * step + COST.meet + COST.exchange * area + COST.part * SPLIT_K
-    : 0;
-  const longestBlock =
-    ceilDiv(tiles - splitTiles, slots) * wholeTile + splitTile + COST.pairStart * paired;
-
-  // At the power limit, idle SMs give their share back, so total work counts and not the longest block.
-  const energy =
-    kBlocks *
-      (2 * strips * BLOCK_N * COST.mathEnergy +
-        (COST.l2Energy * rowsFromL2) / 2 +
-        64 * COST.stripEnergy * strips) +
-    1000 * COST.narrowEnergy * area * narrowBoxes;
-  const atPowerLimit = (energy * tiles * blocks) / target.smCount;
-  const bytes = batch * ((m + n) * kBlocks * PANEL_ROW_BYTES + 2 * m * n);
-  const memory =
-    (COST.dram * (1 + COST.thin / BLOCK_N) * bytes) / TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
-  // Over many waves, blocks drift apart and lose each other's lines from L2: on an H100, 128 x 128
-  // tiles ran 8192³ 30% slower than wider ones. So long runs favour tilings that read less.
-  const long = bytes > target.l2Bytes && batch * m * n > 16e6 && given.m > 1024;
-  const drift = long ? 1 + (DRIFT_PENALTY * 64 * rowsFromL2) / (BLOCK_M * BLOCK_N) : 1;
-  const computing = drift * softMax(COST.energyPower, longestBlock, atPowerLimit);
-  return (softMax(COST.memoryPower, computing, memory) + COST.start) / 1000;
+    costs.math * strips * 4 * Math.max(columns / 2, 16 + columns / 4) +
+    costs.loneConsumer * Number(strips === 1) +
+    work.promotes * costs.promotion * (strips === 1 ? 64 + columns : 16 * strips) +
+    work.scales * costs.scaling * strips;
+  const loading = costs.row * work.loadedRows + costs.box;
+  const sharingL2 = (costs.l2 * work.rowsFromL2 * work.runningBlocks) / 2;
+  const trip = costs.latency + costs.streaming * work.streamed + costs.pairLatency * paired;
+  const waiting = trip / (work.stages - 1);
+  return (
+    softMax(costs.stepPower, multiplying, loading, sharingL2, waiting) + costs.pairStep * paired
+  );
 }
+
+/** The time of a launch on a card that is not at its power limit. */
+export function burstNs(work: Work, costs: Costs): number {
+  const { kBlocks, area, waves, parts } = work;
+  const step = stepNs(work, costs);
+  const store =
+    area * (work.staged ? costs.store + costs.narrowStore * work.narrowBoxes : costs.plainStore);
+  // A deferred store costs in full only where no tile follows.
+  const stores = work.deferred ? waves * area * costs.deferredStore + store : waves * store;
+  const split =
+    parts &&
+    ceilDiv(kBlocks, parts) * step + costs.meet + costs.exchange * area + costs.part * parts;
+  const longestBlock =
+    waves * (kBlocks * step + costs.tile) + stores + split + costs.pairStart * work.paired;
+  const memory =
+    costs.dram * (1 + costs.thin / work.columns) * work.dramNs + costs.reread * work.rereadNs;
+  return softMax(costs.memoryPower, longestBlock, memory) + costs.start;
+}
+
+/**
+ * The time of a launch among many. Energy is counted in nanoseconds at the power limit. Beyond the
+ * limit the clock and the voltage fall together, so the time grows more slowly than the excess.
+ */
+export function sustainedNs(work: Work, costs: Costs, burst = burstNs(work, costs)): number {
+  const step =
+    work.busyStrips * (costs.mathEnergy * work.columns + costs.stripEnergy) +
+    costs.l2Energy * work.rowsFromL2;
+  const energy =
+    work.tilesPerSm * (work.kBlocks * step + costs.storeEnergy * work.area) +
+    costs.dramEnergy * (work.dramNs + work.rereadNs);
+  return burst * softMax(12, 1, costs.idleEnergy + energy / burst) ** costs.slowing;
+}
+
+export const estimateUs = (facts: Facts, tiling: Tiling, target: Target): number =>
+  sustainedNs(workOf(facts, tiling, target), FITTED) / 1000;
 
 const ALL_TILINGS = lazy(() => combinations(TILINGS) as Tiling[]);
 

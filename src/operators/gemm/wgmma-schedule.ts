@@ -23,8 +23,6 @@ export type Tiling = {
   SPLIT_K: number;
   /** 1 computes Cᵀ, so that BLOCK_M runs along n and BLOCK_N along m. */
   TRANSPOSED: number;
-  /** Blocks that fit on an SM. With 2, the next launch's start while this one's still run. */
-  RESIDENT: number;
 };
 
 export const TILINGS = {
@@ -34,7 +32,6 @@ export const TILINGS = {
   CLUSTER_N: [1, 2],
   SPLIT_K: [1, 2, 3, 4, 6, 8, 16],
   TRANSPOSED: [0, 1],
-  RESIDENT: [1, 2],
 };
 
 const MAX_STAGES = 16;
@@ -73,18 +70,17 @@ export function sharedMemoryOf(
   tileM: number,
   tileN: number,
   { staged, bMn }: Pick<Facts, 'staged' | 'bMn'>,
-  resident = 1,
 ) {
   const fixed = (staged ? stagingBytes(tileM) : 0) + BARRIER_BYTES;
   const each = stageBytes(tileM, tileN, bMn);
-  const room = SHARED_BYTES / resident - RESERVED_BYTES - fixed;
+  const room = SHARED_BYTES - RESERVED_BYTES - fixed;
   const stages = Math.min(MAX_STAGES, Math.floor(room / each));
   return { stages, sharedBytes: stages * each + fixed };
 }
 
 /** `facts` are oriented. */
 export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
-  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, RESIDENT = 1 } = tiling;
+  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = tiling;
   const blocks = CLUSTER_M * CLUSTER_N;
   const slots = Math.floor(target.smCount / blocks);
   const [tileM, tileN] = [BLOCK_M * CLUSTER_M, BLOCK_N * CLUSTER_N];
@@ -92,7 +88,7 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
   const tiles = facts.batch * tilesM * tilesN;
   const splitTiles = SPLIT_K > 1 ? tiles % slots : 0;
   const units = tiles + splitTiles * (SPLIT_K - 1);
-  const memory = sharedMemoryOf(BLOCK_M, BLOCK_N, facts, RESIDENT);
+  const memory = sharedMemoryOf(BLOCK_M, BLOCK_N, facts);
   // A wave's operands are fewest when it is square. Bands of equal height avoid a thin last one.
   const squareBand = clamp(
     Math.round(Math.sqrt((slots * tileN) / tileM)),
@@ -108,23 +104,17 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
     splitTiles,
     units,
     clusters: Math.min(slots, units),
-    band:
-      (globalThis as any).X?.band ?? ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
+    band: ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
     deferred:
-      (tiling as any).XD !== 0 &&
       units > slots &&
       facts.staged &&
       !facts.fused &&
       facts.dtype !== 'e4m3' &&
-      RESIDENT === 1 &&
       canDefer(BLOCK_M, BLOCK_N),
     ...memory,
   };
 }
 export type Schedule = ReturnType<typeof scheduleOf>;
-
-/** The most sums that a thread can hold in half an SM's registers, by the tile's rows. */
-const MOST_RESIDENT_SUMS: Record<number, number> = { 64: 64, 128: 32 };
 
 /** Why the tiling cannot run the shape; null if it can. */
 export function whyUnfit(given: Facts, tiling: Tiling, target: Target): string | null {
@@ -139,7 +129,7 @@ export function whyUnfit(given: Facts, tiling: Tiling, target: Target): string |
   const kept = sumsPerThread(BLOCK_M, BLOCK_N);
   const sums = kept + (facts.dtype === 'e4m3' ? BLOCK_N / 2 : 0);
   const tight = facts.fused || !facts.staged || SPLIT_K > 1;
-  const most = tiling.RESIDENT > 1 ? (MOST_RESIDENT_SUMS[BLOCK_M] ?? 0) : mostSums(BLOCK_M);
+  const most = mostSums(BLOCK_M);
   if (sums > most || (tight && kept > (most * 2) / 3)) return 'the sums do not fit the registers';
   if (facts.scaling === 'block' && (TRANSPOSED || BLOCK_N - (BLOCK_N & -BLOCK_N) > SCALE_BLOCK))
     return "a block-scaled tile is not transposed, and meets at most two of B's blocks";

@@ -1,8 +1,7 @@
 // GEMM on Hopper: persistent, warp-specialised, with TMA and wgmma.
 //   Tile          BLOCK_M x BLOCK_N x 128 bytes of k
 //   Launch        at most one block an SM, in clusters of CLUSTER_M x CLUSTER_N. A producer
-//                 warpgroup, and one to three consumers. With RESIDENT 2 a block takes half an SM,
-//                 so that the next launch's can start beside it.
+//                 warpgroup, and one to three consumers.
 //   Memory        a ring of STAGES swizzled stages, multicast within the cluster. 16-bit results
 //                 leave by TMA (STAGED: see staged_output.cuh); others from registers.
 //   Schedule      whole tiles in L2-friendly bands; then the tiles of a short last wave, each split
@@ -27,9 +26,8 @@ struct Schedule {
   Divisor per_matrix, per_band, band, last_band;  // tiles in each; tile rows in each
   u32 full_bands, whole, units;
   int k_blocks;
-  int prefetched;  // k-blocks that are brought into L2 while the previous launch ends
   bool winding;    // every other wave goes back along k, and so starts on what L2 still holds
-  bool a_passes, b_passes, c_passes;  // through L2, without pushing out what is read again
+  bool a_read_once, b_read_once;
 
   static KW_INLINE u32 first_unit() { return blockIdx.x / Pipeline::BLOCKS; }
   static KW_INLINE u32 unit_step() { return gridDim.x / Pipeline::BLOCKS; }
@@ -64,7 +62,7 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
   constexpr int ROW_TILES = Pipeline::ROW_TILES;
   const int consumer = warp / 4;
   StagedOutput<ROW_TILES, TRANSPOSED> staged(
-      pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, output, schedule.c_passes);
+      pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, output);
   Pipeline::Sums sums = {};
   for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
     const TileWork work = schedule.work(unit);
@@ -100,7 +98,7 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
   if (STAGED) staged.drain();
 }
 
-__global__ void __launch_bounds__(Pipeline::THREADS, RESIDENT)
+__global__ void __launch_bounds__(Pipeline::THREADS, 1)
     gemm_wgmma(const __grid_constant__ Size size, const __grid_constant__ Schedule schedule,
                const __grid_constant__ Output output, const __grid_constant__ SplitSpace space,
                const __grid_constant__ OperandMaps a, const __grid_constant__ OperandMaps b,
@@ -117,21 +115,20 @@ __global__ void __launch_bounds__(Pipeline::THREADS, RESIDENT)
   pipeline.start(warp);
 
   if (warp < 4) {
-    if (RESIDENT == 1) Pipeline::become_producer();
+    Pipeline::become_producer();
     if (warp < 2 && elect_one()) {
-      Pipeline::prefetch(warp, a, b, size.m, size.n, work, schedule.prefetched);
       wait_for_previous_launch();
       bool backwards = false;
       for (u32 unit = schedule.first_unit(); unit < schedule.units;
            work = schedule.work(unit += schedule.unit_step())) {
         work.backwards = backwards;
-        pipeline.produce(warp, a, b, size.m, size.n, work, warp ? schedule.a_passes : schedule.b_passes);
+        pipeline.produce(warp, a, b, size.m, size.n, work, warp ? schedule.a_read_once : schedule.b_read_once);
         backwards ^= schedule.winding;
       }
       pipeline.finish();
     }
   } else {
-    if (RESIDENT == 1) Pipeline::become_consumer();
+    Pipeline::become_consumer();
     wait_for_previous_launch();
     let_next_launch_start();
     consume(pipeline, warp - 4, c, size, schedule, output, space);

@@ -31,7 +31,6 @@ export const wgmma: Variant<GemmShape> = {
       B_MN: facts.bMn,
       // For a declaration that takes this variant with knobs of its own.
       TRANSPOSED: 0,
-      RESIDENT: 1,
       DEFERRED: deferred,
       STAGED: facts.staged,
       STAGES: stages,
@@ -54,11 +53,10 @@ export const wgmma: Variant<GemmShape> = {
       whole: tiles - splitTiles,
       units: order.units,
       k_blocks: facts.kBlocks,
-      prefetched: (globalThis as any).X?.pre ?? 0,
-      winding: !!(globalThis as any).X?.wind,
-      a_passes: !!(globalThis as any).X?.pa,
-      b_passes: !!(globalThis as any).X?.pb,
-      c_passes: !!(globalThis as any).X?.pc,
+      // Block scales are read in the order of k.
+      winding: shape.scaling !== 'block',
+      a_read_once: facts.n <= BLOCK_N,
+      b_read_once: facts.m <= BLOCK_M,
     };
     const scratch: Plan['scratch'] = splitTiles
       ? {

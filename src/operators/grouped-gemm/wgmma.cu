@@ -55,7 +55,7 @@ KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int
   for_each_tile(size, ends, [&](TileWork work, const Group& group) {
     if (elect_one()) {
       if (warp == 0) {
-        Pipeline::LoaderB loader(b, work.column, size.n, WEIGHTS_PASS);
+        Pipeline::LoaderB loader(b, work.column, size.n);
         (ALONG_K ? loader.k_origin : work.batch) = ALONG_K ? group.begin : group.index;
         pipeline.load_tiles(loader, Pipeline::A_BYTES, work);
       } else {
@@ -71,7 +71,7 @@ KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int
 
 // `warp` counts the consumers' warps.
 KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int* ends, const Output& output, const TensorMap& c) {
-  Staged staged(pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, output, RESULTS_PASS);
+  Staged staged(pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, output);
   Pipeline::Sums sums = {};
   for_each_tile(size, ends, [&](const TileWork& work, const Group& group) {
     const int top = work.row + warp / 4 * Pipeline::ROW_TILES * 64;

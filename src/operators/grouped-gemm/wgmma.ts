@@ -37,17 +37,15 @@ export const wgmma: Variant<GroupedGemmShape> = {
     const rows = isAlongK(shape) ? size.m : shape.m / shape.groups;
     return {
       BLOCK_M: rows <= 48 ? 64 : 128,
-      BLOCK_N: size.n <= 128 ? 128 : 256,
-      CLUSTER_N: rows > 48 && size.n % 512 === 0 ? 2 : 1,
+      BLOCK_N: rows <= 48 || size.n <= 128 ? 128 : 256,
+      CLUSTER_N: rows >= 1024 && size.n % 512 === 0 ? 2 : 1,
     };
   },
   defines: (shape, knobs) => ({
     ...definesOf(shape),
     STAGED: true,
     STAGES: memoryOf(shape, knobs).stages,
-    DEFERRED: knobs.XD !== 0 && canDefer(knobs.BLOCK_M, knobs.BLOCK_N),
-    WEIGHTS_PASS: !!knobs.XB,
-    RESULTS_PASS: !!knobs.XC,
+    DEFERRED: canDefer(knobs.BLOCK_M, knobs.BLOCK_N),
   }),
   plan(shape, knobs, target) {
     const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N } = knobs;

@@ -144,42 +144,36 @@ KW_INLINE void prefetch(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-// How long L2 should keep the lines of a copy. Those that are `passing` give way to all others.
-struct CachePolicy {
-  u64 bits;
-  explicit KW_INLINE CachePolicy(bool passing = false) {
-    if (passing)
-      asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(bits));
-    else
-      asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(bits));
-  }
-};
-
-// Brings a box into L2. That is safe even while an earlier launch may still write it.
-KW_INLINE void prefetch_box(const TensorMap& map, int x, int y, int z) {
-  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map), "r"(x),
-               "r"(y), "r"(z)
-               : "memory");
-}
-
 // Loads a box, with coordinates innermost first. With BLOCKS above 1, every block of the cluster
 // gets it at the same address, and its bytes count on each one's barrier.
 template <int BLOCKS = 1>
 KW_INLINE void tma_load(SharedAddress to, const TensorMap& map, Barrier barrier, int x, int y,
-                        int z, CachePolicy policy = CachePolicy()) {
+                        int z) {
   if constexpr (BLOCKS == 1) {
     asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-        ".L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
-        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "l"(policy.bits)
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, "
+        "{%3, %4, %5}], [%2];" ::"r"(to),
+        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z)
         : "memory");
   } else {
     asm volatile(
         "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-        ".multicast::cluster.L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6, %7;" ::"r"(to),
-        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "h"(u16((1 << BLOCKS) - 1)), "l"(policy.bits)
+        ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
+        "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z), "h"(u16((1 << BLOCKS) - 1))
         : "memory");
   }
+}
+
+// The same for a box that no other block reads: it is the first to leave L2. Any cache hint slows
+// a box that several blocks read together, by up to a third on an H100.
+KW_INLINE void tma_load_once(SharedAddress to, const TensorMap& map, Barrier barrier, int x, int y,
+                             int z) {
+  asm volatile(
+      "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;\n"
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+      "[%0], [%1, {%3, %4, %5}], [%2], policy; }" ::"r"(to),
+      "l"(&map), "r"(barrier.address), "r"(x), "r"(y), "r"(z)
+      : "memory");
 }
 
 KW_INLINE void tma_load(SharedAddress to, const TensorMap& map, Barrier barrier, int x, int y,
@@ -192,11 +186,11 @@ KW_INLINE void tma_load(SharedAddress to, const TensorMap& map, Barrier barrier,
 }
 
 // Stores a box, clipped to the tensor, as a group of its own.
-KW_INLINE void tma_store(const TensorMap& map, SharedAddress from, int x, int y, int z, CachePolicy policy = CachePolicy()) {
+KW_INLINE void tma_store(const TensorMap& map, SharedAddress from, int x, int y, int z) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%2, %3, %4}], "
-      "[%1], %5;\ncp.async.bulk.commit_group;" ::"l"(&map),
-      "r"(from), "r"(x), "r"(y), "r"(z), "l"(policy.bits)
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], "
+      "[%1];\ncp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(from), "r"(x), "r"(y), "r"(z)
       : "memory");
 }
 

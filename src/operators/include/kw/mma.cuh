@@ -28,6 +28,14 @@ KW_INLINE SharedAddress shared_address(const void* pointer) {
 }
 #endif
 
+// Makes the compiler keep an address whole, so that constants added to it cost no instruction.
+KW_INLINE SharedAddress as_base(SharedAddress address) {
+#ifndef KW_CPU
+  asm("" : "+r"(address));
+#endif
+  return address;
+}
+
 // 16 bytes that are read once: they bypass L1. A hint to prefetch 256 bytes would cost an H200 6%.
 KW_INLINE uint4 load_streaming(const void* from) {
 #ifdef KW_CPU

@@ -90,38 +90,31 @@ struct TilePipeline {
     const TensorMap* map;  // null where the part lies wholly outside the matrix
     int first, skipped, tile_bytes;
     int k_origin = 0;
-    CachePolicy policy;
+    bool read_once;  // no other block loads this part
 
-    KW_INLINE Loader(const OperandMaps& maps, int corner, int extent, bool passing = false)
-        : skipped(blockIdx.x % SHARERS * ROWS), policy(passing) {
+    KW_INLINE Loader(const OperandMaps& maps, int corner, int extent, bool read_once = false)
+        : skipped(blockIdx.x % SHARERS * ROWS), read_once(SHARERS == 1 && read_once) {
       first = MN ? corner : corner + skipped;
       map = MN || extent - first >= ROWS ? &maps.whole : first < extent ? &maps.edge : nullptr;
       tile_bytes = MN ? ceil_div(EXTENT, 64) * PANEL_BYTES
                       : lesser(greater(extent - corner, 0), EXTENT) * PANEL_ROW_BYTES;
     }
 
+    KW_INLINE void load_box(SharedAddress to, Barrier full, int x, int y, int batch) const {
+      if (read_once)
+        tma_load_once(to, *map, full, x, y, batch);
+      else
+        tma_load<SHARERS>(to, *map, full, x, y, batch);
+    }
+
     KW_INLINE void load(SharedAddress tile, Barrier full, int k, int batch) const {
       const SharedAddress to = tile + skipped * PANEL_ROW_BYTES;
       if constexpr (MN) {
 #pragma unroll
-        for (int panel = 0; panel < ceil_div(EXTENT, 64); ++panel) {
-          tma_load<SHARERS>(to + panel * PANEL_BYTES, *map, full, first + 64 * panel, k_origin + k + skipped,
-                            batch, policy);
-        }
+        for (int panel = 0; panel < ceil_div(EXTENT, 64); ++panel)
+          load_box(to + panel * PANEL_BYTES, full, first + 64 * panel, k + skipped, batch);
       } else if (map) {
-        tma_load<SHARERS>(to, *map, full, k_origin + k, first, batch, policy);
-      }
-    }
-
-    KW_INLINE void prefetch(const TileWork& work, int blocks) const {
-#pragma unroll 1
-      for (int block = work.k_begin; block < lesser(work.k_end, work.k_begin + blocks); ++block) {
-        if constexpr (MN) {
-          for (int panel = 0; panel < ceil_div(EXTENT, 64); ++panel)
-            prefetch_box(*map, first + 64 * panel, block * BLOCK_K + skipped, work.batch);
-        } else if (map) {
-          prefetch_box(*map, block * BLOCK_K, first, work.batch);
-        }
+        load_box(to, full, k, first, batch);
       }
     }
   };
@@ -130,31 +123,23 @@ struct TilePipeline {
 
   template <class L>
   KW_INLINE void load_tiles(const L& loader, int place, const TileWork& work) {
+    const int step = work.backwards ? -BLOCK_K : BLOCK_K;
+    int k = loader.k_origin + (work.backwards ? work.k_end - 1 : work.k_begin) * BLOCK_K;
 #pragma unroll 1
-    for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
+    for (int left = work.k_end - work.k_begin; left > 0; --left, k += step, ring.advance()) {
       ring.wait_until_empty();
       ring.full().expect(loader.tile_bytes);
-      const int own = work.backwards ? work.k_begin + work.k_end - 1 - block : block;
-      loader.load(stages + ring.stage * STAGE_BYTES + place, ring.full(), own * BLOCK_K, work.batch);
+      loader.load(stages + ring.stage * STAGE_BYTES + place, ring.full(), k, work.batch);
     }
   }
 
   // For one thread of warp 0, which loads B's n rows, and one of warp 1, which loads A's m.
   KW_INLINE void produce(int warp, const OperandMaps& a, const OperandMaps& b, int m, int n,
-                         const TileWork& work, bool passing = false) {
+                         const TileWork& work, bool read_once = false) {
     if (warp == 0)
-      load_tiles(LoaderB(b, work.column, n, passing), A_BYTES, work);
+      load_tiles(LoaderB(b, work.column, n, read_once), A_BYTES, work);
     else
-      load_tiles(LoaderA(a, work.row, m, passing), 0, work);
-  }
-
-  // For the same two threads: brings a tile's first k-blocks into L2.
-  static KW_INLINE void prefetch(int warp, const OperandMaps& a, const OperandMaps& b, int m, int n,
-                                 const TileWork& work, int blocks) {
-    if (warp == 0)
-      LoaderB(b, work.column, n).prefetch(work, blocks);
-    else
-      LoaderA(a, work.row, m).prefetch(work, blocks);
+      load_tiles(LoaderA(a, work.row, m, read_once), 0, work);
   }
 
   static KW_INLINE void release(Barrier empty) {
@@ -222,13 +207,14 @@ struct TilePipeline {
 #pragma unroll
     for (int i = 0; i < ROW_TILES * TILE_N / 2; ++i) sums[i / (TILE_N / 2)][i % (TILE_N / 2)] = 0;
     for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
-      const auto factors = scales.next();
+      decltype(scales.next()) factors;
       ring.wait_until_full();
 #pragma unroll
       for (int i = 0; i < ROW_TILES; ++i) {
         wgmma_fence(partial);
         multiply(partial, consumer * ROW_TILES + i, false);
         wgmma_commit();
+        if (i == 0) factors = scales.next();
         wgmma_wait<0>(partial);
         if (i == ROW_TILES - 1) release(ring.empty());
 #pragma unroll

@@ -1,0 +1,84 @@
+// Times many tilings of the Hopper GEMM, for fit-gemm.mjs. Needs a Hopper GPU, and about three minutes.
+// Run after a build: node benchmarks/time-tilings.mjs times.json
+import { writeFileSync } from 'node:fs';
+import { combinations } from '../dist/core/collections.js';
+import { parsePairs, resolveShape } from '../dist/core/shape.js';
+import { gemm } from '../dist/operators/gemm/operator.js';
+import { estimateUs } from '../dist/operators/gemm/wgmma-cost.js';
+import { factsOf, TILINGS, whyUnfit } from '../dist/operators/gemm/wgmma-schedule.js';
+import { backend, calibrated, openShape, precompile, sustain } from './lab.mjs';
+import { transformerShapes } from './transformer-shapes.mjs';
+
+const [LIKELY, OTHERS, ROUNDS, SUSTAINED] = [24, 20, 3, 4];
+const MOST_FLOPS = 8e11;
+
+/** No seed that gemm-sweep.mjs is run with. */
+const layers = transformerShapes(96, 1001)
+  .filter(({ m, n, k }) => m > 8 && 2 * m * n * k < MOST_FLOPS)
+  .map(({ m, n, k }) => `m=${m},n=${n},k=${k}`);
+const kinds = ['layout=nn', 'dtype=e4m3', 'dtype=e4m3,scaling=block', 'out=f32'];
+const shapes = [
+  ...layers,
+  ...[768, 1280, 1792, 2560, 3584, 6144].map((size) => `m=${size},n=${size},k=${size}`),
+  ...kinds.flatMap((kind) =>
+    ['m=96,n=6144,k=4096', 'm=640,n=4096,k=2048', 'm=3072,n=5120,k=6144'].map(
+      (size) => `${size},${kind}`,
+    ),
+  ),
+];
+/** The shapes whose best tilings also run alone for a whole period of the power controller. */
+const isSustained = (shape, index) => shape.m >= 192 && index % 3 === 0;
+
+/** So many of the items, at even steps. */
+const spread = (items, count) =>
+  items.filter(
+    (_, i) => Math.floor((i * count) / items.length) > Math.floor(((i - 1) * count) / items.length),
+  );
+
+/** Those that the present model likes best, and a spread of all that it finds at most 70% slower. */
+function tilingsOf(text) {
+  const facts = factsOf(resolveShape(gemm, parsePairs(text)));
+  const ranked = combinations(TILINGS)
+    .filter((knobs) => !whyUnfit(facts, knobs, backend.target))
+    .map((knobs) => ({ knobs, us: estimateUs(facts, knobs, backend.target) }))
+    .sort((a, b) => a.us - b.us);
+  const others = ranked.slice(LIKELY).filter(({ us }) => us < 1.7 * ranked[0].us);
+  return [...ranked.slice(0, LIKELY), ...spread(others, OTHERS)].map(({ knobs }) => knobs);
+}
+
+const request = (knobs) => ({ variant: 'wgmma', knobs });
+const plans = shapes.map((text) => ({ text, tilings: tilingsOf(text) }));
+await precompile(
+  plans.flatMap(({ text, tilings }) => tilings.map((knobs) => ['gemm', text, request(knobs)])),
+);
+
+const results = [];
+for (const [index, { text, tilings }] of plans.entries()) {
+  const lab = await openShape('gemm', text);
+  const rows = [];
+  for (const knobs of [null, ...tilings]) {
+    const timeable = knobs ? lab.ours(request(knobs)) : await lab.peer('cublas');
+    rows.push({ knobs, time: await calibrated(timeable, lab.sets, 500), samples: [] });
+  }
+  // Short turns share one clock, so these times compare cycles and not energy.
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const { time, samples } of rows) samples.push(await time());
+  }
+  for (const row of rows) row.burstUs = row.samples.sort((a, b) => a - b)[ROUNDS >> 1];
+  const [peer, ...ours] = rows;
+  ours.sort((a, b) => a.burstUs - b.burstUs);
+  if (isSustained(lab.shape, index)) {
+    await sustain(ours[0].time, 0.6);
+    for (const row of spread(ours.slice(0, 16), SUSTAINED))
+      row.sustainedUs = await sustain(row.time, 1);
+  }
+  results.push({
+    shape: lab.shape,
+    cublasUs: peer.burstUs,
+    tilings: ours.map(({ knobs, burstUs, sustainedUs }) => ({ knobs, burstUs, sustainedUs })),
+  });
+  lab.close();
+  const { target, info } = backend;
+  writeFileSync(process.argv[2], JSON.stringify({ device: info.name, target, results }));
+}
+process.exit(0);
