@@ -1,4 +1,4 @@
-// Times many tilings of the Hopper GEMM, for fit-gemm.mjs. Needs a Hopper GPU, and about three minutes.
+// Times many tilings of the Hopper GEMM, for fit-gemm.mjs. Needs a Hopper GPU, and about two minutes.
 // Run after a build: node benchmarks/time-tilings.mjs times.json
 import { writeFileSync } from 'node:fs';
 import { combinations } from '../dist/core/collections.js';
@@ -9,17 +9,17 @@ import { factsOf, TILINGS, whyUnfit } from '../dist/operators/gemm/wgmma-schedul
 import { backend, calibrated, openShape, precompile, sustain } from './lab.mjs';
 import { transformerShapes } from './transformer-shapes.mjs';
 
-const [LIKELY, OTHERS, ROUNDS, SUSTAINED] = [24, 20, 3, 4];
+const [LIKELY, OTHERS, ROUNDS, SUSTAINED] = [16, 8, 3, 3];
 const MOST_FLOPS = 8e11;
 
 /** No seed that gemm-sweep.mjs is run with. */
 const layers = transformerShapes(96, 1001)
-  .filter(({ m, n, k }) => m > 8 && 2 * m * n * k < MOST_FLOPS)
+  .filter(({ m, n, k }) => m > 10 && 2 * m * n * k < MOST_FLOPS)
   .map(({ m, n, k }) => `m=${m},n=${n},k=${k}`);
 const kinds = ['layout=nn', 'dtype=e4m3', 'dtype=e4m3,scaling=block', 'out=f32'];
 const shapes = [
   ...layers,
-  ...[768, 1280, 1792, 2560, 3584, 6144].map((size) => `m=${size},n=${size},k=${size}`),
+  ...[768, 1280, 1792, 2560, 5120].map((size) => `m=${size},n=${size},k=${size}`),
   ...kinds.flatMap((kind) =>
     ['m=96,n=6144,k=4096', 'm=640,n=4096,k=2048', 'm=3072,n=5120,k=6144'].map(
       (size) => `${size},${kind}`,
@@ -27,7 +27,7 @@ const shapes = [
   ),
 ];
 /** The shapes whose best tilings also run alone for a whole period of the power controller. */
-const isSustained = (shape, index) => shape.m >= 192 && index % 3 === 0;
+const isSustained = (shape, index) => shape.m >= 192 && index % 5 === 0;
 
 /** So many of the items, at even steps. */
 const spread = (items, count) =>

@@ -23,11 +23,9 @@ struct Chunk {
       const uint4* words = reinterpret_cast<const uint4*>(from - skew / 2);
       low = words[0], high = words[1];
     } else {
-#pragma unroll 1
-      for (int i = 7; i >= 0; --i) {
-        low = {low.x << 16 | (i < left ? from[i].bits : 0), low.y << 16 | low.x >> 16,
-               low.z << 16 | low.y >> 16, low.w << 16 | low.z >> 16};
-      }
+      auto one = [&](int i) -> u32 { return i < left ? from[i].bits : 0; };
+      auto two = [&](int i) { return one(i) | one(i + 1) << 16; };
+      low = {two(0), two(2), two(4), two(6)};
     }
   }
 

@@ -1,4 +1,6 @@
 /** The host's side of staged_output.cuh. */
+import { minBy } from '../../core/collections.ts';
+import { ceilDiv } from '../../core/numbers.ts';
 import { type Argument, tensorMap } from '../../core/plan.ts';
 import { consumersOf, type StoredOperand } from '../tile-pipeline.ts';
 
@@ -15,14 +17,20 @@ export const sumsPerThread = (tileM: number, tileN: number): number =>
 export const canDefer = (tileM: number, tileN: number): boolean =>
   1.5 * sumsPerThread(tileM, tileN) <= mostSums(tileM);
 
+/** The columns of a tile that leave together. A narrow box is slow, and a wide one may repeat many. */
+export function boxColumns(tileN: number, transposed = false): number {
+  const widths = (transposed ? [32, 16] : [64, 32, 16]).filter((width) => width <= tileN);
+  return minBy(widths, (width) => ceilDiv(tileN, width) * (width + 24))!;
+}
+
 export function outputMap(
   { tensor, rows, columns, ld, stride }: StoredOperand,
   batch: number,
   tileN: number,
   transposed = false,
 ): Argument {
-  const width = [64, 32, 16].find((candidate) => tileN % candidate === 0)!;
-  const box = transposed ? [16, width, 1] : [width, 16, 1];
+  const width = boxColumns(tileN, transposed);
+  const box = transposed ? [64, width, 1] : [width, 16, 1];
   return tensorMap({
     tensor,
     dims: [columns, rows, batch],

@@ -1,4 +1,4 @@
-// How a consumer warp's 16-bit results leave: in boxes of 16 rows, through shared memory and TMA.
+// How a consumer warp's 16-bit results leave: in boxes BOX_COLUMNS wide, through shared memory and TMA.
 // With DEFERRED they wait in registers, and one box leaves during each k-block of the next tile, so
 // the tensor cores pause only for the rounding. staged-output.ts is the host's side.
 #pragma once
@@ -6,26 +6,56 @@
 
 #include "problem.cuh"
 
-constexpr int BOX_COLUMNS = BLOCK_N % 64 == 0 ? 64 : BLOCK_N % 32 == 0 ? 32 : 16;
 constexpr int WARP_STAGING_BYTES = STAGED ? 4096 : 0;
+
+// Staging for Cᵀ. TMA stores short rows slowly, so the four warps of a consumer fill a box together:
+// BOX_COLUMNS rows of 64 values. The first warp gives the place.
+struct TransposedStaging {
+  static constexpr int BOX_BYTES = BOX_COLUMNS * PANEL_ROW_BYTES,
+                       BOXES = greater(2, 4 * WARP_STAGING_BYTES / BOX_BYTES);
+  SharedAddress boxes;
+  int warp;
+  u32 next = 0;
+
+  KW_INLINE void store(const u32* pairs, const TensorMap& map, int x, int y, int z) {
+    const int lane = threadIdx.x % 32;
+    const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
+    const SharedAddress own = box + panel_offset(lane / 16 * 8 + lane % 8, warp % 4 * 2 + lane / 8 % 2);
+#pragma unroll
+    for (int step = 0; step < BOX_COLUMNS / 16; ++step) {
+      const u32* d = pairs + 4 * step;
+      asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                       own + 16 * step * PANEL_ROW_BYTES),
+                   "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
+                   : "memory");
+    }
+    fence_async_shared();
+    // One meeting says both that this box is written and that the next is free.
+    if (warp % 4 == 0 && elect_one()) wait_for_store_reads<BOXES - 2>();
+    __syncwarp();
+    named_sync(2 + warp / 4, WARPGROUP_THREADS);
+    if (warp % 4 == 0 && elect_one()) tma_store(map, box, x, y, z);
+  }
+};
 
 // With RAGGED, a product's rows may end inside the tensor. TMA cannot stop there, so a box that
 // crosses the end leaves by plain stores.
 template <int STRIPS, bool TRANSPOSE = false, bool RAGGED = false>
 struct StagedOutput : PlainLoop {
-  static constexpr int ACROSS = BLOCK_N / BOX_COLUMNS, BOXES = STRIPS * ACROSS;
-  using Box = u32[BOX_COLUMNS / 4];
+  static constexpr int ACROSS = ceil_div(BLOCK_N, BOX_COLUMNS), BOXES = STRIPS * ACROSS;
 
-  Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES, TRANSPOSE> staging;
+  Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES> staging;
+  TransposedStaging transposed;
   const TensorMap& map;
   const Output& output;
-  Box held[DEFERRED ? BOXES : 1] = {};
+  u32 pairs[STRIPS][BLOCK_N / 4] = {};
   int row = 0, column = 0, batch = 0, sent = BOXES, rows = 0, columns = 0;
 
-  KW_INLINE StagedOutput(SharedAddress boxes, const TensorMap& map, const Output& output)
-      : staging{boxes}, map(map), output(output) {}
+  // `warp` counts the consumers' warps, and `space` is all of theirs.
+  KW_INLINE StagedOutput(SharedAddress space, int warp, const TensorMap& map, const Output& output)
+      : staging{space + warp * WARP_STAGING_BYTES}, transposed{space + warp / 4 * 4 * WARP_STAGING_BYTES, warp}, map(map), output(output) {}
 
-  KW_INLINE void store_plainly(const Box& box, int top, int left) const {
+  KW_INLINE void store_plainly(const u32* box, int top, int left) const {
     const int lane = threadIdx.x % 32;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -38,10 +68,17 @@ struct StagedOutput : PlainLoop {
     }
   }
 
-  KW_INLINE void send(const Box& box, int index) {
-    const int top = row + index / ACROSS * 64, left = column + index % ACROSS * BOX_COLUMNS;
-    if (RAGGED && top + 16 > rows) return store_plainly(box, top, left);
-    staging.store(box, map, TRANSPOSE ? top : left, TRANSPOSE ? left : top, batch);
+  // A strip's last box ends where the tile does, and may repeat columns of the one before.
+  KW_INLINE void send(int index) {
+    const int first = lesser(index % ACROSS * BOX_COLUMNS, BLOCK_N - BOX_COLUMNS);
+    const int top = row + index / ACROSS * 64, left = column + first;
+    const u32* box = pairs[index / ACROSS] + first / 4;
+    if (TRANSPOSE)
+      transposed.store(box, map, top, left, batch);
+    else if (RAGGED && top + 16 > rows)
+      store_plainly(box, top, left);
+    else
+      staging.store(box, map, left, top, batch);
   }
 
   // Finishes STRIPS strips of 16 rows, 64 apart, from (top, left).
@@ -53,16 +90,14 @@ struct StagedOutput : PlainLoop {
 #pragma unroll
     for (int index = 0; index < BOXES; ++index) {
       const int strip = index / ACROSS, first = index % ACROSS * BOX_COLUMNS;
-      Box& box = held[DEFERRED ? index : 0];
 #pragma unroll
-      for (int i = 0; i < BOX_COLUMNS / 4; ++i) {
+      for (int i = first / 4; i < lesser(first + BOX_COLUMNS, BLOCK_N) / 4; ++i) {
         const Epilogue::Cursor at =
             epilogue.cursor(top + 64 * strip + i % 2 * 8 + lane / 4, left + lane % 4 * 2);
-        const float* pair = sums[strip] + first / 2 + 2 * i;
-        box[i] = pack2<Out>(epilogue.finish(pair[0], at, first + i / 2 * 8),
-                            epilogue.finish(pair[1], at, first + i / 2 * 8 + 1));
+        pairs[strip][i] = pack2<Out>(epilogue.finish(sums[strip][2 * i], at, i / 2 * 8),
+                                     epilogue.finish(sums[strip][2 * i + 1], at, i / 2 * 8 + 1));
       }
-      if (!DEFERRED) send(box, index);
+      if (!DEFERRED) send(index);
     }
     if (DEFERRED) sent = 0;
   }
@@ -73,7 +108,7 @@ struct StagedOutput : PlainLoop {
       if (sent == BOXES) return;
 #pragma unroll
       for (int index = 0; index < BOXES; ++index) {
-        if (index == sent) send(held[index], index);
+        if (index == sent) send(index);
       }
       ++sent;
     }

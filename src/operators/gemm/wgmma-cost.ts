@@ -5,6 +5,7 @@ import type { Knobs } from '../../core/operator.ts';
 import { type Target, TIERS } from '../../core/tiers.ts';
 import { PANEL_ROW_BYTES } from '../tile-pipeline.ts';
 import type { GemmShape } from './problem.ts';
+import { boxColumns } from './staged-output.ts';
 import { FITTED } from './wgmma-fitted.ts';
 import {
   type Facts,
@@ -27,12 +28,19 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
   const { blocks, clusters, slots, tiles, tilesM, tilesN, splitTiles, band } = schedule;
   const rows = Math.min(BLOCK_M, m);
   const columns = facts.bMn ? roundUp(BLOCK_N, 64) : Math.min(BLOCK_N, n);
+  const box = boxColumns(BLOCK_N, TRANSPOSED === 1);
   const rowBytes = kBlocks * PANEL_ROW_BYTES;
   const bytes = batch * ((m + n) * rowBytes + 2 * m * n);
   // Each wave reads its own rows and columns; L2 spares that only while the operands fit.
   const waveRows =
     Math.min(m, band * BLOCK_M * CLUSTER_M) + Math.min(n, (slots / band) * BLOCK_N * CLUSTER_N);
   const reread = Math.max(0, (tiles / slots) * waveRows * rowBytes - bytes);
+  const drifting = (extent: number, sharers: number) =>
+    batch *
+    extent *
+    rowBytes *
+    Math.log2(sharers) *
+    Math.min(1, (extent * rowBytes) / (2 * target.l2Bytes));
   const dramRate = TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
   return {
     kBlocks,
@@ -44,7 +52,9 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
     rowsFromL2: m / (tilesM * blocks) + columns / CLUSTER_M,
     /** A tile's share of 128 x 256. */
     area: (rows * BLOCK_N) / 32768,
-    narrowBoxes: TRANSPOSED ? 3 : Number(BLOCK_N % 64 !== 0) + 2 * Number(BLOCK_N % 32 !== 0),
+    /** What a tile's boxes add up to: each row of one costs the same, whatever its length. */
+    storedRows: (rows * ceilDiv(BLOCK_N, box) * (TRANSPOSED ? box / 64 : 1)) / 512,
+    transposed: TRANSPOSED,
     promotes: Number(facts.dtype === 'e4m3'),
     scales: Number(facts.scaling === 'block'),
     staged: facts.staged,
@@ -58,6 +68,8 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
     runningBlocks: clusters * blocks,
     tilesPerSm: (tiles * blocks) / target.smCount,
     dramNs: bytes / dramRate,
+    /** Clusters that share a large operand drift apart, and then each reads it from DRAM. */
+    driftNs: (drifting(m, tilesN) + drifting(n, tilesM)) / dramRate,
     rereadNs: (reread * Math.min(1, bytes / target.l2Bytes) ** 2) / dramRate,
   };
 }
@@ -67,7 +79,7 @@ export type Work = ReturnType<typeof workOf>;
 const softMax = (power: number, ...terms: number[]) =>
   terms.reduce((total, term) => total + term ** power, 0) ** (1 / power);
 
-/** One k-block is bound by the tensor cores, by TMA, by L2, or by latency over too few stages. */
+/** One k-block is bound by the tensor cores, by shared memory, by TMA, by L2, or by latency over too few stages. */
 function stepNs(work: Work, costs: Costs): number {
   const { strips, columns, paired } = work;
   const multiplying =
@@ -75,12 +87,15 @@ function stepNs(work: Work, costs: Costs): number {
     costs.loneConsumer * Number(strips === 1) +
     work.promotes * costs.promotion * (strips === 1 ? 64 + columns : 16 * strips) +
     work.scales * costs.scaling * strips;
+  const sharedMemory =
+    costs.shared * (strips * (64 + columns) + costs.sharedWrite * work.loadedRows);
   const loading = costs.row * work.loadedRows + costs.box;
   const sharingL2 = (costs.l2 * work.rowsFromL2 * work.runningBlocks) / 2;
   const trip = costs.latency + costs.streaming * work.streamed + costs.pairLatency * paired;
   const waiting = trip / (work.stages - 1);
   return (
-    softMax(costs.stepPower, multiplying, loading, sharingL2, waiting) + costs.pairStep * paired
+    softMax(costs.stepPower, multiplying, sharedMemory, loading, sharingL2, waiting) +
+    costs.pairStep * paired
   );
 }
 
@@ -88,18 +103,24 @@ function stepNs(work: Work, costs: Costs): number {
 export function burstNs(work: Work, costs: Costs): number {
   const { kBlocks, area, waves, parts } = work;
   const step = stepNs(work, costs);
-  const store =
-    area * (work.staged ? costs.store + costs.narrowStore * work.narrowBoxes : costs.plainStore);
-  // A deferred store costs in full only where no tile follows.
-  const stores = work.deferred ? waves * area * costs.deferredStore + store : waves * store;
-  const split =
-    parts &&
-    ceilDiv(kBlocks, parts) * step + costs.meet + costs.exchange * area + costs.part * parts;
-  const longestBlock =
-    waves * (kBlocks * step + costs.tile) + stores + split + costs.pairStart * work.paired;
+  const store = work.staged
+    ? area * (costs.store + costs.transposing * work.transposed) + costs.storedRow * work.storedRows
+    : area * costs.plainStore;
+  const between = costs.tile + (work.deferred ? area * costs.deferredStore : store);
+  const steps = waves * kBlocks + (parts && ceilDiv(kBlocks, parts));
+  const looping = steps * step + (waves - Number(!parts)) * between;
   const memory =
-    costs.dram * (1 + costs.thin / work.columns) * work.dramNs + costs.reread * work.rereadNs;
-  return softMax(costs.memoryPower, longestBlock, memory) + costs.start;
+    costs.dram * (1 + costs.thin / work.columns) * work.dramNs +
+    costs.reread * work.rereadNs +
+    costs.drift * work.driftNs;
+  // Nothing is loaded while the last results leave.
+  const ending = parts ? costs.meet + costs.exchange * area + costs.part * parts : store;
+  return (
+    costs.start +
+    costs.pairStart * work.paired +
+    softMax(costs.memoryPower, looping, memory) +
+    ending
+  );
 }
 
 /**

@@ -1,7 +1,7 @@
 /** How a tiling of the Hopper GEMM covers a shape. The plan and the cost model both start here. */
 
 import { bytesOf } from '../../core/dtypes.ts';
-import { ceilDiv, clamp } from '../../core/numbers.ts';
+import { ceilDiv, clamp, range } from '../../core/numbers.ts';
 import type { Target } from '../../core/tiers.ts';
 import { BARRIER_BYTES, PANEL_ROW_BYTES, stageBytes } from '../tile-pipeline.ts';
 import {
@@ -27,7 +27,7 @@ export type Tiling = {
 
 export const TILINGS = {
   BLOCK_M: [128, 64, 192, 256],
-  BLOCK_N: [256, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240],
+  BLOCK_N: [256, ...range(30).map((i) => 16 + 8 * i)],
   CLUSTER_M: [1, 2],
   CLUSTER_N: [1, 2],
   SPLIT_K: [1, 2, 3, 4, 6, 8, 16],
@@ -37,8 +37,8 @@ export const TILINGS = {
 const MAX_STAGES = 16;
 /** An SM's shared memory, and what the driver keeps of it for each block. */
 const [SHARED_BYTES, RESERVED_BYTES] = [228 * 1024, 1024];
-/** Beyond this m, padding is too small a share to pay for the narrower stores of Cᵀ. */
-const MOST_TRANSPOSED_ROWS = 1024;
+/** Beyond this m, padding is too small a share to matter. */
+const MOST_TRANSPOSED_ROWS = 4096;
 
 /** Whether results leave by TMA, which needs whole 16-byte pieces of 16-bit rows. */
 export function isStaged(shape: GemmShape): boolean {
@@ -120,11 +120,12 @@ export type Schedule = ReturnType<typeof scheduleOf>;
 export function whyUnfit(given: Facts, tiling: Tiling, target: Target): string | null {
   const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, TRANSPOSED } = tiling;
   if (!TILINGS.BLOCK_M.includes(BLOCK_M) || !TILINGS.BLOCK_N.includes(BLOCK_N))
-    return 'a tile has 64 to 256 rows, in steps of 64, and 16 to 256 columns, in steps of 16';
-  if (TRANSPOSED && (given.m > MOST_TRANSPOSED_ROWS || given.m >= given.n))
-    return 'transposing is for a short m';
+    return 'a tile has 64 to 256 rows, in steps of 64, and 16 to 256 columns, in steps of 8';
+  if (TRANSPOSED && given.m > MOST_TRANSPOSED_ROWS) return 'transposing is for a short m';
   if (TRANSPOSED && (!given.staged || given.bias || given.beta !== 0 || SPLIT_K > 1))
     return 'a transposed result must be 16-bit and aligned, with no bias, beta or split';
+  if (BLOCK_N % 16 && (CLUSTER_M > 1 || SPLIT_K > 1 || given.scaling === 'block'))
+    return 'a tile that shares B, is split or is block-scaled has columns in steps of 16';
   const facts = oriented(given, tiling);
   const kept = sumsPerThread(BLOCK_M, BLOCK_N);
   const sums = kept + (facts.dtype === 'e4m3' ? BLOCK_N / 2 : 0);

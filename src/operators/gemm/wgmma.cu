@@ -7,7 +7,7 @@
 //   Schedule      whole tiles in L2-friendly bands; then the tiles of a short last wave, each split
 //                 SPLIT_K ways along k and summed in a fixed order (split_k.cuh)
 //   Orientation   with TRANSPOSED the plan exchanges the operands, so this computes Cᵀ and stores
-//                 it transposed. A short m is then padded to 16 columns, and not to 64 rows.
+//                 it transposed. Then m is padded to 8 columns, and not to 64 rows.
 //   Accumulation  f32, from f16, bf16, tf32 or e4m3
 //   Runs on       sm_90a. Rows of A and B start on 16 bytes (see repack.cu).
 #include <kw/tile_pipeline.cuh>
@@ -62,7 +62,7 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
   constexpr int ROW_TILES = Pipeline::ROW_TILES;
   const int consumer = warp / 4;
   StagedOutput<ROW_TILES, TRANSPOSED> staged(
-      pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, output);
+      pipeline.stages + Pipeline::BYTES, warp, c, output);
   Pipeline::Sums sums = {};
   for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
     const TileWork work = schedule.work(unit);
@@ -77,7 +77,7 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
 #else
     pipeline.consume(sums, consumer, work, staged);
 #endif
-    if (row >= size.m) continue;
+    if (!TRANSPOSED && row >= size.m) continue;
     if (schedule.is_split(unit)) {
       const int slot =
           (schedule.split_tile(unit) * Pipeline::BLOCKS + blockIdx.x % Pipeline::BLOCKS) * 4 *

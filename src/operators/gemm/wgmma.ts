@@ -9,7 +9,7 @@ import {
   sizeArgument,
   withAlignedOperands,
 } from './problem.ts';
-import { outputMap } from './staged-output.ts';
+import { boxColumns, outputMap } from './staged-output.ts';
 import { bestTiling, estimateUs } from './wgmma-cost.ts';
 import { factsOf, oriented, scheduleOf, TILINGS, type Tiling, whyUnfit } from './wgmma-schedule.ts';
 
@@ -31,6 +31,7 @@ export const wgmma: Variant<GemmShape> = {
       B_MN: facts.bMn,
       // For a declaration that takes this variant with knobs of its own.
       TRANSPOSED: 0,
+      BOX_COLUMNS: boxColumns(knobs.BLOCK_N, knobs.TRANSPOSED === 1),
       DEFERRED: deferred,
       STAGED: facts.staged,
       STAGES: stages,

@@ -71,7 +71,7 @@ KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int
 
 // `warp` counts the consumers' warps.
 KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int* ends, const Output& output, const TensorMap& c) {
-  Staged staged(pipeline.stages + Pipeline::BYTES + warp * WARP_STAGING_BYTES, c, output);
+  Staged staged(pipeline.stages + Pipeline::BYTES, warp, c, output);
   Pipeline::Sums sums = {};
   for_each_tile(size, ends, [&](const TileWork& work, const Group& group) {
     const int top = work.row + warp / 4 * Pipeline::ROW_TILES * 64;

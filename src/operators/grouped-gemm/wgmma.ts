@@ -1,5 +1,5 @@
 import type { KnobValues, Variant } from '../../core/operator.ts';
-import { canDefer, mostSums, outputMap, sumsPerThread } from '../gemm/staged-output.ts';
+import { boxColumns, canDefer, mostSums, outputMap, sumsPerThread } from '../gemm/staged-output.ts';
 import { sharedMemoryOf } from '../gemm/wgmma-schedule.ts';
 import { needsHopper, operandMaps, threadsOf } from '../tile-pipeline.ts';
 import {
@@ -44,6 +44,7 @@ export const wgmma: Variant<GroupedGemmShape> = {
   defines: (shape, knobs) => ({
     ...definesOf(shape),
     STAGED: true,
+    BOX_COLUMNS: boxColumns(knobs.BLOCK_N),
     STAGES: memoryOf(shape, knobs).stages,
     DEFERRED: canDefer(knobs.BLOCK_M, knobs.BLOCK_N),
   }),

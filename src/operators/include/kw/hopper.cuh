@@ -226,23 +226,8 @@ KW_INLINE void stage_rows(SharedAddress box, const u32* pairs) {
   }
 }
 
-// The same pairs, transposed: COLUMNS rows of 16 values, swizzled at their 32 bytes.
-template <int COLUMNS>
-KW_INLINE void stage_columns(SharedAddress box, const u32* pairs) {
-  const int lane = threadIdx.x % 32;
-  const int own = (lane / 16 * 8 + lane % 8) * 32 + (lane / 8 % 2 ^ lane / 4 % 2) * 16;
-#pragma unroll
-  for (int step = 0; step < COLUMNS / 16; ++step) {
-    const u32* d = pairs + 4 * step;
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                     box + 512 * step + own),
-                 "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
-                 : "memory");
-  }
-}
-
 // A warp's way out for 16-bit results: a small ring of boxes of 16 rows, which TMA stores from.
-template <class T, int COLUMNS, int BYTES, bool TRANSPOSE = false>
+template <class T, int COLUMNS, int BYTES>
 struct Staging {
   static constexpr int BOX_BYTES = 16 * COLUMNS * 2, BOXES = greater(1, BYTES / BOX_BYTES);
   SharedAddress boxes;
@@ -250,14 +235,11 @@ struct Staging {
 
   // `at` is what `tma_store` takes after the box.
   template <class... Place>
-  KW_INLINE void store(const u32 (&pairs)[COLUMNS / 4], const TensorMap& map, Place... at) {
+  KW_INLINE void store(const u32* pairs, const TensorMap& map, Place... at) {
     const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
     if (elect_one()) wait_for_store_reads<BOXES - 1>();
     __syncwarp();
-    if constexpr (TRANSPOSE)
-      stage_columns<COLUMNS>(box, pairs);
-    else
-      stage_rows<COLUMNS>(box, pairs);
+    stage_rows<COLUMNS>(box, pairs);
     fence_async_shared();
     __syncwarp();
     if (elect_one()) tma_store(map, box, at...);

@@ -47,7 +47,7 @@ struct TilePipeline {
   static constexpr int B_BYTES =
       B_MN_MAJOR ? ceil_div(TILE_N, 64) * PANEL_BYTES : TILE_N * PANEL_ROW_BYTES;
   static constexpr int STAGE_BYTES = A_BYTES + B_BYTES, BYTES = STAGE_COUNT * STAGE_BYTES;
-  static_assert(BLOCKS <= 2 && TILE_N % 16 == 0);
+  static_assert(BLOCKS <= 2 && TILE_N % (8 * BLOCKS_M) == 0);
 
   // Initialise them, though they are overwritten: CUDA 12.8 serialises wgmma on undefined
   // registers.
