@@ -80,6 +80,7 @@ test.each([
     activation: 'gelu',
     ldc: 88,
   },
+  { m: 9, n: 130, k: 200, dtype: 'e4m3', scaling: 'block' },
 ])('the device reference agrees with the host: %o', (partial) => {
   expectReferencesAgree('gemm', partial);
 });
@@ -96,6 +97,8 @@ test.runIf(onGpu)('every kind of Hopper tiling, on a ragged shape', async () => 
     '192,128,1,2,6',
     '256,176,1,2,1',
     '256,128,2,1,16',
+    '128,120,1,2,1',
+    '64,24,1,1,1',
   ];
   const knobs = (tiling) =>
     tiling
@@ -119,7 +122,7 @@ test.runIf(onGpu)('the transposed Hopper product, in every layout', async () => 
     'm=153,n=600,k=256,dtype=e4m3',
   ];
   const knobs = [
-    'BLOCK_M=128,BLOCK_N=48,CLUSTER_M=1,CLUSTER_N=2',
+    'BLOCK_M=128,BLOCK_N=56,CLUSTER_M=1,CLUSTER_N=2',
     'BLOCK_M=192,BLOCK_N=96,CLUSTER_M=2,CLUSTER_N=1',
     'BLOCK_M=64,BLOCK_N=128,CLUSTER_M=1,CLUSTER_N=1',
   ];
@@ -138,6 +141,31 @@ test.runIf(onGpu)('the transposed Hopper product, in every layout', async () => 
   expect(passed.flat().length).toBeGreaterThanOrEqual(shapes.length * knobs.length - 1);
 });
 
+test.runIf(onGpu).each([0, 1])(
+  'stores that wait for the next tile, transposed %i',
+  async (transposed) => {
+    const knobs = `BLOCK_M=256,BLOCK_N=88,CLUSTER_M=1,CLUSTER_N=1,SPLIT_K=1,TRANSPOSED=${transposed}`;
+    const shapes = ['m=3001,n=4008,k=72', 'm=3000,n=4008,k=840,layout=tn'];
+    expect(await expectPass(shapes, '--variant', 'wgmma', '--knob', knobs)).toHaveLength(2);
+  },
+);
+
+test('a few rows, wherever the operands lie', async () => {
+  const shapes = [
+    'm=1,n=37,k=75',
+    'm=16,n=24,k=1032,dtype=f16,bias=true,activation=relu',
+    'm=9,n=131,k=70,layout=nn,beta=0.5',
+    'm=3,n=16,k=64,batch=2,lda=65,ldb=67,out=f32',
+  ];
+  expect(await expectPass(shapes, '--variant', 'skinny')).toHaveLength(shapes.length);
+});
+
+test('block scales, with part-filled blocks', async () => {
+  const shapes = ['m=70,n=200,k=700', 'm=5,n=130,k=129,batch=2,layout=nn'];
+  const passed = await expectPass(shapes.map((shape) => `${shape},dtype=e4m3,scaling=block`));
+  expect(passed.filter(({ variant }) => variant === 'mma')).toHaveLength(shapes.length);
+});
+
 test.runIf(onGpu)('compute-sanitizer finds nothing on ragged shapes', async () => {
   const shapes = [
     'm=131,n=67,k=75',
@@ -146,6 +174,8 @@ test.runIf(onGpu)('compute-sanitizer finds nothing on ragged shapes', async () =
     'm=67,n=133,k=75,dtype=f32',
     'm=70,n=40,k=50,dtype=tf32,layout=tn',
     'm=70,n=48,k=200,dtype=e4m3',
+    'm=70,n=200,k=700,dtype=e4m3,scaling=block',
+    'm=1,n=71,k=767',
     ...FUSED,
   ];
   expect((await expectPass(shapes, '--sanitize')).length).toBeGreaterThan(shapes.length);
