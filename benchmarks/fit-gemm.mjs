@@ -80,7 +80,7 @@ function fit() {
 }
 
 function report(name, set, costs) {
-  const losses = set.map((rows) => minBy(rows, ({ work }) => burstNs(work, costs)).loss);
+  const losses = set.map((rows) => minBy(rows, ({ work }) => sustainedNs(work, costs)).loss);
   const percent = (loss) => `${(100 * Math.expm1(loss)).toFixed(1)}%`;
   console.log(
     `${set.length} shapes ${name}: the pick is ${percent(sum(losses) / set.length)} slower than the best measured on average, and ${percent(Math.max(...losses))} at worst`,

@@ -76,8 +76,8 @@ __global__ void __launch_bounds__(32 * WARPS)
   const int across = tiles_in(size.n, COLUMNS), batch = blockIdx.x / across, first = blockIdx.x % across * COLUMNS;
   let_next_launch_start();
 #pragma unroll
-  for (int i = 0; i < PREFETCHED * DEPTH; ++i) {
-    Step::for_weights(size, b, batch, first, (warp + i / DEPTH * WARPS) * SPAN + i % DEPTH * 32 + lane % 4 * 8, [](int, const In* from, int left) {
+  for (int i = 0; i < (PREFETCHED ? DEPTH : 0); ++i) {
+    Step::for_weights(size, b, batch, first, warp * SPAN + i * 32 + lane % 4 * 8, [](int, const In* from, int left) {
       if (left > 0) prefetch_line(from);
     });
   }

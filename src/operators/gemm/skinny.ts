@@ -1,6 +1,5 @@
 import { ceilDiv } from '../../core/numbers.ts';
-import type { Knobs, KnobValues, Variant } from '../../core/operator.ts';
-import type { Target } from '../../core/tiers.ts';
+import type { Knobs, Variant } from '../../core/operator.ts';
 import { needsAmpere, type StoredOperand } from '../tile-pipeline.ts';
 import { definesOf, type GemmShape, isAligned, matricesOf, plainArguments } from './problem.ts';
 
@@ -35,13 +34,6 @@ function suggest({ m, n, k, layout, batch }: GemmShape): Knobs {
   return { TILES: columns <= 4096 && k <= 1536 ? 1 : 2, WARPS: k < 3584 ? 8 : 16, DEPTH: 1 };
 }
 
-/** The steps whose weights are asked for at once. That pays only while one wave holds all blocks. */
-function stepsToPrefetch(shape: GemmShape, { TILES, WARPS, DEPTH }: KnobValues, target: Target) {
-  if (blocksOf(shape, TILES) * WARPS > 48 * target.smCount) return 0;
-  const steps = ceilDiv(shape.k, 32 * DEPTH * WARPS);
-  return steps <= 4 ? steps : 1;
-}
-
 export const skinny: Variant<GemmShape> = {
   source: './skinny.cu',
   summary: 'up to 16 rows, with the weights read once, where they lie',
@@ -63,7 +55,8 @@ export const skinny: Variant<GemmShape> = {
   defines: (shape, knobs, target) => ({
     ...definesOf(shape),
     ...factsOf(shape),
-    PREFETCHED: knobs.XP ?? stepsToPrefetch(shape, knobs, target),
+    // Asking early for the first weights pays only while one wave holds all blocks.
+    PREFETCHED: blocksOf(shape, knobs.TILES) * knobs.WARPS <= 48 * target.smCount,
   }),
   plan: (shape, { TILES, WARPS }) => [
     {

@@ -26,20 +26,24 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
   const { m, n, kBlocks, batch } = facts;
   const schedule = scheduleOf(facts, tiling, target);
   const { blocks, clusters, slots, tiles, tilesM, tilesN, splitTiles, band } = schedule;
+  const paired = blocks - 1;
   const rows = Math.min(BLOCK_M, m);
   const columns = facts.bMn ? roundUp(BLOCK_N, 64) : Math.min(BLOCK_N, n);
   const box = boxColumns(BLOCK_N, TRANSPOSED === 1);
   const rowBytes = kBlocks * PANEL_ROW_BYTES;
   const bytes = batch * ((m + n) * rowBytes + 2 * m * n);
   // Each wave reads its own rows and columns; L2 spares that only while the operands fit.
+  const down = Math.max(band, slots / tilesN);
   const waveRows =
-    Math.min(m, band * BLOCK_M * CLUSTER_M) + Math.min(n, (slots / band) * BLOCK_N * CLUSTER_N);
+    Math.min(m, down * BLOCK_M * CLUSTER_M) + Math.min(n, (slots / down) * BLOCK_N * CLUSTER_N);
   const reread = Math.max(0, (tiles / slots) * waveRows * rowBytes - bytes);
+  // Two neighbouring blocks share an operand even when they are no cluster.
+  const [nearA, nearB] = paired ? [CLUSTER_N > 1, CLUSTER_M > 1] : [band === 1, band > 1];
   const drifting = (extent: number, sharers: number) =>
     batch *
     extent *
     rowBytes *
-    Math.log2(sharers) *
+    Math.log2(Math.max(1, sharers)) *
     Math.min(1, (extent * rowBytes) / (2 * target.l2Bytes));
   const dramRate = TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
   return {
@@ -55,12 +59,18 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
     /** What a tile's boxes add up to: each row of one costs the same, whatever its length. */
     storedRows: (rows * ceilDiv(BLOCK_N, box) * (TRANSPOSED ? box / 64 : 1)) / 512,
     transposed: TRANSPOSED,
+    /** Whether a tile's rows start and end inside C's 32-byte sectors. */
+    splitsSectors: Number(!TRANSPOSED && BLOCK_N % 16 !== 0),
+    /** Rows that other blocks load too, but not the neighbour. Those of the larger operand cost most. */
+    farRows:
+      ((nearA || tilesN === 1 ? 0 : rows * m) + (nearB || tilesM === 1 ? 0 : columns * n)) /
+      (m + n),
     promotes: Number(facts.dtype === 'e4m3'),
     scales: Number(facts.scaling === 'block'),
     staged: facts.staged,
     deferred: schedule.deferred,
     stages: schedule.stages,
-    paired: blocks - 1,
+    paired,
     /** The share of a block's loads that are the first of their bytes, and so wait for DRAM. */
     streamed: (rows / tilesN + columns / tilesM) / (rows + columns),
     waves: ceilDiv(tiles - splitTiles, slots),
@@ -69,7 +79,10 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
     tilesPerSm: (tiles * blocks) / target.smCount,
     dramNs: bytes / dramRate,
     /** Clusters that share a large operand drift apart, and then each reads it from DRAM. */
-    driftNs: (drifting(m, tilesN) + drifting(n, tilesM)) / dramRate,
+    driftNs:
+      (drifting(m, nearA && !paired ? tilesN / 2 : tilesN) +
+        drifting(n, nearB && !paired ? tilesM / 2 : tilesM)) /
+      dramRate,
     rereadNs: (reread * Math.min(1, bytes / target.l2Bytes) ** 2) / dramRate,
   };
 }
@@ -90,7 +103,7 @@ function stepNs(work: Work, costs: Costs): number {
   const sharedMemory =
     costs.shared * (strips * (64 + columns) + costs.sharedWrite * work.loadedRows);
   const loading = costs.row * work.loadedRows + costs.box;
-  const sharingL2 = (costs.l2 * work.rowsFromL2 * work.runningBlocks) / 2;
+  const sharingL2 = (costs.l2 * work.rowsFromL2 + costs.farRow * work.farRows) * work.runningBlocks;
   const trip = costs.latency + costs.streaming * work.streamed + costs.pairLatency * paired;
   const waiting = trip / (work.stages - 1);
   return (
@@ -104,7 +117,9 @@ export function burstNs(work: Work, costs: Costs): number {
   const { kBlocks, area, waves, parts } = work;
   const step = stepNs(work, costs);
   const store = work.staged
-    ? area * (costs.store + costs.transposing * work.transposed) + costs.storedRow * work.storedRows
+    ? area *
+        (costs.store + costs.transposing * work.transposed + costs.sectors * work.splitsSectors) +
+      costs.storedRow * work.storedRows
     : area * costs.plainStore;
   const between = costs.tile + (work.deferred ? area * costs.deferredStore : store);
   const steps = waves * kBlocks + (parts && ceilDiv(kBlocks, parts));

@@ -1,7 +1,7 @@
 /** How a tiling of the Hopper GEMM covers a shape. The plan and the cost model both start here. */
 
 import { bytesOf } from '../../core/dtypes.ts';
-import { ceilDiv, clamp, range } from '../../core/numbers.ts';
+import { ceilDiv, range } from '../../core/numbers.ts';
 import type { Target } from '../../core/tiers.ts';
 import { BARRIER_BYTES, PANEL_ROW_BYTES, stageBytes } from '../tile-pipeline.ts';
 import {
@@ -78,6 +78,18 @@ export function sharedMemoryOf(
   return { stages, sharedBytes: stages * each + fixed };
 }
 
+/** The tile rows that are numbered together, column after column. */
+function bandOf({ m, n }: Facts, tileM: number, tileN: number, slots: number): number {
+  const [tilesM, tilesN] = [ceilDiv(m, tileM), ceilDiv(n, tileN)];
+  // A wave's operands are fewest when it is square.
+  const square = Math.sqrt((slots * tileN) / tileM);
+  // Neighbouring blocks should share the larger operand: that is worth up to a quarter on an H100.
+  if (n < m && tilesN < (1.5 * slots) / square) return 1;
+  const height = Math.max(Math.round(square), ceilDiv(slots, tilesN));
+  // Bands of equal height avoid a thin last one.
+  return ceilDiv(tilesM, Math.max(1, Math.round(tilesM / height)));
+}
+
 /** `facts` are oriented. */
 export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
   const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K } = tiling;
@@ -89,12 +101,6 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
   const splitTiles = SPLIT_K > 1 ? tiles % slots : 0;
   const units = tiles + splitTiles * (SPLIT_K - 1);
   const memory = sharedMemoryOf(BLOCK_M, BLOCK_N, facts);
-  // A wave's operands are fewest when it is square. Bands of equal height avoid a thin last one.
-  const squareBand = clamp(
-    Math.round(Math.sqrt((slots * tileN) / tileM)),
-    ceilDiv(slots, tilesN),
-    Number.POSITIVE_INFINITY,
-  );
   return {
     blocks,
     slots,
@@ -104,7 +110,7 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
     splitTiles,
     units,
     clusters: Math.min(slots, units),
-    band: ceilDiv(tilesM, Math.max(1, Math.round(tilesM / squareBand))),
+    band: bandOf(facts, tileM, tileN, slots),
     deferred:
       units > slots &&
       facts.staged &&
