@@ -1,22 +1,36 @@
 // The dispatched GEMM beside cuBLAS on transformer shapes that no spec or cost model was tuned on.
-// Needs a GPU. Run after a build: node benchmarks/gemm-sweep.mjs [plot.svg] [seed]
+// Needs a GPU. Run after a build: node benchmarks/gemm-sweep.mjs [plot.svg] [seed] [unaligned]
 import { writeFileSync } from 'node:fs';
 import { kw } from './support.mjs';
 import { transformerShapes } from './transformer-shapes.mjs';
 
-function sweep(name, shapes) {
+const SHAPES_A_RUN = 20;
+
+function bench(shapes) {
   const flags = shapes.flatMap(({ m, n, k }) => ['--shape', `m=${m},n=${n},k=${k}`]);
-  const { device, results } = kw('bench', 'gemm', '--no-default-specs', ...flags);
-  const points = results.map(({ peers, knobs, faults }, i) => {
-    if (faults.length) throw new Error(faults[0].message);
-    return { ...shapes[i], ratio: peers[0].ratio, tiling: Object.values(knobs).join() };
+  // So few rounds make one long turn for each side.
+  const { device, results } = kw('bench', 'gemm', '--no-default-specs', '--repeat', '60', ...flags);
+  return results.map(({ peers: [peer], variant, knobs, faults, relativeError }, i) => {
+    const { m, n, k, label } = shapes[i];
+    if (faults.length) throw new Error(`${m}×${n}×${k}: ${faults[0].message}`);
+    console.log(
+      `${peer.ratio.toFixed(3)}  ${m}×${n}×${k}  ${label}  (${variant} ${Object.values(knobs)})`,
+    );
+    return { ...shapes[i], ratio: peer.ratio, error: relativeError / peer.relativeError, device };
   });
-  for (const { m, n, k, label, ratio, tiling } of points)
-    console.log(`${ratio.toFixed(3)}  ${m}×${n}×${k}  ${label}  (${tiling})`);
+}
+
+function sweep(name, shapes) {
+  const runs = Math.ceil(shapes.length / SHAPES_A_RUN);
+  const points = Array.from({ length: runs }).flatMap((_, run) =>
+    bench(shapes.filter((_, i) => i % runs === run)),
+  );
+  const [{ device }] = points;
   const ratios = points.map(({ ratio }) => ratio);
   const mean = Math.exp(ratios.reduce((sum, ratio) => sum + Math.log(ratio), 0) / ratios.length);
   const summary = `${points.length} ${name} shapes on ${device.name}: geometric mean ${mean.toFixed(3)}, from ${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)}`;
-  console.log(`${summary}\n`);
+  const error = Math.max(...points.map(({ error }) => error));
+  console.log(`${summary}. The error is at most ${error.toFixed(2)} times cuBLAS's.`);
   return { points, summary };
 }
 
@@ -50,7 +64,7 @@ function plot({ points, summary }) {
   ].join('\n');
 }
 
-const seed = Number(process.argv[3] ?? 4);
-const aligned = sweep('aligned', transformerShapes(40, seed));
-if (process.argv[2]) writeFileSync(process.argv[2], plot(aligned));
-sweep('unaligned', transformerShapes(8, seed, true));
+const [file, seed = 2026, unaligned] = process.argv.slice(2);
+const shapes = transformerShapes(100, Number(seed), Boolean(unaligned));
+const result = sweep(unaligned ? 'unaligned' : 'aligned', shapes);
+if (file) writeFileSync(file, plot(result));

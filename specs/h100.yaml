@@ -1,18 +1,5 @@
 version: 1
 rules:
-  - name: gemm-8192-8192-8192-bf16-nt-h100
-    match: { operator: gemm, tier: h100, m: 8192, n: 8192, k: 8192, dtype: bf16, layout: nt }
-    exact: true
-    variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 224, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
-    tuned:
-      {
-        gpu: NVIDIA H100 80GB HBM3,
-        compiler: NVRTC 13.0,
-        source: 303ee4a8d15d117c,
-        medianUs: 1531,
-        gain: 1,
-      }
   - name: gemm-4096-4096-4096-bf16-nt-h100
     match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 4096, dtype: bf16, layout: nt }
     exact: true
@@ -38,19 +25,6 @@ rules:
         source: 303ee4a8d15d117c,
         medianUs: 206.1,
         gain: 1,
-      }
-  - name: gemm-4096-14336-4096-bf16-nt-h100
-    match: { operator: gemm, tier: h100, m: 4096, n: 14336, k: 4096, dtype: bf16, layout: nt }
-    exact: true
-    variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 192, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 4, TRANSPOSED: 0 }
-    tuned:
-      {
-        gpu: NVIDIA H100 80GB HBM3,
-        compiler: NVRTC 13.0,
-        source: 303ee4a8d15d117c,
-        medianUs: 659,
-        gain: 1.005,
       }
   - name: gemm-4096-4096-14336-bf16-nt-h100
     match: { operator: gemm, tier: h100, m: 4096, n: 4096, k: 14336, dtype: bf16, layout: nt }

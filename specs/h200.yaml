@@ -1,12 +1,5 @@
 version: 1
 rules:
-  - name: gemm-8192-8192-8192-bf16-nt-h200
-    match: { operator: gemm, tier: h200, m: 8192, n: 8192, k: 8192, dtype: bf16, layout: nt }
-    exact: true
-    variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 224, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
-    tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 1608, gain: 1 }
   - name: gemm-4096-4096-4096-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 4096, dtype: bf16, layout: nt }
     exact: true
@@ -21,13 +14,6 @@ rules:
     knobs: { BLOCK_M: 128, BLOCK_N: 256, CLUSTER_M: 2, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 }
     tuned:
       { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 218.3, gain: 1 }
-  - name: gemm-4096-14336-4096-bf16-nt-h200
-    match: { operator: gemm, tier: h200, m: 4096, n: 14336, k: 4096, dtype: bf16, layout: nt }
-    exact: true
-    variant: wgmma
-    knobs: { BLOCK_M: 256, BLOCK_N: 160, CLUSTER_M: 1, CLUSTER_N: 2, SPLIT_K: 1, TRANSPOSED: 0 }
-    tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 303ee4a8d15d117c, medianUs: 711.1, gain: 1 }
   - name: gemm-4096-4096-14336-bf16-nt-h200
     match: { operator: gemm, tier: h200, m: 4096, n: 4096, k: 14336, dtype: bf16, layout: nt }
     exact: true

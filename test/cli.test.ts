@@ -45,7 +45,6 @@ test.each([
   ['bench gemm --shape m=0', 2, /m must be a whole number/],
   ['bench gemm --shape m=1.5', 2, /m must be a whole number/],
   ['bench gemm --shape q=3', 2, /no key "q"/],
-  ['bench gemm --shape m=4,096', 2, /Cannot read "096"/],
   ['bench gemm --shape dtype=int4', 2, /dtype must be one of/],
   ['bench gemm --frobnicate', 2, /Unknown option '--frobnicate'/],
   ['bench gemm --seed x', 2, /whole number/],

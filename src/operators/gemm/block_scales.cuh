@@ -40,7 +40,12 @@ struct BlockScales {
 
   KW_INLINE BlockScales(const Output& output, const Size& size, int batch, int row, int column,
                         int first_block)
-      : output(output), size(size), batch(batch), row(row + threadIdx.x % 32 / 4), column(column), block(first_block + threadIdx.x % 4) {
+      : output(output),
+        size(size),
+        batch(batch),
+        row(row + threadIdx.x % 32 / 4),
+        column(column),
+        block(first_block + threadIdx.x % 4) {
     load();
   }
 
@@ -62,7 +67,8 @@ struct BlockScales {
     if (turn == 1) load();
     Factors now;
 #pragma unroll
-    for (int i = 0; i < 2 * STRIPS; ++i) now.a[i / 2][i % 2] = __shfl_sync(~0u, held.a[i / 2][i % 2], turn, 4);
+    for (int i = 0; i < 2 * STRIPS; ++i)
+      now.a[i / 2][i % 2] = __shfl_sync(~0u, held.a[i / 2][i % 2], turn, 4);
 #pragma unroll
     for (int i = 0; i < SPANS; ++i) now.b[i] = __shfl_sync(~0u, held.b[i], turn, 4);
     now.first_span = SCALE_BLOCK - column % SCALE_BLOCK;

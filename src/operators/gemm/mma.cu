@@ -17,7 +17,9 @@ __global__ void __launch_bounds__(THREADS)
     Sums sums = {};
 #if BLOCK_SCALED
     const TileIndex own = tile_of(size, index);
-    product.add_to(sums, BlockScales<WARP_M / 16, 16, WARP_N>(output, size, own.batch, own.m * BLOCK_M + warp_row(), own.n * BLOCK_N + warp_column(), 0));
+    product.add_to(sums, BlockScales<WARP_M / 16, 16, WARP_N>(output, size, own.batch,
+                                                              own.m * BLOCK_M + warp_row(),
+                                                              own.n * BLOCK_N + warp_column(), 0));
 #else
     product.add_to(sums);
 #endif

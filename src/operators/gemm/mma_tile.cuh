@@ -23,7 +23,7 @@ struct Tiles {
 
   // One running pointer, since one for each copy would spill. A copy's address is one multiply-add.
   const In* from;
-  u32 pitch;  // in chunks
+  u32 pitch;        // in chunks
   int within_edge;  // K-major: rows that exist from this thread's first. MN-major: bytes of its
                     // chunk.
 
@@ -96,8 +96,7 @@ struct Fragments {
 
   KW_INLINE void load(SharedAddress stage, int row, int column, int step) {
 #pragma unroll
-    for (int i = 0; i < WARP_M / 16; ++i)
-      TilesA::load_fragment<false>(a[i], stage, row, i, step);
+    for (int i = 0; i < WARP_M / 16; ++i) TilesA::load_fragment<false>(a[i], stage, row, i, step);
 #pragma unroll
     for (int j = 0; j < WARP_N / 16; ++j)
       TilesB::load_fragment<true>(b[j], stage + A_BYTES, column, j, step);

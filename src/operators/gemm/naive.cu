@@ -13,7 +13,10 @@ __global__ void __launch_bounds__(256) gemm_naive(Size size, Operand a, Operand 
   const In* b_column = b.data + batch * b.stride + (B_MN ? column : column * b.ld);
   float sum = 0;
   for (i64 k = 0; k < size.k; ++k) {
-    const float scale = BLOCK_SCALED ? output.scale_a[scales_of_row(size, batch, row) + k / SCALE_BLOCK] * output.scale_b[scales_of_column(size, batch, column) + k / SCALE_BLOCK] : 1;
+    const float scale =
+        BLOCK_SCALED ? output.scale_a[scales_of_row(size, batch, row) + k / SCALE_BLOCK] *
+                           output.scale_b[scales_of_column(size, batch, column) + k / SCALE_BLOCK]
+                     : 1;
     sum += scale * to_float(a_row[A_MN ? k * a.ld : k]) * to_float(b_column[B_MN ? k * b.ld : k]);
   }
   Epilogue(output, size, batch).store<1>(&sum, row, column);

@@ -8,8 +8,9 @@ __global__ void __launch_bounds__(SPAN* SPAN)
   const int y = threadIdx.x / SPAN, x = threadIdx.x % SPAN;
   double sums[PER_THREAD][PER_THREAD] = {};
   multiply_tile(sums, size, a, b, tile, output.scale_a, output.scale_b);
-  const double alpha =
-      output.scale_a && !BLOCK_SCALED ? double(output.alpha) * *output.scale_a * *output.scale_b : output.alpha;
+  const double alpha = output.scale_a && !BLOCK_SCALED
+                           ? double(output.alpha) * *output.scale_a * *output.scale_b
+                           : output.alpha;
 #pragma unroll
   for (int i = 0; i < PER_THREAD; ++i) {
 #pragma unroll

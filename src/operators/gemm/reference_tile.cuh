@@ -30,7 +30,12 @@ KW_INLINE void multiply_tile(double (&sums)[PER_THREAD][PER_THREAD], const Size&
     __syncthreads();
     double scales[PER_THREAD];
     for (int i = 0; i < PER_THREAD; ++i) {
-      scales[i] = BLOCK_SCALED ? double(scale_a[scales_of_row(size, tile.batch, tile.m * TILE + y + SPAN * i) + k0 / SCALE_BLOCK]) * scale_b[scales_of_column(size, tile.batch, tile.n * TILE) + k0 / SCALE_BLOCK] : 1;
+      scales[i] =
+          BLOCK_SCALED
+              ? double(scale_a[scales_of_row(size, tile.batch, tile.m * TILE + y + SPAN * i) +
+                               k0 / SCALE_BLOCK]) *
+                    scale_b[scales_of_column(size, tile.batch, tile.n * TILE) + k0 / SCALE_BLOCK]
+              : 1;
     }
     for (int k = 0; k < DEPTH; ++k) {
       for (int i = 0; i < PER_THREAD; ++i) {

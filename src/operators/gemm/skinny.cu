@@ -24,7 +24,8 @@ struct Step {
 
   // Calls `visit` with the index, address and length of each of this lane's chunks of B.
   template <class Visit>
-  static KW_INLINE void for_weights(const Size& size, const Operand& b, int batch, int first, int k, Visit visit) {
+  static KW_INLINE void for_weights(const Size& size, const Operand& b, int batch, int first, int k,
+                                    Visit visit) {
     const int own = threadIdx.x % 32 / 4;
     const In* matrix = b.data + batch * b.stride;
 #pragma unroll
@@ -37,7 +38,8 @@ struct Step {
     }
   }
 
-  KW_INLINE void request(const Size& size, const Operand& a, const Operand& b, int batch, int first, int k) {
+  KW_INLINE void request(const Size& size, const Operand& a, const Operand& b, int batch, int first,
+                         int k) {
     for_weights(size, b, batch, first, k, [&](int i, const In* from, int left) {
       weights[i].request(from, left, b.data + size.batch * b.stride);
     });
@@ -57,7 +59,9 @@ struct Step {
     // Where n is contiguous, the lane's eight chunks are transposed.
     auto pair = [&](int tile, int i) {
       if constexpr (B_MN)
-        return __byte_perm(word_of(loaded[2 * i % TILES], tile / 2), word_of(loaded[(2 * i + 1) % TILES], tile / 2), tile % 2 ? 0x7632 : 0x5410);
+        return __byte_perm(word_of(loaded[2 * i % TILES], tile / 2),
+                           word_of(loaded[(2 * i + 1) % TILES], tile / 2),
+                           tile % 2 ? 0x7632 : 0x5410);
       else
         return word_of(loaded[tile], i);
     };
@@ -73,13 +77,15 @@ __global__ void __launch_bounds__(32 * WARPS)
     gemm_skinny(Size size, Operand a, Operand b, Output output) {
   __shared__ float of_warps[WARPS][8 * HALVES][COLUMNS + 1];
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-  const int across = tiles_in(size.n, COLUMNS), batch = blockIdx.x / across, first = blockIdx.x % across * COLUMNS;
+  const int across = tiles_in(size.n, COLUMNS), batch = blockIdx.x / across,
+            first = blockIdx.x % across * COLUMNS;
   let_next_launch_start();
 #pragma unroll
   for (int i = 0; i < (PREFETCHED ? DEPTH : 0); ++i) {
-    Step::for_weights(size, b, batch, first, warp * SPAN + i * 32 + lane % 4 * 8, [](int, const In* from, int left) {
-      if (left > 0) prefetch_line(from);
-    });
+    Step::for_weights(size, b, batch, first, warp * SPAN + i * 32 + lane % 4 * 8,
+                      [](int, const In* from, int left) {
+                        if (left > 0) prefetch_line(from);
+                      });
   }
   wait_for_previous_launch();
 
@@ -87,7 +93,8 @@ __global__ void __launch_bounds__(32 * WARPS)
   for (u32 k = warp * SPAN; k < size.k; k += WARPS * SPAN) {
     Step steps[DEPTH];
 #pragma unroll
-    for (int i = 0; i < DEPTH; ++i) steps[i].request(size, a, b, batch, first, k + 32 * i + lane % 4 * 8);
+    for (int i = 0; i < DEPTH; ++i)
+      steps[i].request(size, a, b, batch, first, k + 32 * i + lane % 4 * 8);
 #pragma unroll
     for (const Step& step : steps) step.multiply(sums);
   }
@@ -95,7 +102,8 @@ __global__ void __launch_bounds__(32 * WARPS)
 #pragma unroll
   for (int i = 0; i < TILES * 2 * HALVES; ++i) {
     const int tile = i % TILES, own = i / TILES;
-    of_warps[warp][own / 2 * 8 + lane / 4][Step::column(tile, lane % 4 * 2 + own % 2)] = sums[tile][own];
+    of_warps[warp][own / 2 * 8 + lane / 4][Step::column(tile, lane % 4 * 2 + own % 2)] =
+        sums[tile][own];
   }
   __syncthreads();
   const Epilogue epilogue(output, size, batch);

@@ -1,6 +1,6 @@
-// How a consumer warp's 16-bit results leave: in boxes BOX_COLUMNS wide, through shared memory and TMA.
-// With DEFERRED they wait in registers, and one box leaves during each k-block of the next tile, so
-// the tensor cores pause only for the rounding. staged-output.ts is the host's side.
+// How a consumer warp's 16-bit results leave: in boxes BOX_COLUMNS wide, through shared memory and
+// TMA. With DEFERRED they wait in registers, and one box leaves during each k-block of the next
+// tile, so the tensor cores pause only for the rounding. staged-output.ts is the host's side.
 #pragma once
 #include <kw/tile_pipeline.cuh>
 
@@ -8,8 +8,8 @@
 
 constexpr int WARP_STAGING_BYTES = STAGED ? 4096 : 0;
 
-// Staging for Cᵀ. TMA stores short rows slowly, so the four warps of a consumer fill a box together:
-// BOX_COLUMNS rows of 64 values. The first warp gives the place.
+// Staging for Cᵀ. TMA stores short rows slowly, so the four warps of a consumer fill a box
+// together: BOX_COLUMNS rows of 64 values. The first warp gives the place.
 struct TransposedStaging {
   static constexpr int BOX_BYTES = BOX_COLUMNS * PANEL_ROW_BYTES,
                        BOXES = greater(2, 4 * WARP_STAGING_BYTES / BOX_BYTES);
@@ -20,7 +20,8 @@ struct TransposedStaging {
   KW_INLINE void store(const u32* pairs, const TensorMap& map, int x, int y, int z) {
     const int lane = threadIdx.x % 32;
     const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
-    const SharedAddress own = box + panel_offset(lane / 16 * 8 + lane % 8, warp % 4 * 2 + lane / 8 % 2);
+    const SharedAddress own =
+        box + panel_offset(lane / 16 * 8 + lane % 8, warp % 4 * 2 + lane / 8 % 2);
 #pragma unroll
     for (int step = 0; step < BOX_COLUMNS / 16; ++step) {
       const u32* d = pairs + 4 * step;
@@ -53,7 +54,10 @@ struct StagedOutput : PlainLoop {
 
   // `warp` counts the consumers' warps, and `space` is all of theirs.
   KW_INLINE StagedOutput(SharedAddress space, int warp, const TensorMap& map, const Output& output)
-      : staging{space + warp * WARP_STAGING_BYTES}, transposed{space + warp / 4 * 4 * WARP_STAGING_BYTES, warp}, map(map), output(output) {}
+      : staging{space + warp * WARP_STAGING_BYTES},
+        transposed{space + warp / 4 * 4 * WARP_STAGING_BYTES, warp},
+        map(map),
+        output(output) {}
 
   KW_INLINE void store_plainly(const u32* box, int top, int left) const {
     const int lane = threadIdx.x % 32;

@@ -102,14 +102,11 @@ function stepNs(work: Work, costs: Costs): number {
     work.scales * costs.scaling * strips;
   const sharedMemory =
     costs.shared * (strips * (64 + columns) + costs.sharedWrite * work.loadedRows);
-  const loading = costs.row * work.loadedRows + costs.box;
+  const loading = costs.row * work.loadedRows + costs.box + costs.pairStep * paired;
   const sharingL2 = (costs.l2 * work.rowsFromL2 + costs.farRow * work.farRows) * work.runningBlocks;
   const trip = costs.latency + costs.streaming * work.streamed + costs.pairLatency * paired;
   const waiting = trip / (work.stages - 1);
-  return (
-    softMax(costs.stepPower, multiplying, sharedMemory, loading, sharingL2, waiting) +
-    costs.pairStep * paired
-  );
+  return softMax(costs.stepPower, multiplying, sharedMemory, loading, sharingL2, waiting);
 }
 
 /** The time of a launch on a card that is not at its power limit. */

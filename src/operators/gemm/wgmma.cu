@@ -26,7 +26,7 @@ struct Schedule {
   Divisor per_matrix, per_band, band, last_band;  // tiles in each; tile rows in each
   u32 full_bands, whole, units;
   int k_blocks;
-  bool winding;    // every other wave goes back along k, and so starts on what L2 still holds
+  bool winding;  // every other wave goes back along k, and so starts on what L2 still holds
   bool a_read_once, b_read_once;
 
   static KW_INLINE u32 first_unit() { return blockIdx.x / Pipeline::BLOCKS; }
@@ -61,8 +61,7 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
                        const Schedule& schedule, const Output& output, const SplitSpace& space) {
   constexpr int ROW_TILES = Pipeline::ROW_TILES;
   const int consumer = warp / 4;
-  StagedOutput<ROW_TILES, TRANSPOSED> staged(
-      pipeline.stages + Pipeline::BYTES, warp, c, output);
+  StagedOutput<ROW_TILES, TRANSPOSED> staged(pipeline.stages + Pipeline::BYTES, warp, c, output);
   Pipeline::Sums sums = {};
   for (u32 unit = schedule.first_unit(); unit < schedule.units; unit += schedule.unit_step()) {
     const TileWork work = schedule.work(unit);
@@ -73,7 +72,9 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
       continue;
     }
 #if BLOCK_SCALED
-    pipeline.consume_promoting(sums, consumer, work, BlockScales<ROW_TILES, 64, BLOCK_N>(output, size, work.batch, row, work.column, work.k_begin));
+    pipeline.consume_promoting(sums, consumer, work,
+                               BlockScales<ROW_TILES, 64, BLOCK_N>(output, size, work.batch, row,
+                                                                   work.column, work.k_begin));
 #else
     pipeline.consume(sums, consumer, work, staged);
 #endif
@@ -122,7 +123,8 @@ __global__ void __launch_bounds__(Pipeline::THREADS, 1)
       for (u32 unit = schedule.first_unit(); unit < schedule.units;
            work = schedule.work(unit += schedule.unit_step())) {
         work.backwards = backwards;
-        pipeline.produce(warp, a, b, size.m, size.n, work, warp ? schedule.a_read_once : schedule.b_read_once);
+        pipeline.produce(warp, a, b, size.m, size.n, work,
+                         warp ? schedule.a_read_once : schedule.b_read_once);
         backwards ^= schedule.winding;
       }
       pipeline.finish();

@@ -70,11 +70,13 @@ struct GroupWalk {
     const int lane = threadIdx.x % 32, index = (first += 32) + lane;
     const int reached = __shfl_sync(~0u, end, 31);
     const int given = index < size.batch ? ends[index] : all_rows(size);
-    end = scan(lesser(greater(given, reached), all_rows(size)), [](int a, int b) { return greater(a, b); });
+    end = scan(lesser(greater(given, reached), all_rows(size)),
+               [](int a, int b) { return greater(a, b); });
     begin = __shfl_up_sync(~0u, end, 1);
     if (lane == 0) begin = reached;
     tiles_so_far = __shfl_sync(~0u, tiles_so_far, 31) +
-                   scan(tiles_down({index, begin, end}) * tiles_in(size.n, TILE_N), [](u32 a, u32 b) { return a + b; });
+                   scan(tiles_down({index, begin, end}) * tiles_in(size.n, TILE_N),
+                        [](u32 a, u32 b) { return a + b; });
   }
 
   // False beyond the last tile.
@@ -88,7 +90,8 @@ struct GroupWalk {
     group = {first + lane, __shfl_sync(~0u, begin, lane), __shfl_sync(~0u, end, lane)};
     const u32 down = tiles_down(group), across = tiles_in(size.n, TILE_N);
     const u32 own = number + down * across - __shfl_sync(~0u, tiles_so_far, lane);
-    tile = tile_at(own, down, across, ceil_div(down, ceil_div(down, u32(BAND_ROWS * 3 / 2 / TILE_M))));
+    tile =
+        tile_at(own, down, across, ceil_div(down, ceil_div(down, u32(BAND_ROWS * 3 / 2 / TILE_M))));
     return true;
   }
 };

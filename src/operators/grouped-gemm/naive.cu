@@ -9,7 +9,8 @@ __global__ void __launch_bounds__(256)
   const i64 index = i64(blockIdx.x) * blockDim.x + threadIdx.x, per_matrix = i64(size.m) * size.n;
   const int matrix = index / per_matrix, row = index % per_matrix / size.n, column = index % size.n;
   if (matrix >= (ALONG_K ? size.batch : 1)) return;
-  const Group group = first_group(size, ends, [&](const Group& one) { return ALONG_K ? one.index == matrix : row < one.end; });
+  const Group group = first_group(
+      size, ends, [&](const Group& one) { return ALONG_K ? one.index == matrix : row < one.end; });
 
   const In* a_row = group.part_of_a(a).data + (A_MN ? row : (row - group.begin) * a.ld);
   const In* b_column = group.part_of_b(b).data + (B_MN ? column : column * b.ld);

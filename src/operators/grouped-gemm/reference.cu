@@ -5,7 +5,8 @@
 
 __global__ void __launch_bounds__(SPAN* SPAN)
     grouped_reference(Size size, const int* ends, Operand a, Operand b, OutputOf<double> output) {
-  const Group group = first_group(size, ends, [](const Group& one) { return one.index == blockIdx.z; });
+  const Group group =
+      first_group(size, ends, [](const Group& one) { return one.index == blockIdx.z; });
   const Size own = group.part_of(size);
   double* c = output.data + group.matrix_of_c() * output.stride + group.first_row() * output.ld;
   for (int down = blockIdx.y; down < ceil_div(own.m, TILE); down += gridDim.y) {
@@ -15,7 +16,8 @@ __global__ void __launch_bounds__(SPAN* SPAN)
     for (int i = 0; i < PER_THREAD * PER_THREAD; ++i) {
       const int row = down * TILE + threadIdx.x / SPAN + i / PER_THREAD * SPAN;
       const int column = blockIdx.x * TILE + threadIdx.x % SPAN + i % PER_THREAD * SPAN;
-      if (row < own.m && column < own.n) c[row * output.ld + column] = sums[i / PER_THREAD][i % PER_THREAD];
+      if (row < own.m && column < own.n)
+        c[row * output.ld + column] = sums[i / PER_THREAD][i % PER_THREAD];
     }
   }
 }

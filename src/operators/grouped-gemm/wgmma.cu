@@ -1,6 +1,7 @@
 // Grouped GEMM on Hopper: the GEMM's pipeline, over the tiles of every group.
-//   Tile          BLOCK_M x BLOCK_N x 64. A consumer whose 64 rows lie beyond its group does no work.
-//   Launch        persistent, one block an SM, in clusters of CLUSTER_M x CLUSTER_N. Blocks find
+//   Tile          BLOCK_M x BLOCK_N x 64. A consumer whose 64 rows lie beyond its group does no
+//   work. Launch        persistent, one block an SM, in clusters of CLUSTER_M x CLUSTER_N. Blocks
+//   find
 //                 their tiles from the ends, so the grid serves any routing.
 //   Memory        a ring of STAGES swizzled stages. A tile loads whatever rows follow its group;
 //                 their results are not stored or, along k, they are cleared before use.
@@ -21,7 +22,8 @@ KW_INLINE void for_each_tile(const Size& size, const int* ends, Visit visit) {
   GroupWalk<BLOCK_M * CLUSTER_M, BLOCK_N * CLUSTER_N> walk{size, ends};
   Group group;
   TileIndex tile;
-  for (u32 number = blockIdx.x / Pipeline::BLOCKS; walk.find(number, group, tile); number += gridDim.x / Pipeline::BLOCKS) {
+  for (u32 number = blockIdx.x / Pipeline::BLOCKS; walk.find(number, group, tile);
+       number += gridDim.x / Pipeline::BLOCKS) {
     visit(TileWork{group.first_row() + int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M,
                    int(tile.n * CLUSTER_N + blockIdx.x % CLUSTER_N) * BLOCK_N, 0, 0,
                    ceil_div(group.part_of(size).k, Pipeline::BLOCK_K)},
@@ -32,7 +34,8 @@ KW_INLINE void for_each_tile(const Size& size, const int* ends, Visit visit) {
 // For all consumers together: clears every panel of a stage from this row on.
 KW_INLINE void clear_rows(SharedAddress stage, int first) {
 #pragma unroll 1
-  for (u32 at = (threadIdx.x - WARPGROUP_THREADS) * 16; at < Pipeline::STAGE_BYTES; at += 16 * CONSUMER_THREADS) {
+  for (u32 at = (threadIdx.x - WARPGROUP_THREADS) * 16; at < Pipeline::STAGE_BYTES;
+       at += 16 * CONSUMER_THREADS) {
     if (at % Pipeline::PANEL_BYTES >= first * PANEL_ROW_BYTES)
       asm volatile("st.shared.v4.u32 [%0], {0, 0, 0, 0};" ::"r"(stage + at) : "memory");
   }
@@ -46,12 +49,14 @@ struct GroupLoop {
 
   // Along k, a group's last k-block also holds rows of the next.
   KW_INLINE void prepare(SharedAddress stage, int block) const {
-    if (ALONG_K && depth < (block + 1) * Pipeline::BLOCK_K) clear_rows(stage, depth % Pipeline::BLOCK_K);
+    if (ALONG_K && depth < (block + 1) * Pipeline::BLOCK_K)
+      clear_rows(stage, depth % Pipeline::BLOCK_K);
   }
   KW_INLINE void meanwhile() const { staged.meanwhile(); }
 };
 
-KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int* ends, const OperandMaps& a, const OperandMaps& b) {
+KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int* ends,
+                       const OperandMaps& a, const OperandMaps& b) {
   for_each_tile(size, ends, [&](TileWork work, const Group& group) {
     if (elect_one()) {
       if (warp == 0) {
@@ -70,24 +75,27 @@ KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int
 }
 
 // `warp` counts the consumers' warps.
-KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int* ends, const Output& output, const TensorMap& c) {
+KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int* ends,
+                       const Output& output, const TensorMap& c) {
   Staged staged(pipeline.stages + Pipeline::BYTES, warp, c, output);
   Pipeline::Sums sums = {};
   for_each_tile(size, ends, [&](const TileWork& work, const Group& group) {
     const int top = work.row + warp / 4 * Pipeline::ROW_TILES * 64;
     if (!ALONG_K && top >= group.end) return pipeline.pass(work);
 #pragma unroll
-    for (int i = 0; i < Pipeline::ROW_TILES * BLOCK_N / 2; ++i) sums[i / (BLOCK_N / 2)][i % (BLOCK_N / 2)] = 0;
+    for (int i = 0; i < Pipeline::ROW_TILES * BLOCK_N / 2; ++i)
+      sums[i / (BLOCK_N / 2)][i % (BLOCK_N / 2)] = 0;
     pipeline.consume(sums, warp / 4, work, GroupLoop{staged, group.rows()});
-    staged.take(sums, group.epilogue(output, size), top + warp % 4 * 16, work.column, group.matrix_of_c());
+    staged.take(sums, group.epilogue(output, size), top + warp % 4 * 16, work.column,
+                group.matrix_of_c());
   });
   staged.drain();
 }
 
 __global__ void __launch_bounds__(Pipeline::THREADS, 1)
-    grouped_wgmma(const __grid_constant__ Size size, const int* ends, const __grid_constant__ Output output,
-                  const __grid_constant__ OperandMaps a, const __grid_constant__ OperandMaps b,
-                  const __grid_constant__ TensorMap c) {
+    grouped_wgmma(const __grid_constant__ Size size, const int* ends,
+                  const __grid_constant__ Output output, const __grid_constant__ OperandMaps a,
+                  const __grid_constant__ OperandMaps b, const __grid_constant__ TensorMap c) {
   const SharedAddress shared = aligned_dynamic_shared();
   Pipeline pipeline{shared, {shared + Pipeline::BYTES + STAGING_BYTES}};
   const int warp = warp_index();

@@ -43,4 +43,3 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
   *milliseconds = i64(stop->nanoseconds - start->nanoseconds) / 1e6;
   return status();
 }
-

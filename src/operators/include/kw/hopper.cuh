@@ -208,8 +208,8 @@ KW_INLINE void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
 }
 
-// Writes a warp's 16 rows by COLUMNS (16, 32 or 64) accumulators, packed in pairs of 16 bits, in the
-// layout of a TMA box that is swizzled at its own width.
+// Writes a warp's 16 rows by COLUMNS (16, 32 or 64) accumulators, packed in pairs of 16 bits, in
+// the layout of a TMA box that is swizzled at its own width.
 template <int COLUMNS>
 KW_INLINE void stage_rows(SharedAddress box, const u32* pairs) {
   constexpr int ROW_BYTES = 2 * COLUMNS;

@@ -87,22 +87,22 @@ cudaError_t fill_node(cudaGraph_t graph, cudaGraphNode_t node, A... what) {
 
 }  // namespace kw_cpu
 
-#define KW_NODE(KIND, FORM)                                                                     \
-  template <class... A>                                                                         \
-  cudaError_t cudaGraphAdd##KIND##Node##FORM(cudaGraphNode_t* node, cudaGraph_t graph,          \
-                                             const cudaGraphNode_t* after, size_t count,        \
-                                             A... what) {                                       \
-    const cudaError_t error = cudaGraphAddEmptyNode(node, graph, after, count);                 \
-    return error ? error : kw_cpu::fill_node(graph, *node, what...);                            \
-  }                                                                                             \
-  template <class... A>                                                                         \
-  cudaError_t cudaGraph##KIND##NodeSetParams##FORM(cudaGraphNode_t node, A... what) {           \
-    return kw_cpu::fill_node(nullptr, node, what...);                                           \
-  }                                                                                             \
-  template <class... A>                                                                         \
-  cudaError_t cudaGraphExec##KIND##NodeSetParams##FORM(cudaGraphExec_t ready,                   \
-                                                       cudaGraphNode_t node, A... what) {       \
-    return kw_cpu::fill_node(ready, node, what...);                                             \
+#define KW_NODE(KIND, FORM)                                                               \
+  template <class... A>                                                                   \
+  cudaError_t cudaGraphAdd##KIND##Node##FORM(cudaGraphNode_t* node, cudaGraph_t graph,    \
+                                             const cudaGraphNode_t* after, size_t count,  \
+                                             A... what) {                                 \
+    const cudaError_t error = cudaGraphAddEmptyNode(node, graph, after, count);           \
+    return error ? error : kw_cpu::fill_node(graph, *node, what...);                      \
+  }                                                                                       \
+  template <class... A>                                                                   \
+  cudaError_t cudaGraph##KIND##NodeSetParams##FORM(cudaGraphNode_t node, A... what) {     \
+    return kw_cpu::fill_node(nullptr, node, what...);                                     \
+  }                                                                                       \
+  template <class... A>                                                                   \
+  cudaError_t cudaGraphExec##KIND##NodeSetParams##FORM(cudaGraphExec_t ready,             \
+                                                       cudaGraphNode_t node, A... what) { \
+    return kw_cpu::fill_node(ready, node, what...);                                       \
   }
 KW_NODE(Kernel, )
 KW_NODE(Memcpy, )

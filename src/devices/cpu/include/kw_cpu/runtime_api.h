@@ -34,7 +34,7 @@
   X(cudaErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch")           \
   X(cudaErrorNotSupported, 801, "operation not supported")                                      \
   X(cudaErrorStreamCaptureUnsupported, 900, "operation not permitted when stream is capturing") \
-  X(cudaErrorGraphExecUpdateFailure, 910, "the graph update was not performed") \
+  X(cudaErrorGraphExecUpdateFailure, 910, "the graph update was not performed")                 \
   X(cudaErrorUnknown, 999, "unknown error")
 #define KW_ENUMERATOR(NAME, VALUE, TEXT) NAME = VALUE,
 enum cudaError { KW_ERRORS(KW_ENUMERATOR) };

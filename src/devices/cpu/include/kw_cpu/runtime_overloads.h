@@ -80,7 +80,8 @@ inline cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int) {
   return *pool = nullptr, kw_cpu::status();
 }
 template <class T>
-KW_THIN cudaError_t cudaMallocFromPoolAsync(T** pointer, size_t bytes, cudaMemPool_t, cudaStream_t) {
+KW_THIN cudaError_t cudaMallocFromPoolAsync(T** pointer, size_t bytes, cudaMemPool_t,
+                                            cudaStream_t) {
   return cudaMalloc(pointer, bytes);
 }
 template <class T>

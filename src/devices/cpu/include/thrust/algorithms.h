@@ -8,14 +8,14 @@ using std::adjacent_difference, std::all_of, std::any_of, std::none_of, std::cop
     std::copy_if, std::count, std::count_if;
 using std::equal, std::fill, std::fill_n, std::find, std::find_if, std::for_each, std::for_each_n,
     std::generate, std::generate_n;
+using std::find_if_not, std::is_partitioned, std::partition_copy, std::replace_copy,
+    std::replace_copy_if, std::set_symmetric_difference, std::uninitialized_copy;
 using std::inner_product, std::is_sorted, std::max_element, std::min_element, std::minmax_element,
     std::merge, std::mismatch;
 using std::partition, std::stable_partition, std::set_difference, std::set_intersection,
     std::set_union, std::shuffle, std::swap_ranges;
 using std::remove, std::remove_if, std::remove_copy, std::remove_copy_if, std::replace,
     std::replace_if, std::reverse, std::reverse_copy;
-using std::find_if_not, std::is_partitioned, std::partition_copy, std::replace_copy,
-    std::replace_copy_if, std::set_symmetric_difference, std::uninitialized_copy;
 using std::transform, std::uninitialized_fill, std::unique, std::unique_copy;
 
 #define KW_EACH for (ptrdiff_t i = 0; i < last - first; ++i)

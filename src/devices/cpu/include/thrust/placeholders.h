@@ -38,12 +38,12 @@ constexpr kw_actor<kw_argument<0>> _1{};
 constexpr kw_actor<kw_argument<1>> _2{};
 constexpr kw_actor<kw_argument<2>> _3{};
 
-#define KW_RELATION(OP)                                                              \
-  template <class A, class B, class = std::enable_if_t<kw_acts<A> || kw_acts<B>>>    \
-  auto operator OP(A a, B b) {                                                       \
-    return kw_actor{[=](auto&... values) {                                           \
-      return kw_evaluated(a, values...) OP kw_evaluated(b, values...);               \
-    }};                                                                              \
+#define KW_RELATION(OP)                                                           \
+  template <class A, class B, class = std::enable_if_t<kw_acts<A> || kw_acts<B>>> \
+  auto operator OP(A a, B b) {                                                    \
+    return kw_actor{[=](auto&... values) {                                        \
+      return kw_evaluated(a, values...) OP kw_evaluated(b, values...);            \
+    }};                                                                           \
   }
 KW_RELATION(+)
 KW_RELATION(-)
