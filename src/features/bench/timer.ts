@@ -34,6 +34,8 @@ export interface LongTurns {
   probeMs: number;
   /** The period of the card's power controller. Any other length cuts its cycle in two. */
   turnMs: number;
+  /** Run before a turn and not counted, while the clock leaves the level that the rival set. */
+  leadMs: number;
   fewest: number;
   most: number;
   precision: number;
@@ -43,6 +45,7 @@ export interface LongTurns {
 export const LONG_TURNS: LongTurns = {
   probeMs: 400,
   turnMs: 1000,
+  leadMs: 200,
   fewest: 3,
   most: 6,
   precision: 0.008,
@@ -226,14 +229,15 @@ async function takeLongTurns(
     turns >= (fixed ?? long.most) ||
     (!fixed && turns >= long.fewest && widestInterval(contenders) < long.precision);
   const start = contenders.indexOf(hungry);
-  let wasLimited = hungry.limited;
+  let [last, wasLimited] = [hungry, hungry.limited];
   for (let turn = 0; !isDone(turn); turn++) {
     for (const place of range(contenders.length)) {
       const contender = contenders[(start + place) % contenders.length]!;
+      if (contender !== last) await contender.alone(long.leadMs, new Meter(sensors));
       let pieces = await contender.alone(long.turnMs, contender.meter);
       if (contender.limited !== wasLimited)
         pieces = await contender.alone(long.turnMs, contender.meter);
-      wasLimited = contender.limited;
+      [last, wasLimited] = [contender, contender.limited];
       contender.samplesUs.push(...pieces);
       contender.turnsUs!.push(sum(pieces) / pieces.length);
     }

@@ -14,6 +14,7 @@ const peerOf = ({ peers }: SuiteRow, name: string) => peers.find((peer) => peer.
 
 export function suiteCsv(rows: SuiteRow[]): string {
   const names = peerNames(rows);
+  const metered = rows.some(({ joules }) => joules !== null);
   const records = rows.map((row) => {
     const { chosenBy, joules, peers, ...first } = row;
     const versus = names.flatMap((name) => [
@@ -24,8 +25,7 @@ export function suiteCsv(rows: SuiteRow[]): string {
       ...first,
       shape: formatPairs(row.shape),
       dispatch: dispatchLabel(row),
-      chosenBy,
-      joules,
+      ...(metered && { joules }),
       ...Object.fromEntries(versus),
     };
   });

@@ -3,6 +3,7 @@
 #define THRUST_VERSION 200800
 #define THRUST_MAJOR_VERSION 2
 #define THRUST_MINOR_VERSION 8
+#define THRUST_SUBMINOR_VERSION 0
 #include <algorithm>
 #include <complex>
 #include <iostream>
