@@ -105,6 +105,6 @@ test('graphs, cubemaps, OpenMP and placeholders need no flag', async () => {
   const { status, stdout, stderr } = await kw(['run', fixture('programs/graphs.cu')]);
   expect(status && stderr + stdout).toBe(0);
   expect(stdout).toContain(
-    'graph 1003\ngraph 1005\nfaces 10 11 12 13 14 15\nthreads 3\nthrust 12\n',
+    'peer 7 101\ngraph 1003\ngraph 1005\nfaces 10 11 12 13 14 15\nthreads 3\nthrust 12\n',
   );
 });

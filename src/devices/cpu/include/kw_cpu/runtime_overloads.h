@@ -47,6 +47,10 @@ inline cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp*) {
   return cudaGetDevice(device);
 }
 inline cudaError_t cudaDeviceCanAccessPeer(int* can, int, int) { return *can = 0, cudaSuccess; }
+// The one device is nobody's peer, so these fail as they do for a device that does not exist.
+inline cudaError_t cudaDeviceEnablePeerAccess(int, unsigned) { return cudaSetDevice(1); }
+inline cudaError_t cudaDeviceDisablePeerAccess(int) { return cudaSetDevice(1); }
+inline cudaError_t cudaInitDevice(int device, unsigned, unsigned) { return cudaSetDevice(device); }
 inline cudaError_t cudaRuntimeGetVersion(int* version) {
   return *version = CUDART_VERSION, cudaSuccess;
 }
@@ -78,6 +82,9 @@ typedef struct CUmemPoolHandle_st* cudaMemPool_t;
 enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold = 4 };
 inline cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int) {
   return *pool = nullptr, kw_cpu::status();
+}
+inline cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
+  return cudaDeviceGetDefaultMemPool(pool, device);
 }
 template <class T>
 KW_THIN cudaError_t cudaMallocFromPoolAsync(T** pointer, size_t bytes, cudaMemPool_t,
@@ -117,6 +124,15 @@ KW_THIN cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cu
 }
 KW_THIN cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
   return cudaMemcpyAsync(to, from, bytes, kind);
+}
+KW_THIN cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                                        size_t bytes, cudaStream_t stream = nullptr) {
+  if (const cudaError_t error = cudaSetDevice(to_device | from_device)) return error;
+  return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream);
+}
+KW_THIN cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device,
+                                   size_t bytes) {
+  return cudaMemcpyPeerAsync(to, to_device, from, from_device, bytes);
 }
 KW_THIN cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
                                  size_t width, size_t height, cudaMemcpyKind kind) {
