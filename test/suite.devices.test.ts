@@ -7,7 +7,7 @@ const QUICK = '--warmup 1 --repeat 3 --json';
 
 test('the smoke preset runs every operator tuned', async () => {
   const { status, data } = await kw(`suite --require-tuned ${QUICK}`);
-  expect([status, new Set(data.results.map(({ operator }) => operator)).size]).toEqual([0, 7]);
+  expect([status, new Set(data.results.map(({ operator }) => operator)).size]).toEqual([0, 9]);
   for (const row of data.results)
     expect(row).toMatchObject({
       status: 'ok',

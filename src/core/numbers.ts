@@ -40,3 +40,14 @@ export function seededRandom(seed: number): () => number {
   let counter = 0;
   return () => mixSeed(seed, counter++) / 2 ** 32;
 }
+
+/** How many leading items pass, in a list where those that pass come first. */
+export function countWhile<T>(items: readonly T[], passes: (item: T) => boolean): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (passes(items[middle]!)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

@@ -100,9 +100,9 @@ export function cpuTarget(tier?: string): Target {
 }
 
 /** The SM count tells cut-down cards (PCIe, laptop, MIG slices) from the tier of the same name. */
-export function tierOfGpu(name: string, smCount: number): string | null {
+export function tierOfGpu(name: string, smCount?: number): string | null {
   const tier = Object.values(TIERS).find(
-    ({ pattern, target }) => pattern.test(name) && target.smCount === smCount,
+    ({ pattern, target }) => pattern.test(name) && target.smCount === (smCount ?? target.smCount),
   );
   return tier?.target.tier ?? null;
 }

@@ -5,7 +5,7 @@ import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { parse } from 'csv-parse/sync';
 import { fail } from '../core/errors.ts';
-import { encodingOf, firstBytes } from '../system/files.ts';
+import { encodingOf, firstBytes, requireFile } from '../system/files.ts';
 import { shortPath } from '../system/paths.ts';
 
 const MAX_CHARACTERS = 8e9;
@@ -16,6 +16,7 @@ export async function* readChunks(
   path: string,
   onCut: () => void = () => {},
 ): AsyncGenerator<string> {
+  requireFile(path, MAX_CHARACTERS);
   const zipped = firstBytes(path, 2).equals(Buffer.of(0x1f, 0x8b));
   const file = createReadStream(path, { highWaterMark: 1 << 16 });
   const stream: Readable = zipped

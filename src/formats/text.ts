@@ -41,6 +41,16 @@ export const shellQuote = (word: string): string => `'${word.replaceAll("'", `'\
 export const shellWord = (word: string): string =>
   /^[\w=,.:/+@-]+$/.test(word) ? word : shellQuote(word);
 
+/** A command to suggest, which runs as it is printed. */
+export function kwLine([first, ...rest]: (string | number)[], outputDir?: string): string {
+  const end = rest.includes('--') ? rest.indexOf('--') : rest.length;
+  const words = [
+    first,
+    ...rest.toSpliced(end, 0, ...(outputDir ? ['--output-dir', outputDir] : [])),
+  ];
+  return `\`kw ${words.map((word) => shellWord(String(word))).join(' ')}\``;
+}
+
 const NUMERIC = /^(-|[-+]?[\d.]+(e[-+]?\d+)?( ?(%|µs|[KMGT]?B))?)?$/;
 
 /** Aligned columns. Those that hold only figures align right. */

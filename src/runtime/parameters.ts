@@ -26,6 +26,14 @@ export const SHAPES = {
   },
 } as const satisfies Parameters;
 
+export const SHAPES_FROM = {
+  shapesFrom: {
+    type: 'string',
+    value: 'file',
+    help: "A PyTorch trace's shapes, or a list of them as KW_RECORD_SHAPES records it",
+  },
+} as const satisfies Parameters;
+
 export const SELECTION = {
   variant: { type: 'string', value: 'name|all', help: 'The variant to run' },
   knob: {

@@ -11,8 +11,9 @@ import { majorOf } from '../devices/cuda/driver.ts';
 import type { Context, InputOf } from './command.ts';
 import { type Choice, enforce, failBlocked } from './dispatch/dispatch.ts';
 import { loadWith, overridesOf } from './load.ts';
-import type { DEVICE, RUNNING } from './parameters.ts';
+import type { DEVICE, RUNNING, SHAPES_FROM } from './parameters.ts';
 import { givenShapes, rulesOf, Selection } from './selection.ts';
+import { shapesFrom } from './traced-shapes.ts';
 import { Builders } from './worker/builders.ts';
 import { Worker } from './worker/client.ts';
 import { RUNTIME_JOBS, runOf } from './worker/protocol.ts';
@@ -89,7 +90,7 @@ export interface Planned {
 
 /** Loads the operator, opens the device, and dispatches each shape. */
 export async function openOperator(
-  input: InputOf<typeof RUNNING> & Emulating,
+  input: InputOf<typeof RUNNING & typeof SHAPES_FROM> & Emulating,
   context: Context,
   byDefault: 'all' | 'dispatched',
   defaultShapes: (operator: Operator, target: Target) => Partial<Shape>[] = standardShapes,
@@ -97,7 +98,9 @@ export async function openOperator(
   const runner = await openRunner(input, context, async () => {
     const operator = await loadWith(input.operator, overridesOf(input));
     const selection = new Selection(operator, input, rulesOf(input, context), byDefault);
-    return { operator, selection, given: givenShapes(operator, input.shape) };
+    const { shapes, traced } = await shapesFrom(input.shapesFrom, operator, context);
+    const given = [...(givenShapes(operator, input.shape) ?? []), ...shapes];
+    return { operator, selection, traced, given: given.length ? given : undefined };
   });
   try {
     const { operator, selection, given, target, info, noGpu } = runner;

@@ -1,9 +1,10 @@
 import { capabilitiesOf } from '../../core/capabilities.ts';
-import { unique } from '../../core/collections.js';
+import { unique } from '../../core/collections.ts';
 import { hasCode, type Problem, pick } from '../../core/errors.ts';
 import type { Operator } from '../../core/operator.ts';
 import { briefShape, formatPairs } from '../../core/shape.ts';
-import { parseSweep, sweptKeys } from '../../core/sweep.js';
+import { parseSweep, sweptKeys } from '../../core/sweep.ts';
+import { lines } from '../../formats/text.ts';
 import type { Context, InputOf, Outcome } from '../../runtime/command.ts';
 import type { PEERS, TIMING } from '../../runtime/parameters.ts';
 import { openOperator, type Planned, prebuild, type Runner } from '../../runtime/runner.ts';
@@ -13,6 +14,7 @@ import { faultsOf } from '../check/faults.ts';
 import type { Input } from './command.ts';
 import type { MeasureOptions } from './measure.ts';
 import { type BenchData, type BenchRow, benchRow, emptyRow, METHOD } from './rows.ts';
+import { renderSavings, savingsOf } from './savings.ts';
 import { renderBench } from './text.ts';
 
 export const BENCH_JOBS = jobsBeside<typeof import('./jobs.ts')>(import.meta.url);
@@ -89,7 +91,7 @@ export function benchVerdict(rows: BenchRow[]): Problem | null {
 
 export async function bench(input: Input<'bench'>, context: Context): Promise<Outcome<BenchData>> {
   using runner = await openOperator(input, context, 'dispatched');
-  const { operator, planned, info, seed } = runner;
+  const { operator, planned, info, seed, traced } = runner;
   const options = measureOptions(input, runner, operator);
   // Compiling must be over before timing starts: on the cpu device they would share the cores.
   await Promise.all(prebuild(runner, operator, planned));
@@ -99,7 +101,7 @@ export async function bench(input: Input<'bench'>, context: Context): Promise<Ou
     ...runner.selection.sweptKnobs,
   ]);
   const { name, directory: folder } = operator;
-  const data = {
+  const data: BenchData = {
     operator: name,
     device: info,
     method: METHOD,
@@ -112,9 +114,10 @@ export async function bench(input: Input<'bench'>, context: Context): Promise<Ou
     if (results.length) context.checkpoint?.(data, { name, folder });
     results.push(await benchPlanned(runner, operator, item, options, context));
   }
+  if (traced) data.savings = savingsOf(traced, operator, info, results);
   return {
     data,
-    text: () => renderBench(data),
+    text: () => lines(renderBench(data), data.savings && `\n${renderSavings(data.savings)}`),
     verdict: benchVerdict(results),
     artifact: { name, folder },
   };

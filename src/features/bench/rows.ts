@@ -11,6 +11,7 @@ import { shortPath } from '../../system/paths.ts';
 import { type Roofline, rooflineOf, whyImpossible } from './ceilings.ts';
 import { fitsGraph } from './input-sets.ts';
 import type { Measurement, PeerResult } from './measure.ts';
+import type { Savings } from './savings.ts';
 import { quantile, round, roundInterval } from './statistics.ts';
 import { ratioOf, sustainedUs, type Timings } from './timings.ts';
 
@@ -86,6 +87,8 @@ export interface BenchData {
   /** The keys of the shape, and the knobs, that were swept. */
   swept: string[];
   results: BenchRow[];
+  /** Where a trace gave the shapes. */
+  savings?: Savings;
 }
 
 const roundSamples = (timings: Timings | null) =>

@@ -1,8 +1,8 @@
 import { capabilitiesOf } from '../../core/capabilities.ts';
 import { groupBy, unique } from '../../core/collections.ts';
 import { faultLines } from '../../core/faults.ts';
-import { clamp, range } from '../../core/numbers.js';
-import type { Shape } from '../../core/operator.js';
+import { clamp, range } from '../../core/numbers.ts';
+import type { Shape } from '../../core/operator.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { deviceLine } from '../../devices/text.ts';
 import { type Cell, figure, indent, lines, percent, ratioText, table } from '../../formats/text.ts';

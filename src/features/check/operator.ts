@@ -1,4 +1,4 @@
-import { knobSweep } from '../../runtime/selection.js';
+import { knobSweep } from '../../runtime/selection.ts';
 /** Checks one operator: each variant on each shape. */
 
 import { capabilitiesOf } from '../../core/capabilities.ts';

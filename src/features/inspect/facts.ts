@@ -9,9 +9,9 @@ import type { LaunchNotice } from '../../devices/backend.ts';
 import type { Build, BuiltKernel } from '../../devices/compile/build.ts';
 import { buildCubin } from '../../devices/cuda/compiler.ts';
 import { compileRecipe } from '../../devices/program.ts';
-import type { KernelChange } from './changes.js';
+import type { KernelChange } from './changes.ts';
 import { disassemble, type InstructionMix, mixOf } from './instructions.ts';
-import { type Emit, listingOf } from './listing.js';
+import { type Emit, listingOf } from './listing.ts';
 import { type Occupancy, occupancyOf } from './occupancy.ts';
 import { warningsOf } from './warnings.ts';
 

@@ -2,7 +2,7 @@ import { formatBytes } from '../../core/numbers.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { counted, figure, indent, lines, percent, table } from '../../formats/text.ts';
 import { skipLines } from '../check/text.ts';
-import type { KernelChange } from './changes.js';
+import type { KernelChange } from './changes.ts';
 import type { InspectData, KernelFacts } from './facts.ts';
 import type { InstructionMix } from './instructions.ts';
 

@@ -2,22 +2,32 @@
 
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
+import { groupBy, maxBy } from '../../core/collections.ts';
 import { fail, hasCode } from '../../core/errors.ts';
+import { tierNamed, tierOfGpu } from '../../core/tiers.ts';
+import { Doubts } from '../../formats/doubts.ts';
 import type { DecimalMark } from '../../formats/locale-numbers.ts';
 import { Report } from '../../formats/ncu/report.ts';
 import { type Profile, readProfile } from '../../formats/profiles.ts';
+import type { Use } from '../../formats/timeline/operators.ts';
+import { joinTimelines, type Timeline } from '../../formats/timeline/timeline.ts';
 import { firstBytes, tempFolder } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { mergeReport } from './merge.ts';
 import { exportPages } from './ncu.ts';
 import type { CaptureContext } from './schema.ts';
-import type { Capture } from './sessions.ts';
+import type { Capture, KernelTotal } from './sessions.ts';
+import type { Origin } from './timeline/cures.ts';
+import { busiestDevice, judge } from './timeline/verdict.ts';
+
+/** Part of a session's id, so that a file is read again once the readers give more. */
+const READERS_VERSION = 2;
 
 const isNcuReport = (path: string) =>
   firstBytes(path, 4).toString('latin1') === 'NVR\0' ||
   /\.(ncu-rep|nsight-cuprof-report)$/.test(path);
 
-async function idOf(paths: string[], mark: DecimalMark | undefined): Promise<string> {
+async function idOf(paths: string[], settings: unknown[]): Promise<string> {
   const digests = [];
   for (const path of paths) {
     const hash = createHash('sha256');
@@ -25,7 +35,7 @@ async function idOf(paths: string[], mark: DecimalMark | undefined): Promise<str
     digests.push(hash.digest('hex'));
   }
   return createHash('sha256')
-    .update(JSON.stringify([digests.sort(), mark]))
+    .update(JSON.stringify([digests.sort(), settings]))
     .digest('hex')
     .slice(0, 10);
 }
@@ -59,50 +69,93 @@ export function newContext(source: CaptureContext['source'], subject: string): C
   };
 }
 
+export interface CaptureOptions {
+  mark?: DecimalMark;
+  /** Whose peaks the roofline takes, in place of the named GPU's. */
+  tier?: string;
+  /** For the commands that a timeline suggests. It is told the session's id. */
+  origin?(id: string): Origin;
+}
+
+/** Each kernel's total, with the operator that it spent the most time for. */
+function totalsOf({ kernels }: Timeline, uses: Use[]): KernelTotal[] {
+  const charges = groupBy(
+    uses.flatMap((use) => [...use.kernels].map(([name, us]) => ({ name, us, use }))),
+    ({ name }) => name,
+  );
+  return [...kernels.values()].map(({ name, count, us, registers = null, derived }) => {
+    const { operator, pass, shapes, dtype } =
+      maxBy(charges.get(name) ?? [], (one) => one.us)?.use ?? {};
+    return {
+      kernel: name,
+      launches: count,
+      totalUs: us,
+      registers,
+      estimated: derived || undefined,
+      operator,
+      pass,
+      shapes,
+      dtype,
+    };
+  });
+}
+
 /** Reads exports of one capture, and merges them. */
 export async function captureFrom(
   paths: string[],
   context: CaptureContext,
-  mark?: DecimalMark,
+  { mark, tier, origin }: CaptureOptions = {},
 ): Promise<Capture> {
   let report: Report | undefined;
-  let timeline: Capture['timeline'] = [];
-  const limits = [...context.limits];
+  const [parts, limits, doubts] = [[] as Timeline[], [...context.limits], new Doubts()];
+  let traceFile: string | undefined;
   for (const path of paths) {
     for await (const profile of profilesIn(path, mark)) {
       limits.push(...profile.warnings);
-      if (
-        (profile.totals.byKernel.size && report) ||
-        (profile.report.launches.length && timeline.length)
-      ) {
-        fail(
-          'bad-file',
-          `${shortPath(path)} does not merge with the files before it: one has counters, and the other a timeline.`,
-          'Import them one at a time.',
-        );
-      }
-      // A summary and a trace of one run count the same launches, so the fuller one stands.
-      const totals = [...profile.totals.byKernel.values()];
-      const launchesIn = (list: typeof totals) =>
-        list.reduce((count, { launches }) => count + launches, 0);
-      if (timeline.length)
-        limits.push('Timelines do not add up, so the one with the most launches is shown.');
-      if (launchesIn(totals) > launchesIn(timeline)) timeline = totals;
+      parts.push(...profile.timelines);
+      if (profile.timelines.some(({ host }) => host.length)) traceFile ??= shortPath(path);
       if (!profile.report.launches.length) continue;
       if (report) mergeReport(report, profile.report, shortPath(path));
       report ??= profile.report;
     }
   }
+  const timeline = joinTimelines(parts, doubts);
+  if (!timeline && !report)
+    fail(
+      'bad-file',
+      `${context.subject} has copies or CUDA calls, but no kernel.`,
+      "Add the table of kernels: nsys's cuda_gpu_kern_sum, or PyTorch's with ProfilerActivity.CUDA.",
+    );
   const first = report?.launches.find(({ gpu }) => gpu) ?? report?.launches[0];
+  const traced =
+    timeline?.gpus.get(busiestDevice(timeline)) ?? timeline?.gpus.values().next().value;
   const gpu =
     context.gpu ??
     first?.gpu ??
+    traced?.name ??
     (first?.capability ? `a GPU of compute capability ${first.capability}` : null);
+  const id = await idOf(paths, [READERS_VERSION, mark, tier]);
+  const named = tier ?? (gpu && tierOfGpu(gpu, traced?.smCount ?? undefined));
+  const judged =
+    timeline &&
+    judge(timeline, named ? tierNamed(named).peaks : null, origin?.(id) ?? { file: traceFile });
+  if (!named && judged?.uses.some(({ product }) => product))
+    limits.push(
+      `The peaks of ${gpu ?? 'its GPU'} are not known, so there is no roofline. --tier names a GPU.`,
+    );
+  if (judged?.uses.length && !judged.uses.some(({ shapes }) => shapes))
+    limits.push('The trace has no shapes, so no rates: record with record_shapes=True.');
+  if (report && timeline)
+    doubts.add(
+      '# launch(es) with counters beside a timeline, ranked together',
+      report.launches.length,
+    );
+  limits.push(...doubts.about('The capture'));
   return {
-    id: await idOf(paths, mark),
-    context: { ...context, gpu, limits },
+    id,
+    context: { ...context, gpu, limits, ...(judged && { timeline: judged.evidence }) },
     report: report ?? new Report(),
-    timeline,
+    timeline: judged ? totalsOf(timeline, judged.uses) : [],
     known: [],
   };
 }

@@ -30,7 +30,11 @@ const COMMANDS = {
         type: 'list',
         variadic: true,
         value: 'file',
-        help: 'Read exports of ncu, `nsys stats` or the PyTorch profiler',
+        help: 'Read exports of ncu, `nsys stats`, nvprof or the PyTorch profiler',
+      },
+      timeline: {
+        type: 'flag',
+        help: "For a program: record where all its time goes, not kernels' counters",
       },
       kernel: { type: 'string', value: 'regex', help: 'For a program: only kernels of this name' },
       launches: {
@@ -57,6 +61,7 @@ const COMMANDS = {
     examples: [
       'kw profile gemm --shape m=2048',
       'kw profile --kernel softmax -- python train.py',
+      'kw profile --timeline -- python train.py',
       'kw profile --import raw.csv source.csv',
     ],
   },
@@ -109,8 +114,9 @@ const COMMANDS = {
     examples: ['kw session metrics latest dram__bytes'],
   },
   'session diff': {
-    summary: 'Set a launch of two sessions side by side',
-    parameters: { before: SESSION, after: SESSION, launch: LAUNCH, ...OUTPUT },
+    summary:
+      'Set a launch of two sessions side by side, or rank what changed between two timelines',
+    parameters: { before: SESSION, after: SESSION, launch: LAUNCH, ...LIMIT },
     examples: ['kw session diff 3f2a latest'],
   },
   'session remove': {

@@ -69,7 +69,10 @@ const NAMES = {
   barrierWaitPct: ['advice: barrier share'],
 };
 
-export type Counters = Record<keyof typeof NAMES, number | null>;
+export type Counters = Record<keyof typeof NAMES, number | null> & {
+  /** Whether a unit's share of its peak is lower here than in the export. */
+  capped: boolean;
+};
 
 /** Where a page lacks a figure, another page's may stand in. */
 export function countersOf(
@@ -80,6 +83,15 @@ export function countersOf(
     NAMES,
     (names) => names.map(metric).find((value) => value !== null) ?? null,
   ) as Counters;
+  // Passes of one capture run at different speeds, so a share can pass 100. The details page gives
+  // L1's share of its own active time; the memory figure bounds its share of the whole.
+  const shares = mapValues(
+    { dram: 100, l2: 100, compute: 100, tensor: 100, l1: Math.min(100, found.memory ?? 100) },
+    (most, unit) => {
+      const share = found[unit as keyof typeof NAMES];
+      return share === null ? null : Math.min(share, most);
+    },
+  );
   const total = (of: (instruction: Source['instructions'][number]) => number) =>
     source?.instructions.length ? sum(source.instructions.map(of)) : null;
   const samples = total((instruction) => instruction.samples) ?? found.samples;
@@ -91,8 +103,10 @@ export function countersOf(
   return {
     ...found,
     samples,
-    // The details page gives L1's share of its own active time; the memory figure bounds its share of the whole.
-    l1: found.l1 === null ? null : Math.min(found.l1, found.memory ?? found.l1),
+    ...shares,
+    capped: Object.entries(shares).some(
+      ([unit, share]) => share !== found[unit as keyof typeof NAMES],
+    ),
     excessSectors: found.excessSectors ?? total((instruction) => instruction.excessSectors),
     excessWavefronts:
       found.excessWavefronts ?? total((instruction) => instruction.excessWavefronts),

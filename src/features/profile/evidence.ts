@@ -1,5 +1,6 @@
 /** One launch's counters, condensed into a diagnosis. */
 import { maxBy, minBy } from '../../core/collections.ts';
+import { isLibraryKernel } from '../../formats/kernel-names.ts';
 import type { ReportLaunch } from '../../formats/ncu/report.ts';
 import { countersOf } from './counters.ts';
 import { type Facts, findingsOf, isSymptom, type Known } from './findings.ts';
@@ -64,8 +65,19 @@ function nextChange(
     l1: 'Reuse more in registers, and read shared memory 16 bytes at a time',
     latency: 'Give it more independent work: more blocks, or more in each thread',
   }[bottleneck];
-  return { stop, change, evidence, mostGainPct: Math.round(100 - busy) };
+  return { stop, change, evidence, mostGainPct: Math.round(100 - busy) || null };
 }
+
+/** What the caller of a library's kernel can do, who cannot edit it. */
+const REPLACE_IT =
+  "It is a library's kernel: call it less often or on other sizes, fuse it with its neighbours, or race a replacement";
+const CALLERS_CHANGES: Partial<Record<Finding['kind'], string>> = {
+  'uncoalesced-access': "It is a library's kernel: give it contiguous, aligned tensors",
+  'idle-tensor-cores':
+    "It is a library's kernel: call it in bf16, f16 or TF32, with sizes that are multiples of 8",
+  'short-last-wave':
+    "It is a library's kernel: give it more work in each call, as by a larger batch",
+};
 
 export const NOTHING_KNOWN: Known = { spillBytes: null, fewestBytes: null, suitsTensorCores: null };
 
@@ -74,6 +86,7 @@ export function evidenceOf(
   index: number,
   metric: (name: string) => number | null,
   known: Known,
+  isDeclared: boolean,
 ): LaunchEvidence {
   const { kernel, source, grid, block, invocations } = launch;
   const counters = countersOf(metric, source);
@@ -104,9 +117,14 @@ export function evidenceOf(
   const bottleneck = hasThroughput && !sparse ? bottleneckOf(facts, all) : null;
   const atLimit =
     (bottleneck === 'dram' || bottleneck === 'compute') && facts[bottleneck]! >= AT_LIMIT_PCT;
-  const findings = all.filter(
-    (finding) => !atLimit || (!isSymptom(finding) && (finding.mostGainPct ?? 100) >= 15),
-  );
+  // With its source lines in the capture, the user built it.
+  const isForeign = !isDeclared && !source?.lines.length && isLibraryKernel(kernel);
+  const findings = all
+    .filter((finding) => !atLimit || (!isSymptom(finding) && (finding.mostGainPct ?? 100) >= 15))
+    .map((finding) =>
+      isForeign ? { ...finding, change: CALLERS_CHANGES[finding.kind] ?? REPLACE_IT } : finding,
+    );
+  const next = nextChange(facts, bottleneck, findings);
   const hotLines = source && !sparse ? hotLinesOf(source).slice(0, SHOWN_LINES) : [];
   return {
     index,
@@ -135,7 +153,8 @@ export function evidenceOf(
     bottleneck,
     findings,
     hotLines,
-    next: nextChange(facts, bottleneck, findings),
+    next:
+      next && isForeign && !next.stop && !findings.length ? { ...next, change: REPLACE_IT } : next,
     limits: [
       ...(hasThroughput
         ? []
@@ -145,7 +164,7 @@ export function evidenceOf(
             `only ${samples} samples, so no bottleneck or hot line is claimed: profile a larger problem`,
           ]
         : []),
-      ...(hasThroughput && !sparse && !hotLines.length
+      ...(hasThroughput && !sparse && !hotLines.length && !isForeign
         ? ['no source lines: compile with -lineinfo, and include the source page']
         : []),
     ],
@@ -158,7 +177,7 @@ export function evidenceOf(
       'occupancy.possiblePct': 'static',
       'bytes.moved': counted ? 'measured' : 'estimated',
       'bytes.fewest': 'static',
-      roofline: 'measured',
+      roofline: counters.capped ? 'estimated' : 'measured',
       hotLines: 'measured',
       mostGainPct: 'estimated',
     },

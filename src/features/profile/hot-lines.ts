@@ -30,11 +30,21 @@ export function mainStall(instructions: readonly Instruction[]): string | null {
   return name ? (STALLS[name] ?? name.replaceAll('_', ' ')) : null;
 }
 
+/** The statement, or one of the lines that it goes on over. */
+const ASSEMBLY =
+  /^(asm|__asm__|__asm)\b|[\s{;](asm|__asm__)\s*(volatile|__volatile__)?\s*\(|^(:\s*)?"/;
+
+/** A line of inline assembly says nothing of why it is hot, so its callers stand in for it. */
+function chargedTo({ lines }: Source, { lines: own }: Instruction): number[] {
+  const callers = own.filter((line) => !ASSEMBLY.test(lines[line]!.code));
+  return callers.length ? callers : own;
+}
+
 /** Each line's instructions, inlined callees included. */
-export function instructionsByLine({ lines, instructions }: Source): Instruction[][] {
-  const byLine = lines.map((): Instruction[] => []);
-  for (const instruction of instructions)
-    for (const line of instruction.lines) byLine[line]!.push(instruction);
+export function instructionsByLine(source: Source): Instruction[][] {
+  const byLine = source.lines.map((): Instruction[] => []);
+  for (const instruction of source.instructions)
+    for (const line of chargedTo(source, instruction)) byLine[line]!.push(instruction);
   return byLine;
 }
 
@@ -57,7 +67,7 @@ export function hotLinesOf(source: Source): HotLine[] {
         : 1e6) + lines[index]!.line;
   const own = lines.map(() => 0);
   for (const instruction of instructions) {
-    const innermost = minBy(instruction.lines, depth);
+    const innermost = minBy(chargedTo(source, instruction), depth);
     if (innermost !== undefined) own[innermost]! += instruction.samples;
   }
   return lines

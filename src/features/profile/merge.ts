@@ -1,15 +1,7 @@
 import { groupBy, remember } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
+import { bareName } from '../../formats/kernel-names.ts';
 import type { Report, ReportLaunch } from '../../formats/ncu/report.ts';
-
-/** Pages print a kernel's name with or without its parameters, template arguments and namespaces. */
-const bareName = (kernel: string) =>
-  kernel
-    .replace(/^void |\(anonymous namespace\)::|<unnamed>::/g, '')
-    .split(/[<(]/)[0]!
-    .split('::')
-    .at(-1)!
-    .trim();
 
 /** Folds another export of the same capture into `into`: the n-th launch of a kernel meets its n-th. */
 export function mergeReport(into: Report, other: Report, path: string): void {

@@ -31,7 +31,9 @@ import { recordOf } from './record.ts';
 import type { CaptureContext, Evidence } from './schema.ts';
 import { type Capture, storeSession } from './sessions.ts';
 import { renderEvidence } from './text.ts';
+import { profileTimeline } from './timeline/record.ts';
 
+const KEPT_REPORT = 'report.ncu-rep';
 const DEFAULT_LAUNCHES = 10;
 /** ncu replays a kernel about forty times, and saves and restores memory around each. */
 const PROFILER_PATIENCE = 60;
@@ -200,7 +202,7 @@ async function profileOperator(
     );
     requireCapture(report, result);
     captureContext.tools.ncu = ncuVersion(ncu) ?? 'unknown';
-    capture = { ...(await captureFrom([report], captureContext)), original: report };
+    capture = { ...(await captureFrom([report], captureContext)), original: [report, KEPT_REPORT] };
     mendLines(capture, await runner.builders.build(runOf(operator, shape, choice)));
   } catch (error) {
     note('counters', error);
@@ -256,7 +258,7 @@ async function profileProgram(
     capture.context.limits.push(
       `It stopped at ${count} launches: --launches, --skip and --kernel choose others.`,
     );
-  return { ...capture, original: report };
+  return { ...capture, original: [report, KEPT_REPORT] };
 }
 
 export async function profile(
@@ -271,19 +273,30 @@ export async function profile(
       'Run `kw profile OP`, `kw profile -- PROGRAM` or `kw profile --import FILE...`.',
     );
   }
+  if (input.timeline && !program)
+    fail(
+      'usage',
+      '--timeline records a program.',
+      'Put the program after --, or read a timeline with --import.',
+    );
   using folder = tempFolder();
   const report = join(folder.path, 'capture.ncu-rep');
   const mark = input.decimal && (input.decimal === 'comma' ? ',' : '.');
   const capture = operator
     ? await profileOperator({ ...input, operator }, context, report)
     : await (program
-        ? profileProgram(input, program, context, report)
-        : captureFrom(files!, newContext('import', files!.map(shortPath).join(' ')), mark));
+        ? input.timeline
+          ? profileTimeline(input, program, context, folder.path)
+          : profileProgram(input, program, context, report)
+        : captureFrom(files!, newContext('import', files!.map(shortPath).join(' ')), {
+            mark,
+            tier: input.tier,
+          }));
   for (const limit of capture.context.limits) context.warn(limit);
   const data = recordOf(storeSession(input.outputDir, capture), input);
   return {
     data,
-    text: () => renderEvidence(data, input.format),
+    text: () => renderEvidence(data, input),
     artifact: { name: operator ? data.subject : data.session, folder: process.cwd() },
   };
 }

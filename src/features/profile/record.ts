@@ -26,6 +26,7 @@ export function recordOf(
   const kernels = launch === undefined ? session.kernels.slice(0, limit) : [];
   return {
     session: session.id,
+    ...(session.context.timeline && { limitedBy: session.context.timeline.limitedBy }),
     ...session.context,
     kernels,
     launches: indexes.map((index) => session.evidence(index)),

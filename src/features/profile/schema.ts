@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { pairs } from '../../formats/pairs.ts';
+import { callerFields, limitSchema, timelineSchema } from './timeline/schema.ts';
 
 const figure = z.number().nullable();
 const words = z.string().nullable();
@@ -124,6 +125,7 @@ export const contextSchema = z.object({
     .optional()
     .describe('The shape that was counted: a smaller one, if the profiled one is large.'),
   accessFindings: z.array(accessFinding).optional(),
+  timeline: timelineSchema.optional().describe("Set for a whole program's times."),
 });
 
 export const totalSchema = z.object({
@@ -132,11 +134,14 @@ export const totalSchema = z.object({
   totalUs: figure,
   pct: figure,
   registers: figure,
+  estimated: z.boolean().optional().describe('Its time was worked out from an average, or capped.'),
+  ...z.object(callerFields).partial().shape,
 });
 
 export const evidenceSchema = contextSchema
   .extend({
     session: z.string(),
+    limitedBy: limitSchema.nullable().optional().describe('For a timeline.'),
     kernels: z.array(totalSchema).describe('By total time.'),
     launches: z.array(launch),
     leftOut: z.object({ launches: z.number(), kernels: z.number() }),

@@ -2,11 +2,13 @@
 import { fail } from '../../core/errors.ts';
 import { sum } from '../../core/numbers.ts';
 import { formatPairs } from '../../core/shape.ts';
+import { shortName } from '../../formats/kernel-names.ts';
 import {
   type Cell,
   clip,
   figure,
   lines as joinLines,
+  kwLine,
   minuteOf,
   table,
 } from '../../formats/text.ts';
@@ -18,6 +20,7 @@ import { recordOf } from './record.ts';
 import type { LaunchEvidence } from './schema.ts';
 import { listSessions, locateSession, openSession, type Session } from './sessions.ts';
 import { HOT_LINE_HEADER, hotLineRow, renderEvidence } from './text.ts';
+import { changesBetween } from './timeline/changes.ts';
 
 const [DEFAULT_ROWS, DEFAULT_LAUNCHES] = [20, 50];
 
@@ -28,7 +31,8 @@ function page<T>(
   limit = DEFAULT_ROWS,
   header: string[],
   rowOf: (item: T) => Cell[],
-  hint?: string,
+  /** How to learn more of the first row. */
+  hint?: (first: T) => string,
 ): Outcome {
   const shown = all.slice(0, limit);
   const leftOut = all.length - shown.length;
@@ -36,7 +40,7 @@ function page<T>(
     joinLines(
       shown.length ? table(header, shown.map(rowOf)) : `no ${key}`,
       leftOut > 0 && `left out: ${leftOut} more; --limit ${all.length} gives all`,
-      shown.length > 0 && hint,
+      shown.length > 0 && hint && `more: ${hint(shown[0]!)}`,
     );
   return { data: { [key]: shown, leftOut }, text };
 }
@@ -67,14 +71,14 @@ export async function list(input: Input<'session list'>) {
       one.gpu ?? '-',
       clip(`${one.subject} ${one.variant ?? ''} ${formatPairs(one.shape ?? {})}`, 80),
     ],
-    'more: `kw session show ID`',
+    ({ id }) => kwLine(['session', 'show', id], input.outputDir),
   );
 }
 
 export async function show(input: Input<'session show'>) {
   const { launch, limit = DEFAULT_LAUNCHES } = input;
   const data = recordOf(openSession(input.session, input.outputDir), { launch, limit });
-  return { data, text: () => renderEvidence(data, input.format) };
+  return { data, text: () => renderEvidence(data, input) };
 }
 
 export async function find(input: Input<'session find'>) {
@@ -82,9 +86,13 @@ export async function find(input: Input<'session find'>) {
     ? [openSession(input.session, input.outputDir)]
     : listSessions(input.outputDir);
   const matches = sessions.flatMap(({ id, launches, kernels, context }) => {
-    const rows = launches.length
-      ? launches
-      : kernels.map(({ kernel, totalUs }) => ({ index: null, kernel, durationUs: totalUs }));
+    const profiled = new Set(launches.map(({ kernel }) => kernel));
+    const rows = [
+      ...launches,
+      ...kernels.flatMap(({ kernel, totalUs }) =>
+        profiled.has(kernel) ? [] : { index: null, kernel, durationUs: totalUs },
+      ),
+    ];
     const everything = !input.session && contains(context.subject, input.pattern);
     return rows.flatMap(({ index, kernel, durationUs }) =>
       everything || contains(kernel, input.pattern)
@@ -97,8 +105,12 @@ export async function find(input: Input<'session find'>) {
     matches,
     input.limit,
     ['session', 'launch', 'µs', 'kernel'],
-    (one) => [one.session, one.launch, one.durationUs, clip(one.kernel, 100)],
-    'more: `kw session show ID --launch N`',
+    (one) => [one.session, one.launch, one.durationUs, shortName(one.kernel)],
+    ({ session, launch }) =>
+      kwLine(
+        ['session', 'show', session, ...(launch === null ? [] : ['--launch', launch])],
+        input.outputDir,
+      ),
   );
 }
 
@@ -126,7 +138,8 @@ export async function lines(input: Input<'session lines'>) {
       input.limit,
       HOT_LINE_HEADER,
       hotLineRow,
-      `more: \`kw session lines ${session.id} --launch ${launch} --line FILE:N\` gives a line's instructions`,
+      ({ file, line }) =>
+        `${kwLine(['session', 'lines', session.id, '--launch', launch, '--line', `${file.split(/[\\/]/).at(-1)}:${line}`], input.outputDir)} gives a line's instructions`,
     );
   }
   const [, file = '', number] = /^(?:(.*):)?(\d+)$/.exec(input.line ?? '') ?? [];
@@ -200,6 +213,11 @@ export async function diff(input: Input<'session diff'>) {
     Session,
     Session,
   ];
+  if (
+    input.launch === undefined &&
+    [a, b].some(({ launches, context }) => !launches.length || context.timeline)
+  )
+    return changesBetween(a, b, input.limit);
   const before = a.evidence(launchOf(a, input.launch));
   const after = b.evidence(
     launchOf(
@@ -225,7 +243,7 @@ export async function diff(input: Input<'session diff'>) {
         ],
       ),
       leftOut > 0 && `left out: ${leftOut} other launch(es); --launch N picks one`,
-      "A profiler's times are single runs: `kw compare` gives the verdict.",
+      "A profiler's times are single runs: the compare command gives the verdict.",
     );
   return {
     data: { before: { session: a.id, ...before }, after: { session: b.id, ...after }, leftOut },

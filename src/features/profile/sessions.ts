@@ -10,8 +10,8 @@ import { groupBy } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
 import { sum } from '../../core/numbers.ts';
 import { parseAs, readJson, requireKind } from '../../formats/documents.ts';
+import { bareName } from '../../formats/kernel-names.ts';
 import type { Report, ReportLaunch } from '../../formats/ncu/report.ts';
-import type { KernelTotal } from '../../formats/timelines.ts';
 import { outputFolder, prepareOutput } from '../../system/artifacts.ts';
 import { isFile, listFolder, removeFolder, saveFile, tempFolder } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
@@ -40,12 +40,12 @@ type Stored = Omit<ReportLaunch, 'values'> & { values: (number | null)[]; known:
 export const sessionsFolder = (outputDir?: string): string =>
   join(outputFolder({ outputDir }), 'sessions');
 
-function rank(
-  totals: (Omit<KernelTotal, 'totalUs'> & { totalUs: number | null })[],
-): KernelShare[] {
+export type KernelTotal = Omit<KernelShare, 'pct'>;
+
+function rank(totals: KernelTotal[]): KernelShare[] {
   const all = sum(totals.map(({ totalUs }) => totalUs ?? 0));
   return totals
-    .toSorted((a, b) => (b.totalUs ?? 0) - (a.totalUs ?? 0))
+    .toSorted((a, b) => (b.totalUs ?? 0) - (a.totalUs ?? 0) || b.launches - a.launches)
     .map(({ totalUs, ...rest }) => ({
       ...rest,
       totalUs: totalUs && Number(totalUs.toFixed(3)),
@@ -60,8 +60,8 @@ export interface Capture {
   report: Report;
   timeline: KernelTotal[];
   known: Known[];
-  /** A .ncu-rep to keep, for Nsight Compute's own viewer. */
-  original?: string;
+  /** A file to keep in the session, for its own viewer, and its name there. */
+  original?: [path: string, name: string];
 }
 
 export function storeSession(
@@ -94,8 +94,15 @@ export function storeSession(
     totalUs: sum(group.map(({ launch, us }) => (us ?? 0) * launch.invocations)) || null,
     registers: group[0]!.registers,
   }));
-  const kernels = rank(profiled.length ? profiled : timeline);
+  // A timeline has all of a kernel's launches, and a capture of counters only some.
+  const namesakes = groupBy(timeline, ({ kernel }) => bareName(kernel));
+  const twinOf = (name: string) => {
+    const all = namesakes.get(bareName(name)) ?? [];
+    return (all.length === 1 ? all[0] : all.find(({ kernel }) => kernel === name))?.kernel;
+  };
+  const kernels = rank([...timeline, ...profiled.filter(({ kernel }) => !twinOf(kernel))]);
   const places = new Map(kernels.map(({ kernel }, i) => [kernel, i]));
+  for (const { kernel } of profiled) places.set(kernel, places.get(twinOf(kernel) ?? kernel)!);
   const launches = written.map(({ launch, us, end: at }) => [places.get(launch.kernel), us, at]);
   saveFile(
     join(work.path, 'session.json'),
@@ -107,7 +114,7 @@ export function storeSession(
       launches,
     }),
   );
-  if (original) copyFileSync(original, join(work.path, 'report.ncu-rep'));
+  if (original) copyFileSync(original[0], join(work.path, original[1]));
   removeFolder(folder);
   renameSync(work.path, folder);
   return new Session(folder, id);
@@ -171,6 +178,7 @@ export class Session {
       index,
       (name) => launch.values[this.#indexes.get(name) ?? -1] ?? null,
       launch.known,
+      this.context.source === 'operator',
     );
   }
 }

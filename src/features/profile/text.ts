@@ -1,5 +1,6 @@
 import { formatBytes } from '../../core/numbers.ts';
 import { formatPairs } from '../../core/shape.ts';
+import { shortName } from '../../formats/kernel-names.ts';
 import { escapeMarkdown, markdownTable } from '../../formats/markdown.ts';
 import {
   type Cell,
@@ -7,6 +8,7 @@ import {
   counted,
   figure,
   indent,
+  kwLine,
   lines,
   microseconds,
   percent,
@@ -14,13 +16,14 @@ import {
 } from '../../formats/text.ts';
 import { renderAccesses } from './accesses.ts';
 import type { Evidence, HotLine, KernelShare, LaunchEvidence } from './schema.ts';
+import { callText, sectionsOf, verdictLines } from './timeline/text.ts';
 
 const [SHOWN_LAUNCHES, SHOWN_KERNELS, SHOWN_FINDINGS, SHOWN_LINES] = [8, 10, 4, 4];
 
 const known = (...parts: (string | false | null | undefined | 0)[]) =>
   parts.filter(Boolean).join(', ');
 const has = (value: number | null): value is number => value !== null;
-const gain = (pct: number | null) => (has(pct) ? `; saves at most ${pct}% [e]` : '');
+const gain = (pct: number | null) => (pct ? `; saves at most ${pct}% [e]` : '');
 
 export const hotLineRow = ({ file, line, code, selfPct, totalPct, stall }: HotLine): Cell[] => [
   `${totalPct.toFixed(2)}%`,
@@ -87,7 +90,7 @@ export function factsOf(launch: LaunchEvidence): [string, string][] {
         has(bytes.fewest) && `${formatBytes(bytes.fewest)} needed [s]`,
       ),
     ],
-    ['of peak', busy && `${busy} [m]`],
+    ['of peak', busy && `${busy} [${basis.roofline![0]}]`],
     ['bottleneck', launch.bottleneck ?? 'none claimed'],
     ...launch.findings
       .slice(0, SHOWN_FINDINGS)
@@ -107,11 +110,18 @@ export function factsOf(launch: LaunchEvidence): [string, string][] {
 }
 
 export const KERNEL_HEADER = ['share', 'total µs', 'launches', 'kernel'];
-export const kernelRow = ({ kernel, launches, totalUs, pct }: KernelShare): Cell[] => [
+export const kernelRow = ({
+  kernel,
+  launches,
+  totalUs,
+  pct,
+  estimated,
+  ...caller
+}: KernelShare): Cell[] => [
   percent(pct),
   figure(totalUs, 6),
   launches,
-  clip(kernel, 110),
+  `${shortName(kernel)}${estimated ? ' [e]' : ''}${caller.operator ? `, for ${callText({ ...caller, shapes: null })}` : ''}`,
 ];
 
 export function heading({
@@ -141,35 +151,47 @@ export function heading({
   ].filter(Boolean);
 }
 
-export function renderEvidence(evidence: Evidence, format: 'text' | 'markdown' = 'text'): string {
-  const { session, kernels, launches, leftOut } = evidence;
+export function renderEvidence(
+  evidence: Evidence,
+  { format, outputDir }: { format?: 'text' | 'markdown'; outputDir?: string },
+): string {
+  const { session, kernels, launches, leftOut, timeline } = evidence;
+  const ask = (...words: (string | number)[]) => kwLine(['session', ...words], outputDir);
+  const [verdict, sections] = timeline
+    ? [verdictLines(timeline, outputDir), sectionsOf(timeline)]
+    : [[], []];
   const longestFirst = launches.toSorted((a, b) => (b.durationUs ?? 0) - (a.durationUs ?? 0));
   const distinct = longestFirst.filter(
     (launch) => launch === longestFirst.find(({ kernel }) => kernel === launch.kernel),
   );
   const shown = launches.length <= SHOWN_LAUNCHES ? launches : distinct.slice(0, SHOWN_LAUNCHES);
   const ranking =
-    kernels.length > 1 || !launches.length ? kernels.slice(0, SHOWN_KERNELS).map(kernelRow) : [];
+    kernels.length > 1 || !launches.length
+      ? kernels
+          .slice(0, timeline?.operators.length ? SHOWN_KERNELS / 2 : SHOWN_KERNELS)
+          .map(kernelRow)
+      : [];
   const [moreLaunches, moreKernels] = [
     leftOut.launches + launches.length - shown.length,
     ranking.length && leftOut.kernels + kernels.length - ranking.length,
   ];
+  const [longest, withLines] = [distinct[0], distinct.find(({ hotLines }) => hotLines.length)];
   const footer = [
-    shown.length > 0 && '[m] measured, [s] counted statically, [e] estimated',
+    (shown.length > 0 || timeline !== undefined) &&
+      '[m] measured, [s] counted statically, [e] estimated',
     moreLaunches + moreKernels > 0 &&
-      `left out: ${known(moreLaunches && counted(moreLaunches, 'launch', 'launches'), moreKernels && counted(moreKernels, 'kernel'))}; \`kw session find --session ${session}\` lists them`,
-    shown.length
-      ? `more: ${shown.some(({ hotLines }) => hotLines.length) ? `\`kw session lines ${session} --launch N\`, ` : ''}\`kw session metrics ${session} PATTERN --launch N\``
-      : "next: `kw profile --kernel NAME -- PROGRAM` gives the top kernel's counters",
+      `left out: ${known(moreLaunches && counted(moreLaunches, 'launch', 'launches'), moreKernels && counted(moreKernels, 'kernel'))}; ${ask('find', '--session', session)} lists them`,
+    longest &&
+      `more: ${known(withLines && ask('lines', session, '--launch', withLines.index), ask('metrics', session, '--launch', longest.index))}`,
   ];
   const accesses =
     evidence.accesses &&
     `at ${formatPairs(evidence.accessShape ?? {})}, ${renderAccesses(evidence.accesses)}`;
   const hot = (launch: LaunchEvidence) => launch.hotLines.slice(0, SHOWN_LINES).map(hotLineRow);
-  const title = (launch: LaunchEvidence) => `launch ${launch.index}: ${clip(launch.kernel, 110)}`;
+  const title = (launch: LaunchEvidence) => `launch ${launch.index}: ${shortName(launch.kernel)}`;
   if (format === 'markdown') {
     const [first, ...rest] = heading(evidence).map(escapeMarkdown);
-    const sections = shown.flatMap((launch) => [
+    const details = shown.flatMap((launch) => [
       `### ${escapeMarkdown(title(launch))}`,
       factsOf(launch)
         .map(([label, text]) => `- **${label}:** ${escapeMarkdown(text)}`)
@@ -180,8 +202,16 @@ export function renderEvidence(evidence: Evidence, format: 'text' | 'markdown' =
       `## ${first}`,
       ...rest,
       ...evidence.limits.map(escapeMarkdown),
+      ...verdict.map((line) =>
+        line
+          .trim()
+          .split('`kw ')
+          .map((part, i) => (i ? part : escapeMarkdown(part)))
+          .join('`kw '),
+      ),
+      ...sections.map(({ header, rows }) => markdownTable(header, rows)),
       ranking.length > 0 && markdownTable(KERNEL_HEADER, ranking),
-      ...sections,
+      ...details,
       accesses && `\`\`\`text\n${accesses}\n\`\`\``,
       ...footer,
     ]
@@ -190,6 +220,8 @@ export function renderEvidence(evidence: Evidence, format: 'text' | 'markdown' =
   }
   return lines(
     ...heading(evidence),
+    ...verdict,
+    ...sections.map(({ header, rows }) => `\n${table(header, rows)}`),
     ranking.length > 0 && `\n${table(KERNEL_HEADER, ranking)}`,
     ...shown.map(
       (launch) =>

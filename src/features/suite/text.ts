@@ -1,6 +1,6 @@
 import { stringify } from 'csv-stringify/sync';
 import { capabilitiesOf } from '../../core/capabilities.ts';
-import { unique } from '../../core/collections.js';
+import { unique } from '../../core/collections.ts';
 import { formatBytes } from '../../core/numbers.ts';
 import { formatPairs } from '../../core/shape.ts';
 import type { DeviceInfo } from '../../devices/backend.ts';

@@ -1,5 +1,5 @@
 import type { Parameter } from '../../runtime/command.ts';
-import { RUNNING, TIMING } from '../../runtime/parameters.ts';
+import { RUNNING, SHAPES_FROM, TIMING } from '../../runtime/parameters.ts';
 
 /** Apart from the command's entry, since a Slurm job repeats them. */
 export const TUNING = {
@@ -22,11 +22,7 @@ export const TUNING = {
     value: 'spec',
     help: 'The spec to write or merge into; with --shard, the result file',
   },
-  shapesFrom: {
-    type: 'string',
-    value: 'file',
-    help: 'Shapes, one a line, as KW_RECORD_SHAPES records them',
-  },
+  ...SHAPES_FROM,
   budget: {
     type: 'string',
     value: 'n|n%|time',

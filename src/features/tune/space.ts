@@ -3,7 +3,7 @@ import { combinations, mapValues, unique } from '../../core/collections.ts';
 import { product, range, seededRandom } from '../../core/numbers.ts';
 import type { Knobs, Operator, Shape, Value } from '../../core/operator.ts';
 import { formatPairs } from '../../core/shape.ts';
-import type { Sweep } from '../../core/sweep.js';
+import type { Sweep } from '../../core/sweep.ts';
 import { callDeclared } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
 

@@ -4,11 +4,11 @@ import type { Operator } from '../../core/operator.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { readArtifact } from '../../formats/documents.ts';
 import type { Context, Outcome } from '../../runtime/command.ts';
-import { shapesIn } from '../../runtime/dispatch/recorded-shapes.ts';
 import { sourceHash } from '../../runtime/dispatch/staleness.ts';
 import { loadWith, overridesOf } from '../../runtime/load.ts';
 import { toArguments } from '../../runtime/parameters.ts';
 import { givenShapes } from '../../runtime/selection.ts';
+import { shapesFrom } from '../../runtime/traced-shapes.ts';
 import { outputFolder, prepareOutput } from '../../system/artifacts.ts';
 import { readText, removeFolder, saveJson, sha256 } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
@@ -84,7 +84,7 @@ export async function tune(input: Input<'tune'>, context: Context): Promise<Outc
   const operator = await loadWith(input.operator, overridesOf(input));
   const listed = [
     ...(givenShapes(operator, input.shape) ?? []),
-    ...(input.shapesFrom ? shapesIn(input.shapesFrom, operator) : []),
+    ...(await shapesFrom(input.shapesFrom, operator, context)).shapes,
   ];
   if (input.out && !input.shard) hasRules(input.out);
 

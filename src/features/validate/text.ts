@@ -1,10 +1,9 @@
 import { capabilitiesOf } from '../../core/capabilities.ts';
 import { formatPairs } from '../../core/shape.ts';
 import { escapeMarkdown, markdownTable } from '../../formats/markdown.ts';
-import { figure } from '../../formats/text.js';
-import { type Cell, lines } from '../../formats/text.ts';
+import { type Cell, figure, lines } from '../../formats/text.ts';
 import { GPU_HEADER, gpuRow } from '../doctor/text.ts';
-import { dispatchLabel } from '../suite/rows.js';
+import { dispatchLabel } from '../suite/rows.ts';
 import type { ValidationData } from './validation.ts';
 
 type Workload = ValidationData['workloads'][number];

@@ -6,17 +6,20 @@ import { parseDims, type Report, type ReportLaunch, type TableReader } from './r
 /** Advice may span lines, within reason. */
 const MOST_CONTINUED = 8000;
 const FIXED_COLUMNS =
-  /^(ID|Process ID|Process Name|Host Name|Kernel Name|Kernel Time|Context|Stream|Block Size|Grid Size|Device|CC|Invocations)$/;
+  /^(ID|Process ID|Process Name|Host Name|Kernel Name|Kernel Time|Context|Stream|Block Size|Grid Size|Device|CC|Invocations)$/i;
+const NUMBER = /^\d[\d.,]*$/;
 
 export function tableReader(
   headerLine: string,
   report: Report,
   numbers: NumberReader,
 ): TableReader | undefined {
-  if (!/Kernel Name"?\s*[,;\t|]/.test(headerLine)) return undefined;
+  if (!/Kernel.Name/i.test(headerLine) || !/Metric.Name|\w__\w+[_.]/i.test(headerLine))
+    return undefined;
   const delimiter = delimiterOf(headerLine);
   const header = splitCsv(headerLine, delimiter).fields.map((name) => name.trim());
-  const column = (name: string) => header.indexOf(name);
+  const titles = header.map((title) => title.toLowerCase().replace('_', ' '));
+  const column = (name: string) => titles.indexOf(name.toLowerCase());
   const [id, kernel, name, unit, advice] = [
     'ID',
     'Kernel Name',
@@ -25,19 +28,39 @@ export function tableReader(
     'Rule Description',
   ].map(column) as [number, number, number, number, number];
   const value = Math.max(column('Metric Value'), column('Average'));
+  const metricColumns = header.flatMap((title, i) => (FIXED_COLUMNS.test(title) ? [] : i));
+  const hasMetrics =
+    name >= 0 ? value >= 0 : metricColumns.some((i) => /^\w+__[\w.]+$/.test(header[i]!));
+  if (
+    kernel < 0 ||
+    !hasMetrics ||
+    (name < 0 && header.length < 3 && kernel === 0 && !header[1]!.includes('.'))
+  )
+    return undefined;
   const first = id >= 0 ? id : column('Process ID');
-  if (kernel < 0 || first < 0 || (name >= 0 && value < 0)) return undefined;
   const identity = (
     id >= 0
       ? ['ID', 'Process ID']
       : ['Process ID', 'Kernel Name', 'Block Size', 'Grid Size', 'Device']
   ).map(column);
+  const isData = (row: string[]) =>
+    first >= 0
+      ? NUMBER.test(row[first] ?? '')
+      : Boolean(row[kernel]) &&
+        (name >= 0 ? row.length > value : row.some((cell) => NUMBER.test(cell)));
   const seen = new Map<string, ReportLaunch>();
   let units: string[] = [];
   let pending = '';
+  let firstMetric: string | undefined;
 
   const launchOf = (row: string[]) => {
     const key = identity.map((i) => row[i]).join('\0');
+    // With no ids, a raw page's row is a launch, and a metric that comes again begins the next.
+    const known = seen.get(key);
+    const isNext =
+      first < 0 && known && (name < 0 || (known.values.length && row[name] === firstMetric));
+    if (isNext) seen.delete(key);
+    firstMetric ??= row[name];
     const launch =
       seen.get(key) ??
       report.addLaunch(row[kernel]!, {
@@ -50,22 +73,22 @@ export function tableReader(
     if (!seen.has(key)) seen.set(report.intern(key), launch);
     return launch;
   };
-  const metricColumns = header.flatMap((title, i) => (FIXED_COLUMNS.test(title) ? [] : i));
 
   return (line) => {
     const continues = pending && pending.length < MOST_CONTINUED && !/^"?\d+"?[,;\t|]/.test(line);
     const text = continues ? `${pending} ${line}` : line;
-    const { fields: row, open } = splitCsv(text, delimiter);
-    const isData = /^\s*\d[\d.,]*\s*$/.test(row[first] ?? '');
-    pending = open && isData ? text : '';
-    if (!isData && row.length === header.length && row.some(Boolean) && !units.length) units = row;
-    if (!isData) return !open;
+    const { fields, open } = splitCsv(text, delimiter);
+    const row = fields.map((field) => field.trim());
+    const data = isData(row);
+    pending = open && data ? text : '';
+    if (!data && row.length === header.length && row.some(Boolean) && !units.length) units = row;
+    if (!data) return !open;
     if (open || row.length <= (name >= 0 ? value : header.length - 1)) return false;
     const launch = launchOf(row);
     if (name < 0)
       for (const i of metricColumns)
         report.set(launch, header[i]!, units[i] ?? '', row[i], numbers);
-    else if (row[name]) report.set(launch, row[name]!.trim(), row[unit] ?? '', row[value], numbers);
+    else if (row[name]) report.set(launch, row[name]!, row[unit] ?? '', row[value], numbers);
     else if (row[advice]) report.readAdvice(launch, row[advice]!);
     return true;
   };
@@ -77,7 +100,7 @@ export function transposedReader(
   report: Report,
   numbers: NumberReader,
 ): TableReader | undefined {
-  if (!/^"?ID"?([,;\t]"?\d+"?)+[,;\t]*\s*$/.test(firstLine)) return undefined;
+  if (!/^"?ID"?( ?[,;\t|] ?"?\d+"?)+[,;\t|]*\s*$/i.test(firstLine)) return undefined;
   const delimiter = delimiterOf(firstLine);
   const ids = splitCsv(firstLine, delimiter)
     .fields.slice(1)

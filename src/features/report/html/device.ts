@@ -4,13 +4,14 @@ import { formatPairs } from '../../../core/shape.ts';
 import { clip, figure, microseconds, percent } from '../../../formats/text.ts';
 import type { HotLine } from '../../profile/schema.ts';
 import { factsOf, heading, KERNEL_HEADER, kernelRow } from '../../profile/text.ts';
+import { verdictLines } from '../../profile/timeline/text.ts';
 import { idOf } from '../../tune/space.ts';
 import { WORKLOAD_HEADER, workloadRow } from '../../validate/text.ts';
 import type { Artifact, Kind, StoredWorkload } from '../artifacts.ts';
 import type { DeviceResults, Timing } from '../collect.ts';
 import { ratioChart, rooflineChart } from './charts.ts';
 import { type Content, html, htmlTable } from './markup.ts';
-import { history, presentState } from './state.js';
+import { history, presentState } from './state.ts';
 
 const [MOST_LAUNCHES, MOST_LINES, MOST_KERNELS] = [8, 60, 15];
 
@@ -87,6 +88,7 @@ function profile({ data }: Artifact<'profile'>): Content {
     .slice(0, MOST_LAUNCHES);
   const [title, ...facts] = heading(data);
   return html`<h4>${title}</h4><p class="quiet">${[...facts, ...data.limits].join(' · ')}</p>
+${data.timeline && verdictLines(data.timeline).map((line) => html`<p>${line}</p>`)}
 ${data.kernels.length > 1 && htmlTable(KERNEL_HEADER, data.kernels.slice(0, MOST_KERNELS).map(kernelRow))}
 ${launches.map(
   (

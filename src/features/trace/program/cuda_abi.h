@@ -1,10 +1,10 @@
 // The few parts of the driver's and CUPTI's stable C interfaces that the tracer uses. Declaring
 // them here lets it build with no toolkit headers, as beside a pip install of PyTorch.
 #pragma once
-#include <dlfcn.h>
-
 #include <cstddef>
 #include <cstdint>
+
+#include "../../../devices/cuda/dynamic_call.h"
 
 using Handle = void*;
 
@@ -44,10 +44,3 @@ struct ExtendedLaunch {
   Handle kernel;
   void **arguments, **extra;
 };
-
-// Calls a function that returns a status. One that the library lacks fails with -1.
-template <class... Arguments>
-int call(void* library, const char* name, Arguments... arguments) {
-  void* function = library ? dlsym(library, name) : nullptr;
-  return function ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : -1;
-}

@@ -3,61 +3,15 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { fail, messageOf } from '../../../core/errors.ts';
-import { cachedFolder } from '../../../devices/compile/cache.ts';
-import { hashSources } from '../../../devices/compile/sources.ts';
-import { hostCompiler } from '../../../devices/cpu/toolchain.ts';
-import { driverCudaVersion, majorOf } from '../../../devices/cuda/driver.ts';
-import { findLibrary } from '../../../devices/cuda/toolkit.ts';
+import { buildInjection, findCupti } from '../../../devices/cuda/injection.ts';
 import { LAUNCHES_FILE } from '../../../runtime/recording/basics.ts';
 import { Recorder, type TraceOptions } from '../../../runtime/recording/recorder.ts';
-import { isFile, sha256, tempFolder } from '../../../system/files.ts';
+import { isFile, tempFolder } from '../../../system/files.ts';
 import { packageFile } from '../../../system/paths.ts';
-import { type Finished, lastLines, runProgram, runProgramAsync } from '../../../system/programs.ts';
+import { type Finished, runProgramAsync } from '../../../system/programs.ts';
 import { receive } from './receiver.ts';
 
 const SOURCE = packageFile('src/features/trace/program/tracer.cpp');
-const LIBRARY = 'libkwtracer.so';
-const FLAGS = ['-std=c++17', '-O2', '-shared', '-fPIC', '-fvisibility=hidden', '-pthread'];
-
-function buildTracer(): string {
-  const compiler = hostCompiler();
-  const key = sha256(JSON.stringify([compiler, FLAGS, hashSources(SOURCE, [])])).slice(0, 32);
-  const folder = cachedFolder('tracers', key, LIBRARY, (work) => {
-    const args = [...FLAGS, SOURCE, '-o', join(work, LIBRARY), '-ldl'];
-    const { status, stderr } = runProgram(compiler.path, args);
-    if (status !== 0)
-      fail(
-        'no-compiler',
-        `The tracer does not compile: ${lastLines(stderr, 4)}`,
-        'Set CXX to a C++17 compiler.',
-      );
-  });
-  return join(folder, LIBRARY);
-}
-
-function findCupti(): string {
-  if (process.platform !== 'linux')
-    fail('unsupported', 'Tracing a program needs Linux.', 'Use WSL, or trace an operator.');
-  let driverMajor: number;
-  try {
-    driverMajor = majorOf(driverCudaVersion())!;
-  } catch (error) {
-    return fail(
-      'no-driver',
-      messageOf(error),
-      'Trace the program on a machine with a GPU. `kw doctor` says what this one lacks.',
-    );
-  }
-  return (
-    findLibrary('cupti', driverMajor)?.path ??
-    fail(
-      'no-tool',
-      'CUPTI (libcupti.so) was not found.',
-      "Install the CUDA toolkit, conda-forge's cuda-cupti or NVIDIA's CUPTI wheel, or set KW_CUDA_HOME.",
-    )
-  );
-}
 
 /** The first process that launches is recorded in `options.path`, and each later one in a folder within it. */
 export async function traceProgram(
@@ -72,7 +26,7 @@ export async function traceProgram(
     ...process.env,
     KW_TRACE_CUPTI: findCupti(),
     KW_TRACE_SOCKET: join(folder.path, 'socket'),
-    CUDA_INJECTION64_PATH: buildTracer(),
+    CUDA_INJECTION64_PATH: buildInjection(SOURCE),
   };
   const recorders: Recorder[] = [];
   const receptions: Promise<void>[] = [];
