@@ -2,6 +2,7 @@
 
 import { createReadStream } from 'node:fs';
 import { pipeline, type Readable } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
 import { createGunzip } from 'node:zlib';
 import { parse } from 'csv-parse/sync';
 import { fail } from '../core/errors.ts';
@@ -10,6 +11,13 @@ import { shortPath } from '../system/paths.ts';
 
 const MAX_CHARACTERS = 8e9;
 const MAX_LINE = 16e6;
+
+/** StringDecoder gives strings that parse a quarter faster, but has no big-endian UTF-16. */
+function decoderFor(encoding: ReturnType<typeof encodingOf>): (bytes: Buffer) => string {
+  const decoder = encoding === 'utf-16be' ? new TextDecoder(encoding) : new StringDecoder(encoding);
+  return (bytes) =>
+    'write' in decoder ? decoder.write(bytes) : decoder.decode(bytes, { stream: true });
+}
 
 /** A gzip stream that is cut off gives what it has, and calls `onCut`. */
 export async function* readChunks(
@@ -22,11 +30,11 @@ export async function* readChunks(
   const stream: Readable = zipped
     ? pipeline(file, createGunzip({ chunkSize: 1 << 16 }), () => {})
     : file;
-  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  let decode: ((bytes: Buffer) => string) | undefined;
   let total = 0;
   try {
     for await (const bytes of stream) {
-      decoder ??= new TextDecoder(encodingOf(bytes));
+      decode ??= decoderFor(encodingOf(bytes));
       total += bytes.length;
       if (total > MAX_CHARACTERS)
         fail(
@@ -34,7 +42,7 @@ export async function* readChunks(
           `${shortPath(path)} holds more than 8 GB of text.`,
           'Export fewer launches.',
         );
-      yield decoder.decode(bytes, { stream: true });
+      yield total === bytes.length ? decode(bytes).replace(/^\ufeff/, '') : decode(bytes);
     }
   } catch (error) {
     const code = String((error as NodeJS.ErrnoException).code);

@@ -1,4 +1,5 @@
 /** Reads a text that holds profilers' tables: any number, of any kinds, with other text between them. */
+import { stripVTControlCharacters } from 'node:util';
 import { isRule } from './columns.ts';
 import { DAMAGED_ROWS } from './doubts.ts';
 import { forEachLine } from './lines.ts';
@@ -21,6 +22,14 @@ export interface TablesRead {
 type Kind = 'csv' | 'transposed' | 'source' | 'source text' | 'text' | 'metrics' | 'report';
 /** Nearly all of a long file's lines are rows that start with a number, and so start no table. */
 const ROW = /^[\s",]*\d/;
+
+/** Without a terminal's colours, and the spaces and wide letters that copying from a page brings. */
+const plain = (line: string) =>
+  /[^ -~]/.test(line)
+    ? stripVTControlCharacters(line).replace(/[\u00a0\u3000\uff01-\uff5e]/g, (char) =>
+        char.normalize('NFKC'),
+      )
+    : line;
 
 export async function readTables(
   path: string,
@@ -68,7 +77,8 @@ export async function readTables(
       return read;
     });
 
-  const sink = (line: string, ended: boolean) => {
+  const sink = (printed: string, ended: boolean) => {
+    const line = plain(printed);
     const isRow = ROW.test(line);
     if (!isRow && line.length < 400 && BANNER.test(line) && !/^\s*Section:/.test(line)) {
       banner = line;

@@ -57,7 +57,7 @@ function refuse(name: string, isJson: boolean, hasCounters: boolean, said: strin
     );
   return fail(
     'bad-file',
-    `${name} is not ${KNOWN}: it has no table of GPU kernels.`,
+    `${name} is not ${KNOWN}: it has no table with kernels' names, and their times or metrics.`,
     'Export with `ncu --csv`, `nsys stats --format csv` or `export_chrome_trace`.',
   );
 }
@@ -100,7 +100,8 @@ async function headOf(path: string): Promise<string> {
 }
 
 const startsAsJson = (head: string) =>
-  /^\s*(\{\s*["}]|\[\s*[{[\]])/.test(head) && !/^"?(ID|Process ID)"?[,;]/m.test(head);
+  /^\s*"traceEvents"\s*:|\{\s*"traceEvents"/m.test(head) ||
+  (/^\s*(\{\s*["}]|\[\s*[{[\]])/.test(head) && !/^"?(ID|Process ID)"?[,;]/m.test(head));
 
 export const isJsonProfile = async (path: string): Promise<boolean> =>
   startsAsJson(await headOf(path));

@@ -46,7 +46,7 @@ export function tableReader(
   const isData = (row: string[]) =>
     first >= 0
       ? NUMBER.test(row[first] ?? '')
-      : Boolean(row[kernel]) &&
+      : !/^(|total|sum)$/i.test(row[kernel] ?? '') &&
         (name >= 0 ? row.length > value : row.some((cell) => NUMBER.test(cell)));
   const seen = new Map<string, ReportLaunch>();
   let units: string[] = [];
@@ -80,7 +80,7 @@ export function tableReader(
     const { fields, open } = splitCsv(text, delimiter);
     const row = fields.map((field) => field.trim());
     const data = isData(row);
-    pending = open && data ? text : '';
+    pending = open && (data || first < 0) ? text : '';
     if (!data && row.length === header.length && row.some(Boolean) && !units.length) units = row;
     if (!data) return !open;
     if (open || row.length <= (name >= 0 ? value : header.length - 1)) return false;

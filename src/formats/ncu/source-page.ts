@@ -96,6 +96,8 @@ export function sourceReader(
 ): TableReader | undefined {
   if (!STARTS.test(firstLine)) return undefined;
   const [delimiter, page] = [delimiterOf(firstLine), sourcePage(report, numbers)];
+  // A table of launches may start with the same title.
+  if (splitCsv(firstLine, delimiter).fields.filter(Boolean).length > 2) return undefined;
   const read: TableReader = (text) => {
     // Source text may hold any quote, so its fields are counted from both ends.
     const quoted = delimiter === ',' && text.startsWith('"') && text.endsWith('"');

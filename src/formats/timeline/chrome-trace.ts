@@ -1,5 +1,7 @@
 /** The traces of PyTorch's profiler, and the JSON that `nsys stats` writes. */
+import { remember } from '../../core/collections.ts';
 import { forEachItem, type Item } from './json-items.ts';
+import { type Inputs, isProduct } from './products.ts';
 import { type Reading, reportReader } from './reports.ts';
 import { Table } from './table.ts';
 import { type HostWork, Timeline, Totals } from './timeline.ts';
@@ -15,30 +17,23 @@ const ON_HOST = new Map<string, HostWork['kind']>([
   ['python_function', 'python'],
 ]);
 const COPY = /^(gpu_)?mem(cpy|set)$/;
-/** Shorter Python functions explain no gap worth naming, and are most of a trace with stacks. */
-const SHORTEST_PYTHON_US = 100;
+/** Python's functions, and operators that never launch, are most of a trace. Only long ones explain a gap. */
+const LAUNCHES_NOTHING =
+  /^(aten::(view|_unsafe_view|as_strided|empty\w*|t|transpose|expand|slice|select|permute|detach|(un)?squeeze|resize_|narrow|alias|result_type)|detach)$/;
+/** These leave the launching to operators within them, whose inputs are the ones that count. */
+const WRAPPER = /^aten::(linear|matmul|to|_to_copy|contiguous|clone|reshape)$|Backward\d$/;
+const SHORTEST_US = 100;
 
-/** What PyTorch records of an operator's arguments, each a list with one item for each. */
-export interface Inputs {
-  dims: unknown[];
-  types: string[];
-  strides?: unknown[];
-  values?: string[];
-}
-
-function inputsOf(args: Item): string | null {
+function inputsOf(operator: string, args: Item): string | null {
   const [dims, types] = [args['Input Dims'] ?? args['Input dims'], args['Input type']];
   if (!Array.isArray(dims) || !Array.isArray(types)) return null;
+  if (!isProduct(operator)) return JSON.stringify({ dims, types });
   const list = (value: unknown) => (Array.isArray(value) ? value : undefined);
   const [strides, values] = [list(args['Input Strides']), list(args['Concrete Inputs'])];
-  const flags = values?.map((value) => (/^(True|False|0\.\d*)$/.test(value) ? value : ''));
-  return JSON.stringify({
-    dims,
-    types: types.map(String),
-    strides,
-    values: flags,
-  } satisfies Inputs);
+  return JSON.stringify({ dims, types, strides, values: values?.map(String) } satisfies Inputs);
 }
+
+const number = (value: unknown) => (typeof value === 'object' ? Number.NaN : Number(value));
 
 function readDevices(text: string, { gpus }: Timeline): void {
   const list = /"(?:device|compute)Properties"\s*:\s*\[([^\]]*)/.exec(text)?.[1] ?? '';
@@ -55,6 +50,7 @@ export async function readChromeTrace(path: string, reading: Reading): Promise<b
   const { doubts, timelines } = reading;
   const [timeline, counted] = [new Timeline('trace', doubts), new Totals()];
   let readRow: ((cells: string[]) => void) | undefined;
+  const [categories, threads] = [new Map<string, string>(), new Map<unknown, string>()];
   let titles: string[] | undefined;
   const takeRow = (item: Item) => {
     titles ??= Object.keys(item);
@@ -64,14 +60,19 @@ export async function readChromeTrace(path: string, reading: Reading): Promise<b
   const { around, whole } = await forEachItem(path, doubts, (event) => {
     const { cat, name, ts, dur, ph } = event;
     if (cat === undefined && ph === undefined) return takeRow(event);
-    if (typeof cat !== 'string' || typeof name !== 'string' || (ph && ph !== 'X')) return;
-    const [category, args] = [cat.toLowerCase(), (event.args ?? {}) as Item];
-    const number = (value: unknown) => (typeof value === 'object' ? Number.NaN : Number(value));
+    if (typeof cat !== 'string' || (ph && ph !== 'X' && ph !== 'x')) return;
+    if (typeof name !== 'string' || !name)
+      return doubts.add('# event(s) with no name, which were left out');
+    const [category, args] = [
+      remember(categories, cat, () => cat.normalize('NFKC').trim().toLowerCase()),
+      (event.args ?? {}) as Item,
+    ];
     const [start, us, correlation] = [number(ts), number(dur), number(args.correlation) || 0];
     const kind = ON_HOST.get(category);
-    if (kind && (kind !== 'python' || us >= SHORTEST_PYTHON_US)) {
-      const inputs = kind === 'operator' ? inputsOf(args) : null;
-      const thread = `${number(event.pid)} ${number(event.tid)}`;
+    if (kind) {
+      if (us < SHORTEST_US && (kind === 'python' || LAUNCHES_NOTHING.test(name))) return;
+      const inputs = kind === 'operator' && !WRAPPER.test(name) ? inputsOf(name, args) : null;
+      const thread = remember(threads, event.tid, () => String(threads.size));
       timeline.addHost({ name, start, us, kind, thread, correlation, inputs });
     } else if (category === 'kernel' || COPY.test(category)) {
       const [device, stream] = [number(args.device) || 0, number(args.stream ?? event.tid)];

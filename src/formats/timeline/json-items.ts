@@ -40,6 +40,10 @@ function lastCut(text: string, from: number): [number, number] | null {
   return null;
 }
 
+/** What follows the list may hold a list of its own, of the devices. */
+const isPastList = (text: string) =>
+  text.includes('Properties"') && /\]\s*,\s*"\w+Properties"/.test(text);
+
 /** Calls `take` on each object. It gives the text around the list, and whether the file is whole. */
 export async function forEachItem(
   path: string,
@@ -88,9 +92,7 @@ export async function forEachItem(
         rest.slice(start.index + start[0].length),
         0,
       ];
-    // What follows the list may hold lists of its own, such as the devices.
-    const cut =
-      head === null || /\]\s*,\s*"deviceProperties"/.test(rest) ? null : lastCut(rest, searched);
+    const cut = head === null || isPastList(rest) ? null : lastCut(rest, searched);
     if (cut) takeText(rest.slice(0, cut[0]));
     if (cut) rest = rest.slice(cut[1]);
     if (rest.length > MOST_IN_ITEM) refuse('has an event, or other text, of over 16 MB');
@@ -98,7 +100,9 @@ export async function forEachItem(
   if (head === null) return { around: rest, whole: true };
 
   rest = [...parts.splice(0), rest].join();
-  const ends = [...rest.matchAll(/(?:\}|^)\s*,?\s*\](?=\s*(?:$|\}|,\s*"))/g)].slice(-MOST_PARTS);
+  const ends = [...rest.matchAll(/(?:\}|^)\s*,?\s*\](?=\s*(?:$|[`}]|,\s*["}]))/g)].slice(
+    -MOST_PARTS,
+  );
   const items = (end: RegExpExecArray) => rest.slice(0, end.index + Number(end[0][0] === '}'));
   const end = ends.find((one) => parsed(`[${items(one)}]`)) ?? ends[0];
   takeText(end ? items(end) : rest.replace(/,\s*$/, ''));

@@ -1,8 +1,7 @@
 /** Charges kernels to the PyTorch operators that launched them. */
 import { remember } from '../../core/collections.ts';
 import type { Callers } from './callers.ts';
-import type { Inputs } from './chrome-trace.ts';
-import { dtypeOf, isProduct, type Product, productOf, sizesOf } from './products.ts';
+import { dtypeOf, type Inputs, isProduct, type Product, productOf, sizesOf } from './products.ts';
 import type { GpuWork, HostWork } from './timeline.ts';
 
 /** All calls of one operator with the same inputs, in the same pass. */
@@ -42,7 +41,8 @@ function newUse({ name, inputs: text }: HostWork, pass: Use['pass']): Use {
 
 /** The most time first. */
 export function usesOf(work: GpuWork[], callers: Callers): Use[] {
-  const [uses, counted] = [new Map<string, Use>(), new Set<HostWork>()];
+  const byInputs = new Map<string | null, Use[]>();
+  const counted = new Set<HostWork>();
   for (const kernel of work) {
     const stack = kernel.isCopy ? [] : callers.stackOf(kernel);
     const operators = stack.filter(
@@ -51,17 +51,23 @@ export function usesOf(work: GpuWork[], callers: Callers): Use[] {
     const owner = operators.find(({ name }) => isProduct(name)) ?? operators[0];
     if (!owner) continue;
     const pass = passOf(stack);
-    const use = remember(uses, `${owner.name} ${pass} ${owner.inputs}`, () => newUse(owner, pass));
+    const alike = remember(byInputs, owner.inputs, () => []);
+    let use = alike.find((one) => one.operator === owner.name && one.pass === pass);
+    if (!use) {
+      use = newUse(owner, pass);
+      alike.push(use);
+    }
     if (counted.size < counted.add(owner).size) use.calls++;
     use.us += kernel.us;
     use.kernels.set(kernel.name, (use.kernels.get(kernel.name) ?? 0) + kernel.us);
   }
-  for (const use of uses.values()) {
+  const uses = [...byInputs.values()].flat();
+  for (const use of uses) {
     // Only its kernel's name shows that an f32 product ran as TF32.
     if (use.dtype !== 'f32' || !use.product) continue;
     if (![...use.kernels.keys()].some((name) => /tf32|s1688|tensorop|_sss_/i.test(name))) continue;
     use.dtype = 'tf32';
     if (use.product.builtIn) use.product.builtIn.shape.dtype = 'tf32';
   }
-  return [...uses.values()].sort((a, b) => b.us - a.us);
+  return uses.sort((a, b) => b.us - a.us);
 }

@@ -1,7 +1,14 @@
 /** PyTorch's matrix products and attention, as work that can be counted and as a built-in operator's shape. */
 import { product } from '../../core/numbers.ts';
 import type { Shape } from '../../core/operator.ts';
-import type { Inputs } from './chrome-trace.ts';
+
+/** What PyTorch records of an operator's arguments, each a list with one item for each. */
+export interface Inputs {
+  dims: unknown[];
+  types: string[];
+  strides?: unknown[];
+  values?: string[];
+}
 
 export interface Product {
   flops: number;

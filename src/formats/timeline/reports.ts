@@ -99,6 +99,8 @@ function summaryReader(rows: Rows, timeline: Timeline, banner: string): RowReade
     );
     const time = derived ? rows.us('kavg', 'avg', 'average') : rows.us('total time', 'time');
     if (time === null || (count === null && derived)) return false;
+    if (count === null && role === 'kernels')
+      timeline.doubts.add('# row(s) with no count of launches, taken as one');
     const us = derived ? time * count! : time;
     // The oldest nvprof, or a table cut from its surroundings, says nothing else of a row.
     const isCall = has('calls') && !has('type') && CALL.test(name);
@@ -130,7 +132,7 @@ function traceReader(rows: Rows, timeline: Timeline, banner: string): RowReader 
     correlation: number,
   ) => {
     if (start === null || us === null || !CALL.test(name)) return;
-    const thread = rows.text('tid') ?? '';
+    const thread = timeline.intern(rows.text('tid') ?? '');
     timeline.addHost({ name, start, us, kind: 'call', thread, correlation, inputs: null });
   };
   return (printed) => {

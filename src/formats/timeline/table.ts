@@ -49,7 +49,8 @@ export class Table {
       ? splitCsv(line, delimiter).fields
       : spaced.length > 2
         ? spaced
-        : (line.match(TITLE) ?? []);
+        : [...(line.match(TITLE) ?? [])];
+    while (titles.at(-1)?.trim() === '') titles.pop();
     if (titles.length < 2 || titles.some((title) => startsAsNumber(title.trim()))) return undefined;
     const table = new Table(titles, delimited ? delimiter : null);
     const timed = table.titles.some((title) =>

@@ -106,7 +106,6 @@ export class Timeline {
   addHost(work: HostWork): void {
     if (!(work.us >= 0)) return;
     work.name = this.intern(work.name);
-    work.thread = this.intern(work.thread);
     work.inputs &&= this.intern(work.inputs);
     if (work.kind === 'call') this.calls.add({ name: work.name, count: 1, us: work.us });
     if (this.#keeps(work)) this.host.push(work);

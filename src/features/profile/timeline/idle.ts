@@ -24,8 +24,9 @@ export class Busy {
   constructor(work: GpuWork[]) {
     for (const one of work) {
       const [open, end] = [this.spans.at(-1), endOf(one)];
-      if (open && one.start <= open.end) Object.assign(open, end > open.end && { end, last: one });
-      else {
+      if (open && one.start <= open.end) {
+        if (end > open.end) Object.assign(open, { end, last: one });
+      } else {
         const before = open ? open.before + open.end - open.start : 0;
         this.spans.push({ start: one.start, end, before, first: one, last: one });
       }

@@ -201,7 +201,8 @@ export function judge(
     ],
     ([, us]) => us,
   )![0];
-  const operators = usesOf(kernels, callers).map((use) => rated(use, peaks));
+  const uses = usesOf(kernels, callers);
+  const operators = uses.map((use) => rated(use, peaks));
   const copies = totalsOf(inSteps.filter(({ isCopy }) => isCopy));
   const cures = [
     graphCure(launches, launching[1]),
@@ -216,7 +217,7 @@ export function judge(
     repeats: `in ${steps.length} repeats of its launches`,
   }[found];
   return {
-    uses: usesOf(timeline.work, callers),
+    uses: inSteps.length === timeline.work.length ? uses : usesOf(timeline.work, callers),
     evidence: {
       limitedBy,
       basis: 'measured',
