@@ -4,6 +4,7 @@ import * as toml from 'smol-toml';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { folder, kw, write } from './support/kw.ts';
+import { SCALE_CU } from './support/scale.ts';
 
 const contentsOf = (cwd) =>
   Object.fromEntries(
@@ -98,4 +99,19 @@ test.each([
     expect.stringContaining(Object.keys(files)[0]),
     files,
   ]);
+});
+
+test("Codex gets command rules, both get briefs, and the section's declaration is listed", async () => {
+  const cwd = folder({ 'kernels/scale.cu': SCALE_CU, 'broken.kernel.ts': 'export default {' });
+  await init(cwd);
+  const files = contentsOf(cwd);
+  expect(files['.codex/rules/kernelwright.rules']).toMatch(/prefix_rule\(/);
+  expect(files['.claude/commands/kw-declare.md']).toBe(files['.agents/briefs/kw-declare.md']);
+  write(cwd, { 'kernels/scale.kernel.ts': /```ts\n(.*?)```/s.exec(files['AGENTS.md'])[1] });
+  const { data, json } = await kw('list --json', { cwd });
+  expect([data.operators.at(-1), json.warnings]).toMatchObject([
+    { name: 'scale', path: 'kernels/scale.kernel.ts' },
+    [expect.stringMatching(/broken.kernel.ts does not load/)],
+  ]);
+  expect((await kw('check kernels/scale.kernel.ts', { cwd })).status).toBe(0);
 });

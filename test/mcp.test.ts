@@ -23,7 +23,12 @@ async function connect(cwd, ...flags) {
   const { tools } = await client.listTools();
   const call = (name, input, options) =>
     client.callTool({ name, arguments: input }, { timeout: 200_000, ...options });
-  return { tools, call, data: async (...args) => (await call(...args)).structuredContent.data };
+  return {
+    client,
+    tools,
+    call,
+    data: async (...args) => (await call(...args)).structuredContent.data,
+  };
 }
 
 const operator = 'scale.kernel.ts';
@@ -161,4 +166,40 @@ test("tools write only inside the server's folder, unless it is told otherwise",
   const allowed = await connect(cwd, '--allow-write', outside);
   await allowed.call('check', { operator, noProbes: true, junit: 'link/a.xml' });
   expect(readdirSync(outside)).toEqual(['a.xml']);
+});
+
+test('the tool list is small, and it and the resources lead from a bare file to a tuned spec', async () => {
+  const cwd = folder({ 'scale.cu': SCALE_CU });
+  const { client, tools, call } = await connect(cwd);
+  expect(Buffer.byteLength(JSON.stringify(tools))).toBeLessThan(20_000);
+  const { resources } = await client.listResources();
+  const { uri } = resources.find((resource) =>
+    client.getInstructions().includes(`Read ${resource.uri}`),
+  );
+  const [{ text: manual }] = (await client.readResource({ uri })).contents;
+  const { messages } = await client.getPrompt({
+    name: 'kw-declare',
+    arguments: { subject: 'scale.cu' },
+  });
+  expect(messages[0].content.text).toMatch(/tuned spec: scale.cu/);
+
+  let next = { tool: 'init', arguments: { file: 'scale.cu' } };
+  const path = [];
+  let answer = null;
+  while (path.at(-1) !== 'spec_explain' && path.length < 9) {
+    const { content, structuredContent } = await call(next.tool, next.arguments);
+    path.push(next.tool);
+    answer = structuredContent;
+    expect([next, answer.error]).toEqual([next, undefined]);
+    expect(content[0].text).toContain(answer.text);
+    expect(content[0].text).toContain(`next: ${answer.next.why}`);
+    // The client's own part: the manual's whole example in place of the guesses.
+    if (next.tool === 'init')
+      write(cwd, { [answer.data.file]: /```ts\n(import .*?)```/s.exec(manual)[1] });
+    next = answer.next;
+  }
+  expect([path, answer.data.source]).toEqual([
+    ['init', 'check', 'check', 'bench', 'tune', 'spec_explain'],
+    'user',
+  ]);
 });

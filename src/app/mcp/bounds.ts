@@ -2,6 +2,8 @@
 import { clip } from '../../formats/text.ts';
 
 const [MOST_TEXT, MOST_DATA, MOST_STRING] = [10_000, 16_000, 1000];
+/** The data, and the text twice. */
+const MOST_IN_ALL = 27_000;
 /** Fields that are long, and only of use to a program. */
 const BULK = new Set(['samplesUs', 'sources']);
 
@@ -15,7 +17,10 @@ const hasFailed = (item: unknown) =>
   /^(fail|invalid)$/.test(String((item as { status?: unknown } | null)?.status));
 
 /** Shortens lists, keeping failures, until the data fits. `leftOut` counts the items lost, by path. */
-export function boundedData(data: unknown): { data: unknown; leftOut: Record<string, number> } {
+export function boundedData(
+  data: unknown,
+  textLength: number,
+): { data: unknown; leftOut: Record<string, number> } {
   for (let most = 64; ; most = Math.floor(most / 2)) {
     const leftOut: Record<string, number> = {};
     const trim = (value: unknown, path: string): unknown => {
@@ -39,7 +44,10 @@ export function boundedData(data: unknown): { data: unknown; leftOut: Record<str
         .map((i) => trim(value[i], `${path}[]`));
     };
     const trimmed = trim(data, 'data');
-    if (most === 0 || JSON.stringify(trimmed ?? null).length <= MOST_DATA)
+    if (
+      most === 0 ||
+      JSON.stringify(trimmed ?? null).length <= Math.min(MOST_DATA, MOST_IN_ALL - 2 * textLength)
+    )
       return { data: trimmed, leftOut };
   }
 }

@@ -1,9 +1,40 @@
-/** Each tool's input and output schema. */
+/**
+ * Each tool's input and output schema. Every client's context pays for the list of tools, so it
+ * has types alone for the arguments that tools share: the server's instructions explain those once.
+ */
+import type { StandardSchemaWithJSON } from '@modelcontextprotocol/server';
 import { z } from 'zod';
+import { mapValues } from '../../core/collections.ts';
 import type { Command, Parameter } from '../../runtime/command.ts';
+import { PEERS, RUNNING, TIMING } from '../../runtime/parameters.ts';
 import type { CommandName } from '../commands.ts';
 
-function schemaOf({ type, choices, min, required, help, value }: Parameter): z.ZodType {
+const SHARED: Record<string, Parameter> = { ...RUNNING, ...PEERS, ...TIMING };
+/** Arguments whose names do not say enough. The manual's page of commands has them all. */
+const EXPLAINED =
+  /^(against|out|import|program|budget|shapesFrom|files?|strict|evidence|timeline|before|after)$/;
+
+function helpOf({ help, value }: Parameter): string {
+  const form = value && /[=|/]/.test(value) ? `. Form: ${value}` : '';
+  return help.replace(/repeatable; | \(repeatable\)/, '') + form;
+}
+
+export const SHARED_ARGUMENTS = Object.entries(SHARED)
+  .map(([key, parameter]) => `${key}: ${helpOf(parameter)}`)
+  .join('\n');
+
+/** Validates by `strict`, and is listed as `listed`. */
+const listedAs = <T>(
+  strict: z.ZodType<T>,
+  listed: Record<string, unknown>,
+): StandardSchemaWithJSON<unknown, T> => ({
+  '~standard': {
+    ...strict['~standard'],
+    jsonSchema: { input: () => listed, output: () => listed },
+  },
+});
+
+function validatorOf({ type, choices, min, required }: Parameter): z.ZodType {
   const word = choices ? z.enum(choices) : z.string();
   const number = (type === 'integer' ? z.int() : z.number()).min(min ?? Number.MIN_SAFE_INTEGER);
   const schema = {
@@ -13,101 +44,47 @@ function schemaOf({ type, choices, min, required, help, value }: Parameter): z.Z
     integer: number,
     number,
   }[type];
-  const form = value && /[=|/]/.test(value) ? `. Form: ${value}` : '';
-  return (required ? schema : schema.optional()).describe(
-    help.replace(/repeatable; | \(repeatable\)/, '') + form,
-  );
+  return required ? schema : schema.optional();
 }
 
-export const inputSchema = ({ parameters }: Command) =>
-  z.strictObject(
-    Object.fromEntries(
-      Object.entries(parameters).map(([key, parameter]) => [key, schemaOf(parameter)]),
-    ),
-  );
+function listingOf(parameter: Parameter, key: string) {
+  const { type, choices } = parameter;
+  const word = { type: 'string', enum: choices };
+  const own = {
+    string: word,
+    list: { type: 'array', items: word },
+    flag: { type: 'boolean' },
+    integer: { type },
+    number: { type },
+  }[type];
+  return { ...own, description: EXPLAINED.test(key) ? helpOf(parameter) : undefined };
+}
 
-const some = z.looseObject;
-const [text, figure] = [z.string(), z.number().nullable()];
-const pairs = z.record(text, z.unknown());
-const list = <S extends z.ZodRawShape>(shape: S) => z.array(some(shape));
+export function inputSchema({ parameters }: Command) {
+  const required = Object.keys(parameters).filter((key) => parameters[key]!.required);
+  return listedAs(z.strictObject(mapValues(parameters, validatorOf)), {
+    type: 'object',
+    properties: mapValues(parameters, listingOf),
+    ...(required.length > 0 && { required }),
+  });
+}
 
-/** What `data` holds at least. Commands that are not listed give an object of their own. */
-const DATA: Partial<Record<CommandName, z.ZodType>> = {
-  check: some({
-    results: list({
-      variant: text,
-      shape: pairs,
-      status: z.enum(['pass', 'fail', 'skip']),
-      faults: list({ kind: text, message: text }),
-    }),
-    weaknesses: list({ kind: text, message: text, reproduce: text }).optional(),
-    notCovered: z.array(text).optional(),
-  }),
-  run: some({ faults: list({ kind: text, message: text }) }),
-  bench: some({
-    results: list({
-      variant: text,
-      shape: pairs,
-      medianUs: figure,
-      tflops: figure,
-      gbPerS: figure,
-      peers: list({ name: text, medianUs: figure, ratio: figure }),
-    }),
-  }),
-  inspect: some({
-    kernels: list({
-      kernel: text,
-      registers: figure,
-      spillBytes: figure,
-      sharedBytes: figure,
-      occupancyPct: figure,
-    }),
-  }),
-  compare: some({
-    verdict: z.enum(['keep', 'revert', 'inconclusive']),
-    results: list({ reason: text }),
-  }),
-  profile: some({
-    session: text,
-    launches: list({
-      kernel: text,
-      durationUs: figure,
-      bottleneck: text.nullable(),
-      findings: list({ kind: text }),
-      hotLines: list({ file: text, line: z.number(), totalPct: z.number() }),
-    }),
-  }),
-  tune: some({
-    results: list({ shape: pairs, best: some({ variant: text, knobs: pairs }).nullable() }),
-  }),
-  'spec explain': some({
-    variant: text,
-    knobs: pairs,
-    source: z.enum(['user', 'default', 'heuristic']),
-  }),
-  diff: some({
-    firstDivergence: some({
-      launch: z.number(),
-      kernel: text,
-      argument: text.nullable(),
-      cause: z.enum(['input', 'kernel', 'path']),
-    }).nullable(),
-  }),
-  doctor: some({
-    checks: list({ id: text, status: z.enum(['ok', 'warn', 'fail', 'skip']), message: text }),
-    next: text,
-  }),
+/** What `data` holds at least. The manual's API page has the rest. */
+const DATA: Partial<Record<CommandName, string[]>> = {
+  check: ['results'],
+  run: ['faults'],
+  bench: ['results'],
+  inspect: ['kernels'],
+  compare: ['verdict', 'results'],
+  profile: ['session', 'launches'],
+  tune: ['results'],
+  'spec explain': ['variant', 'knobs', 'source'],
+  diff: ['firstDivergence'],
+  doctor: ['checks', 'next'],
 };
 
 export const outputSchema = (name: CommandName) =>
-  some({
-    ok: z.boolean().describe('false where the command failed, or its verdict went against you'),
-    data: (DATA[name] ?? pairs).optional(),
-    warnings: z.array(text),
-    error: some({ code: text, message: text, fix: text }).optional(),
-    artifact: text.optional().describe('The file that has the whole result'),
-    leftOut: z
-      .record(text, z.number())
-      .optional()
-      .describe('How many items each list in data has lost'),
+  listedAs(z.looseObject({ ok: z.boolean() }), {
+    type: 'object',
+    ...(DATA[name] && { properties: { data: { required: DATA[name] } } }),
   });

@@ -13,17 +13,24 @@ import { COMMANDS, type CommandName } from '../commands.ts';
 import { failure } from '../execute.ts';
 import { boundedData, boundedText } from './bounds.ts';
 import type { MCP_COMMAND } from './command.ts';
+import { registerManual, resourceUri } from './manual.ts';
+import { type Next, nextStep, nextText } from './next.ts';
 import { type Answer, runCall } from './runner.ts';
-import { inputSchema, outputSchema } from './schemas.ts';
+import { inputSchema, outputSchema, SHARED_ARGUMENTS } from './schemas.ts';
 
-const INSTRUCTIONS =
-  'Tools for CUDA kernels. After each edit: check, then compare against HEAD. Profile before choosing a change. ' +
-  "Claim a speed only with its artifact. Paths are relative to the server's working folder.";
+const INSTRUCTIONS = `Tools for CUDA kernels, with or without a GPU. Paths are relative to the server's working folder.
+A whole program: run. A bare kernel: init, write the reference in the file that it makes, check with strict, bench, tune with out.
+After each edit: check, then compare against HEAD. Profile before choosing a change. Claim a speed only with its artifact.
+An answer has ok, data, text, and next or error.fix. Read ${resourceUri('docs/declaring.md')} before writing a declaration.
+${resourceUri('docs/commands.md')} explains every argument: --output-dir there is outputDir here. These are shared:
+${SHARED_ARGUMENTS}`;
 const [MOST_WARNINGS, MOST_MESSAGE, PROGRESS_MS] = [10, 2000, 200];
 
-function resultOf({ envelope, text }: Answer) {
+/** Some clients show a model only the text, and some only the structured content, so that has the text too. */
+function resultOf({ envelope, text: whole }: Answer, next?: Next) {
   const { schema, ok, artifact } = envelope;
-  const { data, leftOut } = boundedData(envelope.data);
+  const text = printable(boundedText(whole));
+  const { data, leftOut } = boundedData(envelope.data, text.length);
   const warnings = envelope.warnings.slice(0, MOST_WARNINGS).map((warning) => clip(warning, 500));
   if (envelope.warnings.length > warnings.length)
     leftOut.warnings = envelope.warnings.length - warnings.length;
@@ -32,17 +39,20 @@ function resultOf({ envelope, text }: Answer) {
     message: clip(envelope.error.message, MOST_MESSAGE),
   };
   const shown = lines(
-    text !== '' && boundedText(text),
+    text !== '' && text,
     ...warnings.map((warning) => `note: ${warning}`),
     error && `error: ${error.message}\nfix: ${error.fix}`,
     artifact && `saved ${artifact}`,
+    next && nextText(next),
   );
   return {
     content: [{ type: 'text' as const, text: printable(shown) }],
     structuredContent: {
       schema,
       ok,
+      text,
       data,
+      next,
       warnings,
       error,
       artifact,
@@ -92,9 +102,9 @@ function createServer(options: Options): McpServer {
   /** Commands that use a device take turns, or they would spoil each other's times. */
   let lastTurn: Promise<unknown> = Promise.resolve();
   for (const [name, command] of Object.entries(COMMANDS) as [CommandName, Command][]) {
-    const { summary, parameters, examples } = command;
+    const { summary, parameters } = command;
     const config = {
-      description: `${summary}. In a terminal: ${examples[0]}`,
+      description: summary,
       inputSchema: inputSchema(command),
       outputSchema: outputSchema(name),
     };
@@ -109,13 +119,20 @@ function createServer(options: Options): McpServer {
         const params = { progressToken, progress: ++progress, message: clip(message, 200) };
         mcpReq.notify({ method: 'notifications/progress', params }).catch(() => {});
       };
-      const run = () => runCall({ name, input }, mcpReq.signal, report);
-      if (!('device' in parameters)) return resultOf(await run());
+      const run = async () => {
+        const answer = await runCall({ name, input }, mcpReq.signal, report);
+        return resultOf(
+          answer,
+          answer.envelope.ok ? nextStep(name, input, answer.envelope) : undefined,
+        );
+      };
+      if (!('device' in parameters)) return run();
       const turn = lastTurn.then(run, run);
       lastTurn = turn;
-      return resultOf(await turn);
+      return turn;
     });
   }
+  registerManual(server);
   return server;
 }
 

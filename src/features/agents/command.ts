@@ -3,7 +3,7 @@ import { type Command, entries, type InputOf } from '../../runtime/command.ts';
 const COMMANDS = {
   'agents init': {
     summary:
-      'Give a repository instructions, skills, roles and the MCP entry for Codex and Claude Code',
+      'Give a repository instructions, skills, roles, briefs and the MCP entry for Codex and Claude Code',
     parameters: {
       folder: {
         type: 'string',
@@ -13,7 +13,7 @@ const COMMANDS = {
       },
       force: {
         type: 'flag',
-        help: "Restore Kernelwright's own section, skills and roles where they differ",
+        help: "Restore Kernelwright's own section and files where they differ",
       },
     },
     examples: ['kw agents init'],

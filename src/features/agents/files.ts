@@ -99,18 +99,30 @@ function withTomlEntry(old: string, server: Server): string {
   return result;
 }
 
-function roleAsToml(markdown: string): string {
+function partsOf(markdown: string): { name: string; description: string; body: string } {
   const [, front, body] = /^---\n(.*?)\n---\n+(.*)$/s.exec(markdown)!;
-  const { name, description } = parseYaml(front!);
+  return { ...parseYaml(front!), body };
+}
+
+function roleAsToml(markdown: string): string {
+  const { name, description, body } = partsOf(markdown);
   return `${toml.stringify({ name, description }).trimEnd()}\ndeveloper_instructions = '''\n${body}'''\n`;
 }
 
+const each = (kind: string) =>
+  listFolder(join(TEXTS, kind)).map(
+    (file) => [file.replace(/\.md$/, ''), textOf(kind, file)] as const,
+  );
+
+export const briefs = () => each('briefs').map(([, text]) => partsOf(text));
+
 function ownFiles(): [path: string, content: string][] {
-  const each = (kind: string) =>
-    listFolder(join(TEXTS, kind)).map(
-      (file) => [file.replace(/\.md$/, ''), textOf(kind, file)] as const,
-    );
   return [
+    ['.codex/rules/kernelwright.rules', textOf('kernelwright.rules')],
+    ...each('briefs').flatMap(([name, text]): [string, string][] => [
+      [`.agents/briefs/${name}.md`, text],
+      [`.claude/commands/${name}.md`, text],
+    ]),
     ...each('skills').flatMap(([name, text]) =>
       ['.agents', '.claude'].map((root): [string, string] => [
         `${root}/skills/${name}/SKILL.md`,

@@ -1,10 +1,10 @@
-import { join } from 'node:path';
 import { fail, hasCode, type Problem, toProblem } from '../../core/errors.ts';
 import { sum } from '../../core/numbers.ts';
 import { lines } from '../../formats/text.ts';
 import { BUILT_IN } from '../../operators/built-in.ts';
 import type { Context, Outcome } from '../../runtime/command.ts';
-import { isFolder, listFolder, saveFile } from '../../system/files.ts';
+import { declarationsIn } from '../../runtime/declarations.ts';
+import { isFolder, saveFile } from '../../system/files.ts';
 import type { Input } from './command.ts';
 import { junitOf } from './junit.ts';
 import { checkOperator } from './operator.ts';
@@ -26,18 +26,6 @@ export function checkVerdict(rows: { status: string; note: string | null }[]): P
     message: `Nothing could run here: ${rows[0]?.note}`.replace(/\.?$/, '.'),
     fix: 'Choose another variant, shape or device.',
   };
-}
-
-const DECLARATION = /\.kernel\.[cm]?[jt]s$/;
-const MOST_DEPTH = 12;
-
-function declarationsIn(folder: string, depth = 0): string[] {
-  return listFolder(folder).flatMap((name) => {
-    const path = join(folder, name);
-    if (name.startsWith('.') || name === 'node_modules') return [];
-    if (isFolder(path)) return depth < MOST_DEPTH ? declarationsIn(path, depth + 1) : [];
-    return DECLARATION.test(name) ? path : [];
-  });
 }
 
 function expand(name: string): string[] {

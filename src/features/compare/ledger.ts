@@ -59,6 +59,6 @@ export async function ledger(input: Input<'ledger'>, context: Context) {
         (leftOut
           ? `\n\n${leftOut} earlier entries are left out; \`--limit ${all.length}\` gives all.`
           : '')
-      : 'The ledger is empty. `kw compare OP --against HEAD --evidence SESSION --note TEXT` adds an entry.';
+      : 'The ledger is empty. A comparison with --note or --evidence adds an entry.';
   return { data: { entries, leftOut }, text };
 }

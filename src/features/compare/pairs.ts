@@ -10,7 +10,7 @@ export interface Pair {
   shape: Shape;
   choice: Choice;
   old: { shape: Shape; choice: Choice };
-  /** Both would run the same code in the same way, so there is nothing to time. */
+  /** Since the revision, neither the code nor the way it runs has changed, so there is nothing to time. */
   same: boolean;
 }
 
@@ -32,6 +32,7 @@ export async function pairsOf(
     const old = dispatch(rival, oldShape, target, { ...request, variant });
     const same =
       isOpen &&
+      past !== null &&
       old.kind !== 'blocked' &&
       (await fingerprints.of(operator, shape, choice)) ===
         (await fingerprints.of(rival, oldShape, old));

@@ -3,7 +3,8 @@ import { OPERATOR } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   list: {
-    summary: 'List the operators and tiers, or describe one operator',
+    summary:
+      'List the built-in operators, those declared here and the tiers, or describe one operator',
     parameters: { operator: { ...OPERATOR.operator, required: false } },
     examples: ['kw list', 'kw list gemm'],
   },

@@ -6,6 +6,8 @@ import { shortPath } from '../../system/paths.ts';
 
 export interface OperatorSummary {
   name: string;
+  /** Of a declaration in the current folder. */
+  path?: string;
   summary: string;
   shapes: Shape[];
   /** Keys that shapes may add, with their defaults. */

@@ -1,6 +1,6 @@
 import type { Shape } from '../../core/operator.ts';
 import { formatPairs } from '../../core/shape.ts';
-import { indent, lines, table } from '../../formats/text.ts';
+import { clip, indent, kwLine, lines, table } from '../../formats/text.ts';
 import type { ListData, OperatorSummary } from './describe.ts';
 
 export function renderList({ operators, tiers }: ListData): string {
@@ -8,8 +8,8 @@ export function renderList({ operators, tiers }: ListData): string {
     table(
       ['operator', 'variants', 'peers', ''],
       operators.map((operator) => [
-        operator.name,
-        operator.variants.map(({ name }) => name).join(', '),
+        operator.path ?? operator.name,
+        clip(operator.variants.map(({ name }) => name).join(', '), 40),
         operator.peers.join(', '),
         operator.summary,
       ]),
@@ -26,7 +26,7 @@ export function renderList({ operators, tiers }: ListData): string {
       ]),
     ),
     '',
-    "`kw list OP` shows an operator's shapes, variants and knobs.",
+    `${kwLine(['list', operators.at(-1)!.path ?? operators[0]!.name])} shows one operator's shapes, variants and knobs.`,
   );
 }
 

@@ -45,7 +45,7 @@ export function renderExplanation({
     ...stale.map((why) => `stale: ${why}`),
     source === 'heuristic' &&
       !measured &&
-      `no shipped rule in force was measured on ${target}; \`kw tune\` makes your own`,
+      `no shipped rule in force was measured on ${target}; tuning makes your own`,
     passedOver.length > 0 && 'earlier rules that did not win:',
     ...own.map((passed) =>
       indent(`${passed.name} (${passed.file}:${passed.line}): ${passed.reason}`),

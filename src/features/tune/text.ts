@@ -48,7 +48,7 @@ function renderResult(result: TuneResult): string {
 
 export function renderTune({ results, ranges, spec, shard }: TuneData): string {
   const last = shard
-    ? `shard ${shard.index} of ${shard.count}: join the shards with \`kw tune OP --merge FILE... --out SPEC\``
+    ? `shard ${shard.index} of ${shard.count}: once all have run, --merge joins their files`
     : spec
       ? `wrote ${spec}`
       : 'no spec was written: --out names one';

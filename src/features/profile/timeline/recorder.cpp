@@ -1,5 +1,6 @@
-// Loaded by the driver into an unmodified program (CUDA_INJECTION64_PATH). It writes CUPTI's records
-// of kernels, copies and CUDA calls into KW_TIMELINE_FOLDER, as a trace in the form of PyTorch's.
+// Loaded by the driver into an unmodified program (CUDA_INJECTION64_PATH). It writes CUPTI's
+// records of kernels, copies and CUDA calls into KW_TIMELINE_FOLDER, as a trace in the form of
+// PyTorch's.
 #include <cxxabi.h>
 #include <unistd.h>
 
@@ -58,11 +59,12 @@ void write_event(const char* category, const string& name, uint64_t start, uint6
   string text;
   for (const char c : name) text += c == '"' || c == '\\' ? string{'\\', c} : string{c};
   // Whole nanoseconds with an exponent are the same in every locale.
-  fprintf(file,
-          "%s\n{\"ph\":\"X\",\"cat\":\"%s\",\"name\":\"%s\",\"pid\":0,\"tid\":%u,\"ts\":%llde-3,"
-          "\"dur\":%llde-3,\"args\":{\"correlation\":%u,\"device\":%u,\"registers per thread\":%d}}",
-          is_first ? "[" : ",", category, text.c_str(), track, (long long)(start - origin),
-          end > start ? (long long)(end - start) : 0, correlation, device, registers);
+  fprintf(
+      file,
+      "%s\n{\"ph\":\"X\",\"cat\":\"%s\",\"name\":\"%s\",\"pid\":0,\"tid\":%u,\"ts\":%llde-3,"
+      "\"dur\":%llde-3,\"args\":{\"correlation\":%u,\"device\":%u,\"registers per thread\":%d}}",
+      is_first ? "[" : ",", category, text.c_str(), track, (long long)(start - origin),
+      end > start ? (long long)(end - start) : 0, correlation, device, registers);
 }
 
 void write_kernel(const Kernel& kernel) {
