@@ -7,6 +7,12 @@ import { scaleProject } from './support/scale.ts';
 /** CI lists one folder for each NVRTC release. Elsewhere, whichever compiler is found. */
 const TOOLKITS = process.env.KW_TEST_TOOLKITS?.split(delimiter) ?? [''];
 
+/** A tier of each architecture: the first. */
+const ONE_OF_EACH = Object.keys(tiers).filter(
+  (name, i, all) =>
+    all.findIndex((other) => tiers[other].target.arch === tiers[name].target.arch) === i,
+);
+
 const MORE_SHAPES = {
   'matvec-q4': ['m=16,n=4096,group=32,dtype=f16'],
   logp: ['vocab=50257,entropy=true,gradient=true'],
@@ -27,34 +33,37 @@ const MORE_SHAPES = {
   ],
 };
 
-describe.skipIf(lacks(hasCudaCompiler))('every variant compiles for every tier it supports', () => {
-  const cases = TOOLKITS.flatMap((toolkit) =>
-    Object.keys(tiers).flatMap((tier) =>
-      Object.values(operators).map((operator) => [operator.name, tier, toolkit, operator]),
-    ),
-  );
-  test.concurrent.each(cases)('%s on %s %s', async (name, tier, toolkit, operator) => {
-    const shapes = shapeFlags([...operator.shapes, ...(MORE_SHAPES[name] ?? [])]);
-    const { json, data } = await kw(
-      ['inspect', name, '--tier', tier, '--variant', 'all', ...shapes, '--json'],
-      { env: { KW_CUDA_HOME: toolkit } },
-    );
-    expect(json.error).toBeUndefined();
-    if (toolkit) expect(data.kernels[0].compiler).toBe(`NVRTC ${/\d+\.\d+$/.exec(toolkit)[0]}`);
-    // Warnings cover spills, local memory and a serialised wgmma.
-    expect(
-      data.kernels.flatMap(({ kernel, shape, warnings }) =>
-        warnings.map((warning) => [kernel, shape, warning]),
+describe.skipIf(lacks(hasCudaCompiler))(
+  'every variant compiles for every architecture it supports',
+  () => {
+    const cases = TOOLKITS.flatMap((toolkit) =>
+      ONE_OF_EACH.flatMap((tier) =>
+        Object.values(operators).map((operator) => [operator.name, tier, toolkit, operator]),
       ),
-    ).toEqual([]);
-    const supported = (await kw(['list', name, '--json'])).data.operators[0].variants.filter(
-      ({ runsOn }) => runsOn.includes(tier),
     );
-    expect(new Set(data.kernels.map(({ variant }) => variant))).toEqual(
-      new Set(supported.map((variant) => variant.name)),
-    );
-  });
-});
+    test.concurrent.each(cases)('%s on %s %s', async (name, tier, toolkit, operator) => {
+      const shapes = shapeFlags([...operator.shapes, ...(MORE_SHAPES[name] ?? [])]);
+      const { json, data } = await kw(
+        ['inspect', name, '--tier', tier, '--variant', 'all', ...shapes, '--json'],
+        { env: { KW_CUDA_HOME: toolkit } },
+      );
+      expect(json.error).toBeUndefined();
+      if (toolkit) expect(data.kernels[0].compiler).toBe(`NVRTC ${/\d+\.\d+$/.exec(toolkit)[0]}`);
+      // Warnings cover spills, local memory and a serialised wgmma.
+      expect(
+        data.kernels.flatMap(({ kernel, shape, warnings }) =>
+          warnings.map((warning) => [kernel, shape, warning]),
+        ),
+      ).toEqual([]);
+      const supported = (await kw(['list', name, '--json'])).data.operators[0].variants.filter(
+        ({ runsOn }) => runsOn.includes(tier),
+      );
+      expect(new Set(data.kernels.map(({ variant }) => variant))).toEqual(
+        new Set(supported.map((variant) => variant.name)),
+      );
+    });
+  },
+);
 
 describe.skipIf(lacks(hasCudaCompiler))('inspect', () => {
   const inspect = async (source, block = 256) => {

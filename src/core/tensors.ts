@@ -1,4 +1,4 @@
-import { mapValues } from './collections.ts';
+import { mapValues, maxBy } from './collections.ts';
 import { bytesOf, DTYPE_NAMES, type Dtype, isDtype } from './dtypes.ts';
 import { fail, KernelwrightError, messageOf } from './errors.ts';
 import { product, sum } from './numbers.ts';
@@ -141,6 +141,8 @@ export interface Work {
   flops: number | null;
   bytes: number;
   unit: MathUnit;
+  /** Whether its largest input holds integers, which may be packed down to 4 bits. */
+  hasIntegers: boolean;
   tokens: number | null;
 }
 
@@ -168,6 +170,7 @@ export function workOf(operator: Operator, shape: Shape): Work {
         ),
       ),
     unit: cost.unit ?? units.find(Boolean) ?? 'f32',
+    hasIntegers: /^[iu]\d/.test(maxBy(specs.filter(isInput), sizeOf)?.dtype ?? ''),
     tokens: cost.tokens ?? null,
   };
 }

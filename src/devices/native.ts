@@ -1,5 +1,6 @@
 import koffi from 'koffi';
 import { lazy } from '../core/collections.ts';
+import { fail } from '../core/errors.ts';
 
 // NVRTC recurses deeply on nested templates. This must precede the first library load.
 try {
@@ -38,11 +39,25 @@ export function bindFunctions<N extends string>(
   for (const [name, letters] of Object.entries<string>(signatures)) {
     bound[name as N] = (...args) => {
       const types = [...letters].map((letter) => TYPES[letter as keyof typeof TYPES]);
+      if (!hasFunction(library, name))
+        fail(
+          'no-driver',
+          `The installed NVIDIA library has no ${name}.`,
+          'Update the driver to 525 or later, and the toolkit to 12.8 or later.',
+        );
       bound[name as N] = library.func(name, 'int', types);
       return bound[name as N](...args);
     };
   }
   return bound;
+}
+
+export function hasFunction(library: Library, name: string): boolean {
+  try {
+    return Boolean(library.func(name, 'int', []));
+  } catch {
+    return false;
+  }
 }
 
 export const addressOf = (view: Uint8Array): number => Number(koffi.address(view));

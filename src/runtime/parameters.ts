@@ -62,7 +62,7 @@ export const TIER = {
   tier: {
     type: 'string',
     value: 'name',
-    help: 'Plan for this GPU: h100, h200, a100, rtx4090 or rtx5060',
+    help: 'Plan for this GPU, such as h100, a100, rtx4090 or t4; `kw list` has all',
   },
 } as const satisfies Parameters;
 

@@ -5,6 +5,7 @@ export const RELEVANT_VARIABLES = [
   ),
   ...[
     'DEVICE',
+    'AS_TIER',
     'SPECS',
     'CUDA_HOME',
     'CACHE_DIR',

@@ -16,9 +16,9 @@ import type {
 } from '../backend.ts';
 import type { Build, BuildRequest } from '../compile/build.ts';
 import { addressOf, alignedBuffer, receive, receiveWord } from '../native.ts';
-import { buildCubin } from './compiler.ts';
+import { buildCubin, ptxBeside } from './compiler.ts';
 import { describeGpu } from './describe.ts';
-import { driver, driverError, majorOf, rawDriver } from './driver.ts';
+import { driver, driverError, hasEdgeData, majorOf, rawDriver } from './driver.ts';
 import { buildLauncher } from './host-code.ts';
 import { loadLauncher } from './launcher.ts';
 import { physicalGpus } from './nvml.ts';
@@ -57,6 +57,7 @@ function launchConfig(launch: Launch, stream: bigint, target: Target): Buffer {
 
 /** Whether every dependency in a graph is of the kind that lets launches overlap. */
 function hasProgrammaticEdges(graph: bigint): boolean {
+  if (!hasEdgeData()) return false;
   const [EDGE_BYTES, TYPE_AT, PROGRAMMATIC] = [8, 2, 1];
   const count = receive((out) => driver().cuGraphGetEdges_v2(graph, null, null, null, out));
   const edges = range(count.readUInt32LE());
@@ -162,7 +163,12 @@ export class CudaBackend implements Backend {
         `Upgrade the driver, or point KW_CUDA_HOME at a CUDA ${this.driverMajor} toolkit.`,
       );
     }
-    const handle = receiveWord((out) => this.cu.cuModuleLoadData(out, readFileSync(build.binary)));
+    // Acting as an older tier, the GPU takes that one's PTX.
+    const image =
+      this.target.arch === this.info.arch
+        ? readFileSync(build.binary)
+        : Buffer.from(`${readFileSync(ptxBeside(build.binary))}\0`);
+    const handle = receiveWord((out) => this.cu.cuModuleLoadData(out, image));
     return {
       handle,
       build,

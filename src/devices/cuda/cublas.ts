@@ -42,6 +42,7 @@ const DESCRIPTOR = {
   bias: 8,
   scaleA: 17,
   scaleB: 18,
+  biasType: 26,
   scalingA: 31,
   scalingB: 32,
 };
@@ -187,6 +188,7 @@ export class Cublas implements Disposable {
     set('transA', int(first.op));
     set('transB', int(second.op));
     set('epilogue', int(epilogue + (problem.bias ? BIAS_EPILOGUE : 0) || 1));
+    if (problem.bias) set('biasType', int(DATA_TYPES[tensors[problem.bias]!.dtype]!));
     if (problem.scaling) {
       if (batch > 1) check(15);
       set('scalingA', int(BY_128_X_128));

@@ -2,6 +2,7 @@ import { lazy, mapValues } from '../../core/collections.ts';
 import { fail, KernelwrightError } from '../../core/errors.ts';
 import {
   bindFunctions,
+  hasFunction,
   type Library,
   loadLibrary,
   type NativeFunction,
@@ -86,6 +87,9 @@ export const rawDriver = lazy((): Api => {
     'Install the NVIDIA driver (in a container, pass the GPU through), or use --device cpu.';
   return fail('no-driver', `No NVIDIA driver is installed (${NAMES[0]} does not load).`, fix);
 });
+
+/** Whether graphs say which launches may overlap. Drivers before 545 do not. */
+export const hasEdgeData = lazy(() => hasFunction(loadFirst(NAMES)!, 'cuGraphGetEdges_v2'));
 
 /** After one of these, the context is lost for good. */
 const KERNEL_FAULTS = new Set([700, 702, 710, 714, 715, 716, 717, 718, 719]);

@@ -3,7 +3,7 @@ import { remember } from '../../core/collections.ts';
 import { range } from '../../core/numbers.ts';
 import type { Launch } from '../../core/plan.ts';
 import type { Work } from '../../core/tensors.ts';
-import { type MathUnit, TIERS } from '../../core/tiers.ts';
+import { type MathUnit, mostTflops, TIERS } from '../../core/tiers.ts';
 import type { DeviceInfo } from '../../devices/backend.ts';
 import { KernelSet } from '../../devices/kernel-set.ts';
 import type { Executor } from '../../runtime/executor.ts';
@@ -120,6 +120,8 @@ export function rooflineOf(work: Work, us: number, ceilings: Ceilings): Roofline
 }
 
 const MARGIN = 1.03;
+/** Other cards run above the clock that they report. */
+const [KEEPS_ITS_CLOCK, OVERBOOST] = [[80, 90, 100], 1.25];
 
 /** Why no real kernel could have done this work in this time; null if one could. */
 export function whyImpossible(
@@ -132,11 +134,13 @@ export function whyImpossible(
   if (cold && info.peakGbPerS && gbPerS > MARGIN * info.peakGbPerS) {
     return `${Math.round(gbPerS)} GB/s from cold inputs is beyond the memory's ${info.peakGbPerS} GB/s`;
   }
-  const peaks = info.tier ? TIERS[info.tier]?.peaks : undefined;
-  if (!peaks || !work.flops) return null;
-  // f32 tensors may feed tensor cores, so the fastest unit that could take them sets the limit.
-  const rated = peaks.tflops[work.unit === 'e4m3' ? 'e4m3' : 'f16'] ?? Number.POSITIVE_INFINITY;
-  const peak = rated * Math.max(1, (info.maxSmMhz ?? 0) / peaks.boostMhz);
+  const capability = Number(info.arch.slice(3));
+  const mhz = Math.max(info.maxSmMhz ?? 0, TIERS[info.tier ?? '']?.peaks.boostMhz ?? 0);
+  const most = mostTflops(capability, info.smCount ?? 0, mhz);
+  if (!most || !work.flops) return null;
+  // Any tensors may feed tensor cores, so the fastest unit that could take them sets the limit.
+  const narrowing = work.hasIntegers ? 4 : work.unit === 'e4m3' ? 2 : 1;
+  const peak = most * narrowing * (KEEPS_ITS_CLOCK.includes(capability) ? 1 : OVERBOOST);
   const tflops = work.flops / us / 1e6;
   return tflops > MARGIN * peak
     ? `${Math.round(tflops)} TFLOP/s is beyond the card's ${Math.round(peak)} TFLOP/s`

@@ -13,6 +13,7 @@ import { nvrtcVersion } from '../../devices/cuda/nvrtc.ts';
 import { findLibrary } from '../../devices/cuda/toolkit.ts';
 import { KernelSet } from '../../devices/kernel-set.ts';
 import { bindFunctions, loadLibrary, receiveInt } from '../../devices/native.ts';
+import { executorOn } from '../../runtime/executor.ts';
 import type { JobHost } from '../../runtime/worker/host.ts';
 import { isFile } from '../../system/files.ts';
 import { packageFile } from '../../system/paths.ts';
@@ -144,5 +145,22 @@ export function probe({ headers, cache }: ProbeOptions, host: JobHost): string {
     const fix = 'Check the card with nvidia-smi, and reinstall the driver.';
     fail('driver-error', 'The probe kernel ran, and gave wrong values.', fix);
   }
+  // The checker has kernels of its own, which must run here too.
+  const { harness } = executorOn(backend);
+  harness.fill(
+    { address: out.address, dtype: 'bf16', shape: [2 * THREADS] },
+    { kind: 'uniform', a: 1, b: 2 },
+    1,
+  );
+  if (
+    decode('bf16', backend.read(out.address, out.bytes)).some(
+      (value) => !(value >= 1 && value <= 2),
+    )
+  )
+    fail(
+      'driver-error',
+      "The checker's own kernel ran, and gave wrong values.",
+      'Report this, with the snapshot.',
+    );
   return kernels.compiler;
 }

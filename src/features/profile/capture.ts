@@ -135,7 +135,7 @@ export async function captureFrom(
     traced?.name ??
     (first?.capability ? `a GPU of compute capability ${first.capability}` : null);
   const id = await idOf(paths, [READERS_VERSION, mark, tier]);
-  const named = tier ?? (gpu && tierOfGpu(gpu, traced?.smCount ?? undefined));
+  const named = tier ?? (gpu && tierOfGpu(gpu, traced?.smCount, traced?.memoryBytes));
   const judged =
     timeline &&
     judge(timeline, named ? tierNamed(named).peaks : null, origin?.(id) ?? { file: traceFile });

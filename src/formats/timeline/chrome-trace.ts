@@ -41,7 +41,11 @@ function readDevices(text: string, { gpus }: Timeline): void {
     const field = (key: string) => new RegExp(`"${key}"\\s*:\\s*"?([^",}]+)`).exec(device)?.[1];
     const name = field('name');
     if (name)
-      gpus.set(Number(field('id') ?? place), { name, smCount: Number(field('numSms')) || null });
+      gpus.set(Number(field('id') ?? place), {
+        name,
+        smCount: Number(field('numSms')) || undefined,
+        memoryBytes: Number(field('totalGlobalMem')),
+      });
   }
 }
 

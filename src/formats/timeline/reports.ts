@@ -155,7 +155,7 @@ function traceReader(rows: Rows, timeline: Timeline, banner: string): RowReader 
     const [, gpu, index] = /^(.*?[a-z].*?)(?: \((\d+)\))?$/i.exec(rows.text('device') ?? '') ?? [];
     const device = Number(index ?? rows.count('devid', 'device') ?? 0);
     if (gpu && !timeline.gpus.has(device))
-      timeline.gpus.set(device, { name: timeline.intern(gpu), smCount: null });
+      timeline.gpus.set(device, { name: timeline.intern(gpu) });
     if (CUT_SHORT.test(name) && !timeline.kernels.has(name))
       timeline.doubts.add('# name(s) cut short, each of which may stand for several kernels');
     const stream = rows.count('strm', 'stream') ?? Number.NaN;

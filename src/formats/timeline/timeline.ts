@@ -57,7 +57,8 @@ export interface HostWork extends Interval {
 
 export interface Gpu {
   name: string;
-  smCount: number | null;
+  smCount?: number;
+  memoryBytes?: number;
 }
 
 /** Past this many, events only add to the totals. */

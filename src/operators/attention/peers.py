@@ -27,6 +27,11 @@ def through(backend: Any) -> Any:
         if causal and seq == kvSeq:
             options["is_causal"] = True
         elif causal and seq > 1:
+            if backend == SDPBackend.CUDNN_ATTENTION:
+                raise ValueError(
+                    "PyTorch gives cuDNN an explicit mask where seq and kvSeq differ, which is no fair"
+                    " race; --peer flash2 is one"
+                )
             options["attn_mask"] = causal_lower_right(seq, kvSeq)
         with sdpa_kernel(backend):
             return heads_first(torch.nn.functional.scaled_dot_product_attention(q, k, v, **options))

@@ -104,8 +104,8 @@ export const mma: Variant<GemmShape> = {
   suggest: (shape, target) =>
     firstThatFills(
       [
-        // A 64 x 64 warp tile spills on sm_120, and with e4m3, which Hopper widens in registers.
-        ...(shape.dtype === 'e4m3' || target.capability >= 120
+        // A 64 x 64 warp tile spills from sm_100, and with e4m3, which Hopper widens in registers.
+        ...(shape.dtype === 'e4m3' || target.capability >= 100
           ? []
           : [{ BLOCK_M: 128, BLOCK_N: 128, STAGES: 3 }]),
         ...(shape.scaling === 'block' ? [] : [{ BLOCK_M: 64, BLOCK_N: 128, STAGES: 4 }]),

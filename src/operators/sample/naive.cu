@@ -3,7 +3,7 @@
 #include "problem.cuh"
 
 template <class Real>
-__global__ void __launch_bounds__(THREADS) sample_naive(Problem p) {
+__global__ void __launch_bounds__(THREADS, 1) sample_naive(Problem p) {
   auto rank = [&](int i) { return rank_of(to_float(p.logits[i64(blockIdx.x) * p.vocab + i]), i); };
   u64 best = 0, least = 0;
   for (int i = threadIdx.x; i < p.vocab; i += THREADS) best = greater(best, rank(i));

@@ -87,12 +87,22 @@ KW_INLINE float to_float(f16 x) {
 #endif
 }
 
+KW_INLINE u16 f16_bits(float x) {
+#ifdef KW_CPU
+  return SoftFloat<5, 10>::encode(x);
+#else
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+#endif
+}
+
 // Two floats rounded to a 16-bit type, `low` in the low half.
 template <class T>
 KW_INLINE u32 pack2(float low, float high) {
-#ifdef KW_CPU
+#if defined(KW_CPU) || __CUDA_ARCH__ < 800
   auto one = [](float x) -> u32 {
-    if (is_same<T, f16>) return SoftFloat<5, 10>::encode(x);
+    if (is_same<T, f16>) return f16_bits(x);
     const u32 bits = __float_as_uint(x);
     return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   };
