@@ -80,6 +80,13 @@ export async function execute(
     // A result is worth more than its copy, so a bad folder for artifacts only warns.
     for (const { key, path, kind } of outputsOf(COMMANDS[name].parameters, input))
       if (key !== 'outputDir') requireOutput(path, kind);
+    const { on, ...rest } = input;
+    if (typeof on === 'string') {
+      const { runFar } = await import('./far/near.ts');
+      const { envelope, text } = await runFar(on, { name, input: rest, argv }, { ...front, warn });
+      const status = envelope.error ? exitStatus(envelope.error.code) : 0;
+      return { envelope: { ...envelope, warnings }, status, text: () => text };
+    }
     outcome = await (await COMMANDS[name].load())(input as never, { ...front, warn, checkpoint });
   } catch (error) {
     if (process.env.KW_DEBUG) console.error(error);

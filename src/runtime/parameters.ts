@@ -80,6 +80,15 @@ export const LIMIT = {
   ...OUTPUT,
 } as const satisfies Parameters;
 
+export const ON = {
+  on: {
+    type: 'string',
+    value: 'ssh-host',
+    runsPrograms: true,
+    help: 'Run it on this machine, through ssh, and bring the results back',
+  },
+} as const satisfies Parameters;
+
 export const DEVICE = {
   device: {
     type: 'string',
@@ -101,6 +110,7 @@ export const DEVICE = {
   requireTuned: { type: 'flag', help: 'Fail where a fallback or a baseline would run' },
   require: { type: 'string', value: 'variant', help: 'Fail unless dispatch chooses this variant' },
   ...SPECS,
+  ...ON,
   ...OUTPUT,
 } as const satisfies Parameters;
 

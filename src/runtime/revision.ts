@@ -1,14 +1,14 @@
 /** An operator as it was at a git revision, and how its idea of "right" differs from today's. */
 
 import { copyFileSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
-import { mapValues } from '../core/collections.ts';
+import { dirname, join, relative, resolve, sep } from 'node:path';
+import { lazy, mapValues } from '../core/collections.ts';
 import { fail } from '../core/errors.ts';
 import type { Operator, Shape } from '../core/operator.ts';
 import { isOutput, tensorSpecs } from '../core/tensors.ts';
 import { cachedFolder, keyOf } from '../devices/compile/cache.ts';
 import { isFile, isFolder, readText, saveFile, sha256 } from '../system/files.ts';
-import { git } from '../system/git.ts';
+import { git, toldHistory } from '../system/git.ts';
 import { isInside } from '../system/paths.ts';
 import { runProgram } from '../system/programs.ts';
 import { sourceHash } from './dispatch/staleness.ts';
@@ -54,25 +54,45 @@ const variants = Object.entries(old.variants).map(([key, variant]) => [key, { ..
 export default { ...old, variants: Object.fromEntries(variants) };
 `;
 
-/** The commit, and where a path's copy from then lies. A path outside the repository stays as it is. */
+/** The commit, whether it had a file, and where a path's copy from then lies. A path outside the repository stays as it is. */
 export function treeAt(folder: string, revision: string, refuse: (why: string) => never) {
+  const told = toldHistory(folder);
   const root =
-    git(folder, 'rev-parse', '--show-toplevel') ?? refuse('it is not in a git repository');
+    told?.root ??
+    git(folder, 'rev-parse', '--show-toplevel') ??
+    refuse('it is not in a git repository');
   const commit =
-    git(root, 'rev-parse', '--verify', '--quiet', '--end-of-options', `${revision}^{commit}`) ??
-    refuse('there is no such git revision');
+    (told
+      ? told.revision?.commit
+      : git(
+          root,
+          'rev-parse',
+          '--verify',
+          '--quiet',
+          '--end-of-options',
+          `${revision}^{commit}`,
+        )) ?? refuse('there is no such git revision');
+  const own = (path: string) => relative(realpathSync(root), realpathSync(path));
   const pathThen = (path: string) =>
-    isInside(root, realpathSync(path))
-      ? join(checkOut(root, commit), relative(root, realpathSync(path)))
+    isInside(realpathSync(root), realpathSync(path))
+      ? join(told?.revision?.tree ?? checkOut(root, commit), own(path))
       : path;
-  return { root, commit, pathThen };
+  const names = lazy(
+    () =>
+      new Set(
+        told?.revision?.scripts ??
+          git(root, 'ls-tree', '-r', '-z', '--name-only', commit)?.split('\0'),
+      ),
+  );
+  const had = (name: string) => names().has(name.split(sep).join('/'));
+  return { root, commit, pathThen, had };
 }
 
 export async function operatorAt(
   operator: Operator,
   revision: string,
 ): Promise<{ operator: Operator; commit: string }> {
-  const { root, commit, pathThen } = treeAt(operator.directory, revision, (why) =>
+  const { root, commit, pathThen, had } = treeAt(operator.directory, revision, (why) =>
     fail(
       'not-found',
       `"${revision}" is not a variant of ${operator.name}, nor a git revision: ${why}.`,
@@ -90,9 +110,7 @@ export async function operatorAt(
     );
   if (!operator.file) saveFile(file, builtInDeclaration(operator.name));
   // A declaration that is newer than the revision still describes the old kernel.
-  else if (
-    git(root, 'cat-file', '-e', `${commit}:${relative(root, realpathSync(operator.file))}`) === null
-  )
+  else if (!had(relative(realpathSync(root), realpathSync(operator.file))))
     copyFileSync(operator.file, file);
   const overrides = operator.overrides && {
     ...operator.overrides,

@@ -7,6 +7,11 @@ export const MCP_COMMAND = {
       type: 'flag',
       help: 'Let the agent run any program through profile, trace and sbatch',
     },
+    on: {
+      type: 'string',
+      value: 'ssh-host',
+      help: 'Run the tools that need a GPU on this machine',
+    },
     allowWrite: {
       type: 'list',
       value: 'dir',

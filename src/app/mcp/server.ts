@@ -9,13 +9,13 @@ import type { Command, InputOf } from '../../runtime/command.ts';
 import { outputsOf } from '../../runtime/parameters.ts';
 import { destinationOf } from '../../system/files.ts';
 import { isInside, packageVersion } from '../../system/paths.ts';
+import { type Answer, runCall } from '../call-runner.ts';
 import { COMMANDS, type CommandName } from '../commands.ts';
 import { failure } from '../execute.ts';
 import { boundedData, boundedText } from './bounds.ts';
 import type { MCP_COMMAND } from './command.ts';
 import { registerManual, resourceUri } from './manual.ts';
 import { type Next, nextStep, nextText } from './next.ts';
-import { type Answer, runCall } from './runner.ts';
 import { inputSchema, outputSchema, SHARED_ARGUMENTS } from './schemas.ts';
 
 const INSTRUCTIONS = `Tools for CUDA kernels, with or without a GPU. Paths are relative to the server's working folder.
@@ -24,7 +24,7 @@ After each edit: check, then compare against HEAD. Profile before choosing a cha
 An answer has ok, data, text, and next or error.fix. Read ${resourceUri('docs/declaring.md')} before writing a declaration.
 ${resourceUri('docs/commands.md')} explains every argument: --output-dir there is outputDir here. These are shared:
 ${SHARED_ARGUMENTS}`;
-const [MOST_WARNINGS, MOST_MESSAGE, PROGRESS_MS] = [10, 2000, 200];
+const [MOST_WARNINGS, MOST_MESSAGE, MOST_PRINTED, PROGRESS_MS] = [10, 2000, 4000, 200];
 
 /** Some clients show a model only the text, and some only the structured content, so that has the text too. */
 function resultOf({ envelope, text: whole }: Answer, next?: Next) {
@@ -120,9 +120,14 @@ function createServer(options: Options): McpServer {
         mcpReq.notify({ method: 'notifications/progress', params }).catch(() => {});
       };
       const run = async () => {
-        const answer = await runCall({ name, input }, mcpReq.signal, report);
+        let printed = '';
+        const on = 'on' in parameters ? (input.on ?? options.on) : undefined;
+        const answer = await runCall({ name, input: { ...input, on } }, mcpReq.signal, (event) => {
+          if ('progress' in event) report(event.progress);
+          if ('printed' in event) printed = (printed + event.printed).slice(-MOST_PRINTED);
+        });
         return resultOf(
-          answer,
+          { ...answer, text: printed + answer.text },
           answer.envelope.ok ? nextStep(name, input, answer.envelope) : undefined,
         );
       };

@@ -1,5 +1,5 @@
 import { type Command, entries, type InputOf } from '../../runtime/command.ts';
-import { OUTPUT } from '../../runtime/parameters.ts';
+import { ON, OUTPUT } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   doctor: {
@@ -16,6 +16,7 @@ const COMMANDS = {
         value: 'seconds',
         help: 'Limit for each probe (default: 60)',
       },
+      ...ON,
       ...OUTPUT,
     },
     examples: ['kw doctor'],

@@ -1,5 +1,5 @@
 import { type Command, entries, type InputOf } from '../../runtime/command.ts';
-import { BUILDING, DEVICE, OUTPUT } from '../../runtime/parameters.ts';
+import { BUILDING, DEVICE, ON, OUTPUT } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   run: {
@@ -42,6 +42,7 @@ const COMMANDS = {
         type: 'flag',
         help: "On the cpu device, count each source line's memory transactions",
       },
+      ...ON,
       ...OUTPUT,
     },
     examples: [

@@ -1,5 +1,5 @@
 import { type Command, entries, type InputOf } from '../../runtime/command.ts';
-import { OUTPUT } from '../../runtime/parameters.ts';
+import { ON, OUTPUT } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   validate: {
@@ -16,6 +16,7 @@ const COMMANDS = {
         value: 'file',
         help: 'Where to save the report (default: in the output folder)',
       },
+      ...ON,
       ...OUTPUT,
     },
     examples: ['kw validate --out validation.md'],

@@ -1,7 +1,7 @@
-/** Starts call.ts for a tool call, and stops it, with all that it started, on cancellation. */
+/** Starts call.ts for one call, and stops it, with all that it started, on cancellation. */
 import { fork } from 'node:child_process';
-import { type Envelope, failure } from '../execute.ts';
-import type { CallMessage, CallRequest } from './call.ts';
+import type { CallEvent, CallMessage, CallRequest } from './call.ts';
+import { type Envelope, failure } from './execute.ts';
 
 export interface Answer {
   envelope: Envelope;
@@ -14,7 +14,7 @@ const GRACE_MS = 2000;
 export function runCall(
   request: CallRequest,
   signal: AbortSignal,
-  progress: (text: string) => void,
+  observe: (event: CallEvent) => void,
 ): Promise<Answer> {
   const ended = (message: string, fix: string): Answer => ({
     envelope: failure(request.name, {
@@ -48,7 +48,7 @@ export function runCall(
     const fix =
       'A declaration may have exited, or run out of memory. Run the command in a terminal.';
     child.on('message', (message: CallMessage) =>
-      'progress' in message ? progress(message.progress) : resolve(message),
+      'envelope' in message ? resolve(message) : observe(message),
     );
     child.on('error', (error) =>
       resolve(ended(`The command did not start: ${error.message}.`, fix)),
