@@ -29,8 +29,8 @@ def through(backend: Any) -> Any:
         elif causal and seq > 1:
             if backend == SDPBackend.CUDNN_ATTENTION:
                 raise ValueError(
-                    "PyTorch gives cuDNN an explicit mask where seq and kvSeq differ, which is no fair"
-                    " race; --peer flash2 is one"
+                    "PyTorch gives cuDNN an explicit mask where seq and kvSeq differ,"
+                    " which is no fair race; --peer flash2 is one"
                 )
             options["attn_mask"] = causal_lower_right(seq, kvSeq)
         with sdpa_kernel(backend):

@@ -1,4 +1,4 @@
-"""Runs a script as Python would, under PyTorch's profiler: TRACE (SCRIPT | -m MODULE | -c CODE) ARGS."""
+"""Runs a script under PyTorch's profiler: TRACE (SCRIPT | -m MODULE | -c CODE) ARGS."""
 
 import os
 import runpy
