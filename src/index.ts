@@ -13,6 +13,7 @@ export {
   type Operator,
   type OperatorDefinition,
   type Peer,
+  type PythonVariant,
   type Reference,
   type Shape,
   type TensorSpec,

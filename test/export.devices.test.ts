@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { folder, kw, lacks, onGpu, ROOT, write } from './support/kw.ts';
+import { scaleDeclaration, scaleProject } from './support/scale.ts';
 
 const hasTools = ['cmake', 'nvcc'].every((tool) => spawnSync(tool, ['--version']).status === 0);
 
@@ -80,3 +81,35 @@ describe.skipIf(lacks(hasTools))('an export builds with CMake alone', () => {
     );
   });
 });
+
+test.skipIf(lacks(hasTools))(
+  'two exports build in one project, whatever their tensors are called',
+  async () => {
+    const cwd = scaleProject(
+      {},
+      {
+        'CMakeLists.txt':
+          'cmake_minimum_required(VERSION 3.20)\nproject(both CXX)\nadd_subdirectory(one)\nadd_subdirectory(two)\n',
+        'none.yaml': 'version: 1\nrules: []\n',
+        'odd.kernel.ts': scaleDeclaration().replace(/\bx\b/g, 'global').replace(/\by\b/g, 'inline'),
+      },
+    );
+    const exported = (flags) => kw(`export odd.kernel.ts --tier a100 ${flags} --json`, { cwd });
+    expect((await exported('--name one --out one')).data).toMatchObject({
+      library: 'one',
+      chosenBy: 'heuristic',
+    });
+    const { json } = await exported('--name two --out two --shape n=100000000 --spec none.yaml');
+    expect(json.warnings).toEqual([
+      expect.stringMatching(/no self-test/),
+      expect.stringMatching(/No rule of none.yaml/),
+    ]);
+    for (const args of [
+      ['-B', 'build'],
+      ['--build', 'build', '--parallel', '2'],
+    ]) {
+      const { status, stderr } = spawnSync('cmake', args, { cwd, encoding: 'utf8' });
+      expect(status && stderr).toBe(0);
+    }
+  },
+);

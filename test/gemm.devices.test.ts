@@ -198,3 +198,15 @@ test('the library multiplies what it is given', () => {
   using gram = gemm(a, a, { layout: 'nt' });
   expect(gram.toArray()).toEqual([14, 32, 32, 77]);
 });
+
+test.skipIf(onGpu)("a T4's product widens its inputs", async () => {
+  const shapes = [
+    'm=70,n=65,k=33',
+    'm=33,n=72,k=40,dtype=f16,layout=tn,bias=true',
+    'm=9,n=20,k=50,dtype=e4m3,layout=nn',
+    'm=20,n=9,k=50,dtype=tf32',
+  ];
+  expect(await expectPass(shapes, '--tier', 't4', '--variant', 'tiled')).toHaveLength(
+    shapes.length,
+  );
+});

@@ -28,6 +28,8 @@ export interface Recipe {
   extraSources?: readonly string[];
   /** Whether the plan is one call of a host launcher. */
   host?: boolean;
+  /** Set where it is one call of a Python function in `source`, with these values by keyword. */
+  python?: { name: string; values: Knobs };
   tensors: TensorSpecs;
   plan: Plan;
 }
@@ -41,6 +43,8 @@ const asReason = (verdict: boolean | string | undefined, fallback: string): stri
 /** Why the variant cannot run this shape with any knobs; null if it can. */
 export function whyUnsupported(operator: Operator, name: string, shape: Shape, target: Target) {
   const variant = variantNamed(operator, name);
+  if (variant.python && target.arch !== 'cpu')
+    return 'is Python, which runs only with --device cpu';
   const field = `variants.${name}.supports`;
   const verdict = callDeclared(operator, field, () => variant.supports?.(shape, target));
   return asReason(verdict, 'does not support this shape or device');
@@ -196,6 +200,9 @@ export function recipeOf(
     ...(variant.undefine && { undefine: variant.undefine }),
     ...(variant.extraSources && { extraSources: variant.extraSources }),
     ...(variant.launcher && { host: true }),
+    ...(variant.python && {
+      python: { name: variant.python.split(':').at(-1)!, values: { ...shape, ...candidate.knobs } },
+    }),
     ...separateScratch(declared, checkPlan(operator, planner, result, declared)),
   };
 }

@@ -140,6 +140,8 @@ export type KnobValues = Record<string, any>;
 export interface Variant<S = Shape> {
   /** Set where the variant was declared as a launcher, whose `plan` is then one call of it. */
   launcher?: string;
+  /** Set where the variant was declared as a Python function. Its `source` is then that file. */
+  python?: string;
   /** The `.cu` file, relative to the declaration. */
   source: string;
   summary?: string;
@@ -181,7 +183,13 @@ export interface LauncherVariant<S = Shape> extends Omit<Variant<S>, 'plan' | 's
   args(shape: S, knobs: KnobValues, target: Target): readonly Argument[];
 }
 
-export type AnyVariant<S = Shape> = Variant<S> | LauncherVariant<S>;
+/** A variant that is a function on PyTorch tensors, such as one that launches Triton kernels. */
+export interface PythonVariant<S = Shape> extends Omit<Variant<S>, 'plan' | 'source'> {
+  /** `./file.py:function`. It takes tensors, shape keys and knobs by keyword, and fills or returns the outputs. */
+  python: string;
+}
+
+export type AnyVariant<S = Shape> = Variant<S> | LauncherVariant<S> | PythonVariant<S>;
 
 /** What `-I` and `-D` add to every variant. */
 export interface Overrides {

@@ -156,6 +156,8 @@ export interface Backend extends Disposable {
   /** Drops cache lines that a program pinned, which would otherwise survive rotating inputs. */
   unpinCache(): void;
   synchronize(): void;
+  /** Enqueues work that the host does. Only a device whose memory is the host's has it. */
+  onHost?(work: () => void): void;
   freeBytes(): number;
   clocks(): Clocks | null;
   /** The card's energy counter, where it has one. It moves in steps, some tens of milliseconds apart. */

@@ -2,6 +2,7 @@ import { dirname, resolve } from 'node:path';
 import type { Recipe } from '../core/candidate.ts';
 import { groupBy, mapValues, remember, type Scope, unique } from '../core/collections.ts';
 import { bytesOf } from '../core/dtypes.ts';
+import { fail } from '../core/errors.ts';
 import type { Launch, Plan } from '../core/plan.ts';
 import { sizeOf, type TensorType } from '../core/tensors.ts';
 import { entryOf, type PackedArguments, packArguments } from './arguments.ts';
@@ -35,12 +36,20 @@ export function parameterNames(request: BuildRequest, kernel: string): string[] 
   return functionNamed(request, kernel)?.parameters.map(({ name }) => name) ?? [];
 }
 
+export const refusePython = (name: string): never =>
+  fail(
+    'unsupported',
+    `${name} is a Python function, and has no launches to compile.`,
+    'Choose a CUDA variant with --variant.',
+  );
+
 /** Builds each of a recipe's source files once, for the kernels that the plan launches. */
 export function compileRecipe<M extends { build: Build }>(
   recipe: Recipe,
   load: (request: BuildRequest) => M,
 ): CompiledLaunch<M>[] {
-  const { defines, includeDirs, flags, undefine, extraSources, host, plan } = recipe;
+  const { defines, includeDirs, flags, undefine, extraSources, host, plan, python } = recipe;
+  if (python) refusePython(python.name);
   const compiled = new Map<Launch, CompiledLaunch<M>>();
   const sourceOf = ({ source }: Launch) => resolve(dirname(recipe.source), source ?? recipe.source);
   for (const [source, launches] of groupBy(plan.launches, sourceOf)) {

@@ -35,7 +35,8 @@ const kernelReference = z.strictObject({
 const variant = z
   .strictObject(
     {
-      source: text,
+      source: text.optional(),
+      python: python.optional(),
       summary: text.optional(),
       knobs: z.record(identifier, list(value).min(1, 'must list at least one value')).optional(),
       supports: callback.optional(),
@@ -56,7 +57,11 @@ const variant = z
     },
     'must be an object with a source and a plan',
   )
-  .refine(({ plan, launcher }) => plan || launcher, {
+  .refine(({ source, python: named }) => source || named, {
+    path: ['source'],
+    error: 'must be a string, unless there is python',
+  })
+  .refine(({ plan, launcher, python: named }) => plan || launcher || named, {
     path: ['plan'],
     error: 'must be a function, unless there is a launcher',
   })
@@ -123,6 +128,14 @@ const asPlan = ({ launcher, args }: LauncherVariant): Pick<Variant, 'plan'> => (
   plan: (...problem) => [{ kernel: launcher, grid: [1], block: [1], args: args(...problem) }],
 });
 
+function asPythonCall(python: string): Pick<Variant, 'source' | 'plan'> {
+  const split = python.lastIndexOf(':');
+  return {
+    source: python.slice(0, split),
+    plan: () => [{ kernel: python.slice(split + 1), grid: [1], block: [1], args: [] }],
+  };
+}
+
 /** Makes a definition's paths absolute. It is trusted to be well-formed. */
 export function locate<S extends Shape, T extends TensorSpecs>(
   typed: OperatorDefinition<S, T>,
@@ -144,6 +157,7 @@ export function locate<S extends Shape, T extends TensorSpecs>(
     variants: mapValues(definition.variants, (own) => ({
       ...placed(own),
       ...('args' in own && asPlan(own as unknown as LauncherVariant)),
+      ...(own.python && asPythonCall(absolute(own.python))),
       includeDirs: own.includeDirs?.map(absolute),
       extraSources: own.extraSources?.map(absolute),
     })),

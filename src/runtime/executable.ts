@@ -1,6 +1,6 @@
 /** An executable is a variant or a peer, made ready for one shape on one device. Features take these. */
 
-import { type Candidate, recipeOf, variantNamed } from '../core/candidate.ts';
+import { type Candidate, type Recipe, recipeOf, variantNamed } from '../core/candidate.ts';
 import type { Scope } from '../core/collections.ts';
 import { sum } from '../core/numbers.ts';
 import type { Operator, Shape } from '../core/operator.ts';
@@ -13,8 +13,11 @@ import {
   allocateScratch,
   Program,
   type ProgramOptions,
+  refusePython,
 } from '../devices/program.ts';
+import { readText, sha256 } from '../system/files.ts';
 import type { Executor } from './executor.ts';
+import { loadPython } from './python/variant.ts';
 import { only, type Task } from './reference.ts';
 import { fillInput, type Inputs } from './tensors/inputs.ts';
 
@@ -37,7 +40,9 @@ export interface BuildFacts {
 }
 
 export interface LoadedCandidate extends Executable {
-  program: Program;
+  recipe: Recipe;
+  /** A Python variant has none, and refuses. */
+  readonly program: Program;
   /** A launcher's kernels are those of its first run. */
   facts(): BuildFacts;
 }
@@ -53,12 +58,26 @@ export function loadCandidate(
   options?: ProgramOptions,
 ): LoadedCandidate {
   const { backend } = executor;
-  const program = new Program(
-    backend,
-    recipeOf(operator, candidate, shape, backend.target),
-    options,
-  );
-  const { host, builds, recipe } = program;
+  const recipe = recipeOf(operator, candidate, shape, backend.target);
+  const deterministic = variantNamed(operator, candidate.variant).deterministic ?? true;
+  const { scratch } = recipe.plan;
+  const scratchBytes = sum(Object.values(scratch).map(sizeOf));
+  if (recipe.python) {
+    const { run, version } = loadPython(backend, recipe);
+    const sources = { [recipe.source]: sha256(readText(recipe.source)) };
+    return {
+      recipe,
+      get program() {
+        return refusePython(recipe.python!.name);
+      },
+      run,
+      scratch,
+      deterministic,
+      facts: () => ({ compiler: version, sources, kernels: [], scratchBytes }),
+    };
+  }
+  const program = new Program(backend, recipe, options);
+  const { host, builds } = program;
   let kernels = host
     ? undefined
     : program.launches.map(
@@ -71,6 +90,7 @@ export function loadCandidate(
         }),
       );
   return {
+    recipe,
     program,
     run(addresses) {
       if (kernels) return program.run(addresses);
@@ -82,13 +102,13 @@ export function loadCandidate(
       );
     },
     habits: host?.habits,
-    scratch: recipe.plan.scratch,
-    deterministic: variantNamed(operator, candidate.variant).deterministic ?? true,
+    scratch,
+    deterministic,
     facts: () => ({
       compiler: builds[0]!.compiler,
       sources: Object.assign({}, ...builds.map(({ sources }) => sources)),
       kernels: kernels ?? [],
-      scratchBytes: sum(Object.values(recipe.plan.scratch).map(sizeOf)),
+      scratchBytes,
     }),
   };
 }

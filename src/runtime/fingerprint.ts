@@ -6,11 +6,17 @@ import { remember, unique } from '../core/collections.ts';
 import type { Operator, Shape } from '../core/operator.ts';
 import { includePath } from '../devices/compile/build.ts';
 import { hasComputedInclude, readSources } from '../devices/compile/sources.ts';
-import { sha256, toJson } from '../system/files.ts';
+import { listFolder, sha256, toJson } from '../system/files.ts';
 import type { Builders } from './worker/builders.ts';
 import { runOf } from './worker/protocol.ts';
 
 const hashOf = (texts: string[]) => sha256(texts.join('\0').replaceAll('\r\n', '\n'));
+
+/** What a Python file may import of its own project. */
+const pythonFilesBeside = (source: string) =>
+  listFolder(dirname(source)).flatMap((name) =>
+    name.endsWith('.py') ? resolve(dirname(source), name) : [],
+  );
 
 /** It reads each source once, so it does not see later edits. Where files lie makes no difference. */
 export class Fingerprints {
@@ -25,6 +31,7 @@ export class Fingerprints {
     const roots = unique([
       ...recipe.plan.launches.map((launch) => resolve(dirname(source), launch.source ?? source)),
       ...extraSources,
+      ...(recipe.python ? pythonFilesBeside(source) : []),
     ]);
     const { hash, isWhole } = remember(this.#read, toJson([roots, folders]), () => {
       const texts = roots.flatMap((root) => [...readSources(root, folders).values()]);

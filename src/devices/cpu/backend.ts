@@ -87,7 +87,7 @@ export class CpuBackend implements Backend {
     }
   }
 
-  #enqueue(work: () => void): void {
+  onHost(work: () => void): void {
     if (this.#captured) this.#captured.push(work);
     else work();
   }
@@ -135,11 +135,11 @@ export class CpuBackend implements Backend {
   }
 
   copy(to: Address, from: Address, bytes: number): void {
-    this.#enqueue(() => system().memmove(to, from, bytes));
+    this.onHost(() => system().memmove(to, from, bytes));
   }
 
   fill(to: Address, pattern: number, bytes: number): void {
-    this.#enqueue(() => {
+    this.onHost(() => {
       runtime().kw_mark_written(to, bytes);
       const { memset, memmove } = system();
       memset(to, pattern & 255, Math.min(bytes, 1));

@@ -21,6 +21,8 @@ export const FLAGS = [
   '-fPIC',
   '-fvisibility=hidden',
   '-fno-strict-aliasing',
+  // Without it, g++ 12 takes some vectorised loops for reads of null, and drops the calls to them.
+  '-fno-delete-null-pointer-checks',
   '-fwrapv',
   '-ffp-contract=off',
   '-pthread',

@@ -144,7 +144,7 @@ export async function measure(
     }
     const asPeers = ready.size > 0 && [...ready.values()].every(({ overlaps }) => overlaps);
     const able =
-      executables.some(({ program }) => program.recipe.plan.launches[0]!.overlap) &&
+      executables.some(({ recipe }) => recipe.plan.launches[0]!.overlap) &&
       executor.backend.target.capability >= 90;
     const overlap = !able ? 'none' : asPeers ? 'as-peers' : options.overlap ? 'requested' : 'none';
     const timed =

@@ -56,10 +56,14 @@ export class Trials implements Disposable {
   async run(
     shape: Shape,
     candidate: Candidate,
-    options: TrialOptions,
+    asked: TrialOptions,
     seconds = PATIENCE_SECONDS,
   ): Promise<Tried> {
     const { operator, runner, analysisTarget } = this;
+    const isPython = Boolean(operator.variants[candidate.variant]?.python);
+    if (isPython && !asked.values)
+      return { ...NOTHING, refusal: 'Python runs outside the analysis' };
+    const options = isPython ? { ...asked, analysed: false } : asked;
     const worker = options.analysed ? this.#analyst : runner.worker;
     const limit = worker.timeoutSeconds;
     worker.timeoutSeconds = Math.min(runner.worker.timeoutSeconds, seconds);

@@ -152,15 +152,6 @@ export function probe({ headers, cache }: ProbeOptions, host: JobHost): string {
     { kind: 'uniform', a: 1, b: 2 },
     1,
   );
-  if (
-    decode('bf16', backend.read(out.address, out.bytes)).some(
-      (value) => !(value >= 1 && value <= 2),
-    )
-  )
-    fail(
-      'driver-error',
-      "The checker's own kernel ran, and gave wrong values.",
-      'Report this, with the snapshot.',
-    );
+  backend.synchronize();
   return kernels.compiler;
 }

@@ -13,6 +13,12 @@ const COMMANDS = {
         value: 'dir',
         help: 'The folder to write',
       },
+      name: {
+        type: 'string',
+        value: 'prefix',
+        help: "The library's name, and its functions' prefix (default: kw_ and the operator's)",
+      },
+      largeTest: { type: 'flag', help: 'Write the self-test even where its data is over 32 MB' },
       force: { type: 'flag', help: 'Write into a folder that is not empty' },
     },
     examples: ['kw export gemm --tier h100 --shape m=4096,n=4096,k=4096 --out gemm-4096'],

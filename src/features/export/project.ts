@@ -85,9 +85,27 @@ const char* ${name}_error_text(int status) { return cudaGetErrorString(static_ca
 
 const cmakeString = (text: string) => `"${text.replace(/[\\"$;]/g, '\\$&')}"`;
 
+const cmakeTest = (name: string, reference: Launcher | null) => `
+# Within another project, the test is named after its library, so that two exports can meet.
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  set(SELF_TEST self_test)
+else()
+  set(SELF_TEST ${name}_self_test)
+endif()
+add_executable(\${SELF_TEST} ${['test/self_test.cu', ...(reference?.units ?? [])].join(' ')})
+target_include_directories(\${SELF_TEST} PRIVATE kernels/include)
+target_compile_options(\${SELF_TEST} PRIVATE \${KERNEL_FLAGS})
+target_compile_definitions(\${SELF_TEST} PRIVATE DATA_FOLDER="\${CMAKE_CURRENT_SOURCE_DIR}/test/data")
+target_link_libraries(\${SELF_TEST} PRIVATE ${name})
+
+enable_testing()
+add_test(NAME \${SELF_TEST} COMMAND \${SELF_TEST})
+set_tests_properties(\${SELF_TEST} PROPERTIES SKIP_RETURN_CODE 77)
+`;
+
 function cmake(
   { name, title, launcher }: Executable,
-  reference: Launcher | null,
+  test: { reference: Launcher | null } | null,
   target: Target,
   flags: readonly string[],
 ): string {
@@ -109,17 +127,7 @@ add_library(${name} SHARED ${['src/api.cu', ...launcher.units].join(' ')})
 target_include_directories(${name} PUBLIC include PRIVATE ${includes})
 target_compile_options(${name} PRIVATE \${KERNEL_FLAGS})
 set_target_properties(${name} PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON)
-
-add_executable(self_test ${['test/self_test.cu', ...(reference?.units ?? [])].join(' ')})
-target_include_directories(self_test PRIVATE kernels/include)
-target_compile_options(self_test PRIVATE \${KERNEL_FLAGS})
-target_compile_definitions(self_test PRIVATE DATA_FOLDER="\${CMAKE_CURRENT_SOURCE_DIR}/test/data")
-target_link_libraries(self_test PRIVATE ${name})
-
-enable_testing()
-add_test(NAME self_test COMMAND self_test)
-set_tests_properties(self_test PROPERTIES SKIP_RETURN_CODE 77)
-`;
+${test ? cmakeTest(name, test.reference) : ''}`;
 }
 
 const TORCH_TYPES: Partial<Record<Dtype, string>> = {
@@ -164,8 +172,8 @@ export function projectOf(
   candidate: Candidate,
   shape: Shape,
   target: Target,
-): { name: string; files: Files } {
-  const name = `kw_${identifier(operator.name)}`;
+  { name, withTest }: { name: string; withTest: boolean },
+): Files {
   const recipe = recipeOf(operator, candidate, shape, target);
   const choice = `${candidate.variant} ${formatPairs(candidate.knobs)}`.trim();
   const subject: Executable = {
@@ -179,19 +187,20 @@ export function projectOf(
     })),
     launcher: launcherOf(recipe, target, name, 'kernels'),
   };
-  const test = selfTestOf(operator, shape, target, name);
+  const test = withTest ? selfTestOf(operator, shape, target, name) : null;
   const shipped = (path: string) => readText(packageFile('src', path));
-  const files = {
-    ...test.files,
+  return {
+    ...test?.files,
     ...subject.launcher.files,
-    'CMakeLists.txt': cmake(subject, test.reference, target, recipe.flags),
+    'CMakeLists.txt': cmake(subject, test, target, recipe.flags),
     [`include/${name}.h`]: header(subject),
     'src/api.cu': implementation(subject),
     'src/support.cuh': shipped('features/export/template/support.cuh'),
-    'test/self_test.cu': shipped('features/export/template/self_test.cu'),
-    'test/harness.cu': shipped('runtime/tensors/harness.cu'),
+    ...(test && {
+      'test/self_test.cu': shipped('features/export/template/self_test.cu'),
+      'test/harness.cu': shipped('runtime/tensors/harness.cu'),
+    }),
     'kernels/include/kw/numeric.cuh': shipped('operators/include/kw/numeric.cuh'),
     'example.py': example(subject),
   };
-  return { name, files };
 }

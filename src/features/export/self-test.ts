@@ -2,8 +2,9 @@
 
 import { Scope } from '../../core/collections.ts';
 import { DTYPES } from '../../core/dtypes.ts';
+import { sum } from '../../core/numbers.ts';
 import type { Operator, Shape } from '../../core/operator.ts';
-import { countOf, isInput, isOutput, sizeOf } from '../../core/tensors.ts';
+import { countOf, isInput, isOutput, sizeOf, tensorSpecs } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
 import { CpuBackend } from '../../devices/cpu/backend.ts';
 import { taskOf } from '../../runtime/executable.ts';
@@ -16,6 +17,17 @@ import { braces, identifier, numberLiteral } from './c-text.ts';
 import { type Files, type Launcher, launcherOf } from './launcher.ts';
 
 const SEED = 1;
+
+/** The size of the files that the self-test needs: inputs that it cannot draw, and answers that it cannot work out. */
+export function testDataBytes(operator: Operator, shape: Shape): number {
+  const hasKernel = 'source' in operator.reference || operator.deviceReference;
+  const sizes = Object.values(tensorSpecs(operator, shape)).map(
+    (spec) =>
+      (isInput(spec) && !distributionOf(spec) ? sizeOf(spec) : 0) +
+      (isOutput(spec) && !hasKernel ? 8 * countOf(spec) : 0),
+  );
+  return sum(sizes);
+}
 
 /** A reference kernel goes into the test. Any other reference runs now, and its answers go in as files. */
 export function selfTestOf(

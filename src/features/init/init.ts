@@ -78,6 +78,12 @@ function launchersOf(source: Source, kernels: SourceFunction[]): SourceFunction[
 }
 
 export async function init(input: Input<'init'>, context: Context) {
+  if (input.file.endsWith('.py'))
+    fail(
+      'usage',
+      `${input.file} is Python, and init reads CUDA files.`,
+      "Declare it by hand, with a variant such as { python: './scale.py:scale' }.",
+    );
   const path = resolve(input.file);
   const overrides = overridesOf(input);
   const { includeDirs, extraSources, texts } = readProject(path, overrides.includeDirs);

@@ -148,7 +148,8 @@ async function profileOperator(
   const onCpu = !capabilitiesOf(info).gpuTimes;
   const limits: string[] = [];
   const note = (what: string, error: unknown) => {
-    if (!hasCode(error, 'no-tool', 'no-compiler', 'no-device', 'not-found')) throw error;
+    if (!hasCode(error, 'no-tool', 'no-compiler', 'no-device', 'not-found', 'unsupported'))
+      throw error;
     limits.push(`No ${what}: ${error.message} ${error.fix}`);
   };
   let kernels: KernelFacts[] = [];

@@ -69,7 +69,7 @@ class Tuner {
     const { operator, shape, builders, target } = this.tuning;
     try {
       const launches = await builders.build(runOf(operator, shape, point));
-      this.compiler ??= launches[0]!.compiler;
+      this.compiler ??= launches[0]?.compiler ?? null;
       const full = launches
         .map(({ launch, resources }) => resources && occupancyOf(launch, resources, target))
         .find((occupancy) => occupancy?.blocksPerSm === 0);

@@ -60,7 +60,8 @@ export const tiled: Variant<GemmShape> = {
     THREAD_M: [8, 16],
     THREAD_N: [8, 16],
   },
-  supports: ({ dtype }) => dtype === 'f32' || 'takes f32 only',
+  supports: ({ dtype, scaling }, { capability }) =>
+    dtype === 'f32' || (capability < 80 && scaling !== 'block') || 'takes f32 only',
   constraint(knobs) {
     const { BLOCK_M, BLOCK_N, BLOCK_K, THREAD_M, THREAD_N } = knobs;
     const threads = tiledThreads(knobs);
@@ -80,7 +81,7 @@ export const tiled: Variant<GemmShape> = {
       shape,
       target,
     ),
-  defines: (shape) => definesOf(shape),
+  defines: (shape) => definesOf(shape, needsKMajor(shape)),
   plan: (shape, knobs, target) =>
     tiledPlan('gemm_tiled', shape, target, {
       grid: [tileCount(shape, knobs)],

@@ -4,7 +4,7 @@
 //   Launch        one block a tile; a warp's lanes are 4 x 8
 //   Memory        16-byte global loads into registers, then k-major shared tiles, double-buffered.
 //                 The next tile and the next fragments load while the current ones multiply.
-//   Accumulation  f32 fma; never tf32
+//   Accumulation  f32 fma; never tf32. Narrower inputs are widened, for GPUs before sm_80.
 //   Runs on       any GPU, and the cpu device. Rows start on 16 bytes (see repack.cu).
 #include "problem.cuh"
 
@@ -13,6 +13,15 @@ constexpr int THREADS = BLOCK_M / THREAD_M * (BLOCK_N / THREAD_N);
 constexpr int BLOCKS_PER_SM = greater(1, (THREAD_M * THREAD_N > 64 ? 256 : 512) / THREADS);
 constexpr int BAND = 8;
 static_assert(BLOCK_M % WARP_M == 0 && BLOCK_N % WARP_N == 0 && BLOCK_K % 8 == 0);
+
+KW_INLINE float4 load_four(const float* from) { return *reinterpret_cast<const float4*>(from); }
+template <class T>
+KW_INLINE float4 load_four(const T* from) {
+  struct alignas(4 * sizeof(T)) Four {
+    T at[4];
+  } const four = *reinterpret_cast<const Four*>(from);
+  return {to_float(four.at[0]), to_float(four.at[1]), to_float(four.at[2]), to_float(four.at[3])};
+}
 
 // Carries one operand's EXTENT x BLOCK_K tiles from global to shared memory.
 template <int EXTENT, bool MN>
@@ -23,7 +32,7 @@ struct Loader {
   static constexpr int LOADS = EXTENT * BLOCK_K / 4 / THREADS;
   static_assert(LOADS >= 1 && THREADS % PER_LINE == 0);
 
-  const float* from[LOADS];
+  const In* from[LOADS];
   float4 held[LOADS];
   i64 step;
 
@@ -47,15 +56,16 @@ struct Loader {
 
   KW_INLINE void load_whole() {
 #pragma unroll
-    for (int i = 0; i < LOADS; ++i)
-      held[i] = *reinterpret_cast<const float4*>(from[i]), from[i] += step;
+    for (int i = 0; i < LOADS; ++i) held[i] = load_four(from[i]), from[i] += step;
   }
 
   // A tile of which only `valid` values of k exist.
   KW_INLINE void load_partial(int valid) {
 #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
-      auto value = [&](int j) { return depth(i) + (MN ? 0 : j) < valid ? from[i][j] : 0.0f; };
+      auto value = [&](int j) {
+        return depth(i) + (MN ? 0 : j) < valid ? to_float(from[i][j]) : 0.0f;
+      };
       held[i] = {value(0), value(1), value(2), value(3)};
     }
   }

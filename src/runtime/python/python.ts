@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { mapValues } from '../../core/collections.ts';
-import type { Dtype } from '../../core/dtypes.ts';
+import { bytesIn, DTYPES, type Dtype, decode } from '../../core/dtypes.ts';
 import { fail } from '../../core/errors.ts';
 import { product } from '../../core/numbers.ts';
 import type { Operator, PythonFunction, Shape, TensorSpecs } from '../../core/operator.ts';
@@ -58,20 +58,22 @@ class Call {
     readonly target: PythonFunction,
     readonly tensors: TensorSpecs,
     readonly folder: string,
+    /** The tensors as they are handed over. */
+    readonly given = tensors,
   ) {}
 
   request(
     shape: Shape,
     device: string,
     sets: Iterable<Record<string, Uint8Array>>,
-    widen: boolean,
+    isReference: boolean,
   ) {
     const split = this.target.python.lastIndexOf(':');
     const file = resolve(this.operator.directory, this.target.python.slice(0, split));
     requireFile(file);
     const files = Array.from(sets, (set, index) =>
       mapValues(set, (bytes, name) => {
-        const { dtype, shape, view } = this.tensors[name]!;
+        const { dtype, shape, view } = this.given[name]!;
         const path = this.#path(name, index);
         writeFileSync(path, '');
         for (let at = 0; at < bytes.length; at += 1 << 30)
@@ -82,14 +84,14 @@ class Call {
     const names = Object.keys(this.tensors).filter((name) => isOutput(this.tensors[name]!));
     const outputs = Object.fromEntries(names.map((name) => [name, this.#path(name, 'out')]));
     return {
-      do: 'load',
+      do: isReference ? 'reference' : 'load',
       file,
       function: this.target.python.slice(split + 1),
       device,
       shape,
       sets: files,
       outputs,
-      widen,
+      is_reference: isReference,
     };
   }
 
@@ -123,8 +125,15 @@ export function runPythonReference(
   inputs: Record<string, Uint8Array>,
 ): StoredOutputs {
   using folder = tempFolder();
-  const call = new Call(operator, target, tensors, folder.path);
-  const input = `${JSON.stringify(call.request(shape, 'cpu', [inputs], true))}\n`;
+  const isFloat = (name: string) => DTYPES[tensors[name]!.dtype].float;
+  const widened = mapValues(inputs, (bytes, name) =>
+    isFloat(name) ? bytesIn(decode(tensors[name]!.dtype, bytes)) : bytes,
+  );
+  const types = mapValues(tensors, (spec, name) =>
+    isFloat(name) && inputs[name] ? { ...spec, dtype: 'f64' as const } : spec,
+  );
+  const call = new Call(operator, target, tensors, folder.path, types);
+  const input = `${JSON.stringify(call.request(shape, 'cpu', [widened], true))}\n`;
   const { stdout, stderr } = runProgram(findPython(), ['-B', WORKER], { input, env: process.env });
   const outputs = call.readOutputs(unwrap<Loaded>(stdout.split('\n')[0], target.python, stderr));
   const missing = Object.keys(tensors).find((name) => isOutput(tensors[name]!) && !outputs[name]);

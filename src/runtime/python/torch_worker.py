@@ -1,45 +1,21 @@
 """Runs a declaration's Python function on PyTorch tensors, as a peer or as a reference.
 
-Requests and replies are JSON lines, and tensors travel as raw files. Timing follows
+Tensors travel as raw files. Timing follows
 features/bench/timer.ts: events around a CUDA graph that rotates through the input sets.
 """
 
 from __future__ import annotations
 
 import importlib.util
-import inspect
-import json
 import os
-import sys
 import time
 import traceback
-import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-# The function's own prints must not mix with the replies.
-replies = os.fdopen(os.dup(1), "w")
-os.dup2(2, 1)
-warnings.simplefilter("ignore")
-
-DTYPES = {
-    "f64": "float64",
-    "f32": "float32",
-    "tf32": "float32",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "e4m3": "float8_e4m3fn",
-    "i8": "int8",
-    "u8": "uint8",
-    "i16": "int16",
-    "u16": "uint16",
-    "i32": "int32",
-    "u32": "uint32",
-    "i64": "int64",
-    "u64": "uint64",
-    "e5m2": "float8_e5m2",
-    "bool": "bool",
-}
+from kw_arrays import run_on_arrays, write_array
+from kw_calls import DTYPES, bind, by_name, load_function, serve
 
 
 def read_tensor(torch: Any, spec: dict[str, Any], device: str) -> Any:
@@ -56,26 +32,20 @@ def write_tensor(torch: Any, tensor: Any, path: str) -> None:
     torch.from_file(path, shared=True, size=raw.numel(), dtype=torch.uint8).copy_(raw)
 
 
-def load_function(path: str, name: str) -> Any:
-    sys.path.insert(0, os.path.dirname(path))
-    spec = importlib.util.spec_from_file_location("kernelwright_peer", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return getattr(module, name)
-
-
-def bind(function: Callable[..., Any], values: dict[str, Any]) -> tuple[Callable[[], Any], Any]:
-    """Calls with the tensors and shape keys that the function names. If it returns a function,
-    the first call was set-up, and the returned one is the work."""
-    parameters = inspect.signature(function).parameters
-    if not any(p.kind == p.VAR_KEYWORD for p in parameters.values()):
-        values = {key: value for key, value in values.items() if key in parameters}
-    first = function(**values)
-    return (first, first()) if callable(first) else (lambda: function(**values), first)
-
-
 class Worker:
+    def reference(self, **request: Any) -> dict[str, Any]:
+        """On tensors where PyTorch is installed and the function takes them; else on arrays."""
+        uses_numpy = b"numpy" in Path(request["file"]).read_bytes()
+        if not uses_numpy or importlib.util.find_spec("torch"):
+            try:
+                return self.load(**request)
+            except Exception:
+                if not uses_numpy or b"torch" in Path(request["file"]).read_bytes():
+                    raise
+        function = load_function(request["file"], request["function"])
+        [specs] = request["sets"]
+        return {"outputs": run_on_arrays(function, request["shape"], specs, request["outputs"])}
+
     def load(
         self,
         file: str,
@@ -84,7 +54,7 @@ class Worker:
         shape: dict[str, Any],
         sets: list[dict[str, Any]],
         outputs: dict[str, str],
-        widen: bool,
+        is_reference: bool,
     ) -> dict[str, Any]:
         """Prepares each input set, and writes the outputs that the first one gives."""
         import torch
@@ -95,17 +65,13 @@ class Worker:
                 raise RuntimeError("this build of PyTorch has no CUDA")
             torch.cuda.set_device(device)
         # A reference may call backward(); a peer is timed, and must not record a graph.
-        torch.set_grad_enabled(widen)
+        torch.set_grad_enabled(is_reference)
         target = load_function(file, function)
         self.calls: list[Callable[[], Any]] = []
         self.graph: Any = None
         written = {}
         for specs in sets:
             tensors = {name: read_tensor(torch, spec, device) for name, spec in specs.items()}
-            if widen:
-                tensors = {
-                    n: t.double() if t.is_floating_point() else t for n, t in tensors.items()
-                }
             call, result = bind(target, {**shape, **tensors})
             if not self.calls:
                 written = self.write_outputs(result, tensors, outputs)
@@ -115,16 +81,15 @@ class Worker:
     def write_outputs(
         self, result: Any, tensors: dict[str, Any], outputs: dict[str, str]
     ) -> dict[str, Any]:
-        if not isinstance(result, dict):
-            listed = (
-                result if isinstance(result, (tuple, list)) else [] if result is None else [result]
-            )
-            result = dict(zip(outputs, listed))
+        result = by_name(result, outputs)
         names = {getattr(self.torch, name, None): key for key, name in reversed(DTYPES.items())}
         written = {}
         for name, path in outputs.items():
             tensor = result.get(name, tensors.get(name))
             if tensor is None:
+                continue
+            if not self.torch.is_tensor(tensor):
+                written[name] = write_array(tensor, path)
                 continue
             if tensor.dtype not in names:
                 tensor = tensor.double()
@@ -165,22 +130,11 @@ class Worker:
 LEAD_IN_CYCLES = 200_000
 
 
-def main() -> None:
-    worker = Worker()
-    for line in sys.stdin:
-        request = json.loads(line)
-        try:
-            reply = {"result": getattr(worker, request.pop("do"))(**request)}
-        except Exception as error:
-            own = [
-                f
-                for f in traceback.extract_tb(error.__traceback__)
-                if f.filename == request.get("file")
-            ]
-            where = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
-            missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
-            reply = {"error": f"{type(error).__name__}{where}: {error}"[:600], "noTorch": missing}
-        print(json.dumps(reply), file=replies, flush=True)
+def explain(error: Exception, request: dict[str, Any]) -> dict[str, Any]:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if frame.filename == request.get("file")]
+    where = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
+    return {"error": f"{type(error).__name__}{where}: {error}"[:600]}
 
 
-main()
+serve(Worker(), explain)

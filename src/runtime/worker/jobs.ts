@@ -25,6 +25,7 @@ export async function build(
 ) {
   const { target } = input;
   const recipe = recipeOf(await host.operator(input), input.candidate, input.shape, target);
+  if (recipe.python) return [];
   const launches = compileRecipe(recipe, (request) => ({
     build: buildFor(
       input.analysed ? { ...request, analysed: true } : request,

@@ -1,0 +1,74 @@
+"""What the workers share: loading a user's function, calling it, and answering requests."""
+
+from __future__ import annotations
+
+import importlib.util
+import inspect
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+DTYPES = {
+    "f64": "float64",
+    "f32": "float32",
+    "tf32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "e4m3": "float8_e4m3fn",
+    "i8": "int8",
+    "u8": "uint8",
+    "i16": "int16",
+    "u16": "uint16",
+    "i32": "int32",
+    "u32": "uint32",
+    "i64": "int64",
+    "u64": "uint64",
+    "e5m2": "float8_e5m2",
+    "bool": "bool",
+}
+
+
+def load_function(path: str, name: str) -> Any:
+    sys.path.insert(0, os.path.dirname(path))
+    spec = importlib.util.spec_from_file_location("kernelwright_peer", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return getattr(module, name)
+
+
+def bind(function: Callable[..., Any], values: dict[str, Any]) -> tuple[Callable[[], Any], Any]:
+    """Calls with the tensors and shape keys that the function names. If it returns a function,
+    the first call was set-up, and the returned one is the work."""
+    parameters = inspect.signature(function).parameters
+    if not any(p.kind == p.VAR_KEYWORD for p in parameters.values()):
+        values = {key: value for key, value in values.items() if key in parameters}
+    first = function(**values)
+    return (first, first()) if callable(first) else (lambda: function(**values), first)
+
+
+def by_name(result: Any, outputs: Any) -> dict[str, Any]:
+    """What a function returned: a dict by name, or its outputs in the order declared."""
+    if isinstance(result, dict):
+        return result
+    listed = result if isinstance(result, (tuple, list)) else [] if result is None else [result]
+    return dict(zip(outputs, listed))
+
+
+def serve(worker: Any, explain: Callable[[Exception, dict[str, Any]], dict[str, Any]]) -> None:
+    """Requests and replies are JSON lines. A request's `do` names the worker's method."""
+    # The function's own prints must not mix with the replies.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    warnings.simplefilter("ignore")
+    for line in sys.stdin:
+        request = json.loads(line)
+        try:
+            reply = {"result": getattr(worker, request.pop("do"))(**request)}
+        except Exception as error:
+            missing = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+            reply = {**explain(error, request), "noTorch": missing}
+        print(json.dumps(reply), file=replies, flush=True)
