@@ -77,6 +77,18 @@ export async function forEachLine(path: string, sink: LineSink, onCut?: () => vo
 export const detached = (text: string): string =>
   text.length < 13 ? text : Buffer.from(text).toString();
 
+/** Gives a function that keeps one copy of each text, however many rows have it. */
+export function interner(): (text: string) => string {
+  const texts = new Map<string, string>();
+  return (text) => {
+    const known = texts.get(text);
+    if (known !== undefined) return known;
+    const copy = detached(text);
+    texts.set(copy, copy);
+    return copy;
+  };
+}
+
 /**
  * Splits one CSV line. Nsight Compute leaves quotes in source text unescaped, and people put spaces
  * after commas. `open` says that the last field is not closed.

@@ -1,6 +1,6 @@
 /** What any of Nsight Compute's exports is read into. */
 import { remember } from '../../core/collections.ts';
-import { detached } from '../lines.ts';
+import { detached, interner } from '../lines.ts';
 import { baseUnit, type NumberReader } from '../locale-numbers.ts';
 
 export interface Instruction {
@@ -74,16 +74,7 @@ export class Report {
   readonly launches: ReportLaunch[] = [];
   readonly #indexes = new Map<string, number>();
   readonly #units = new Map<string, ReturnType<typeof baseUnit>>();
-  readonly #texts = new Map<string, string>();
-
-  /** One copy of each name, however many launches have it. */
-  intern(text: string): string {
-    const known = this.#texts.get(text);
-    if (known !== undefined) return known;
-    const copy = detached(text);
-    this.#texts.set(copy, copy);
-    return copy;
-  }
+  readonly intern = interner();
 
   addLaunch(kernel: string, facts: Partial<ReportLaunch> = {}): ReportLaunch {
     const launch = {

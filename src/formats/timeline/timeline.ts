@@ -2,7 +2,7 @@
 import { groupBy, maxBy, remember } from '../../core/collections.ts';
 import { sum } from '../../core/numbers.ts';
 import type { Doubts } from '../doubts.ts';
-import { detached } from '../lines.ts';
+import { detached, interner } from '../lines.ts';
 
 export interface Total {
   name: string;
@@ -72,21 +72,13 @@ export class Timeline {
   readonly gpus = new Map<number, Gpu>();
   work: GpuWork[] = [];
   host: HostWork[] = [];
-  readonly #texts = new Map<string, string>();
+  readonly intern = interner();
 
   /** `report` names the kind of table. Those of different kinds describe the same launches. */
   constructor(
     readonly report: string,
     readonly doubts: Doubts,
   ) {}
-
-  intern(text: string): string {
-    const known = this.#texts.get(text);
-    if (known !== undefined) return known;
-    const copy = detached(text);
-    this.#texts.set(copy, copy);
-    return copy;
-  }
 
   #keeps({ start, us }: Interval): boolean {
     if (!Number.isFinite(start + us)) return false;
