@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { profile } from 'kernelwright';
 import { expect, test } from 'vitest';
+import { isLibraryKernel } from '../dist/formats/kernel-names.js';
 import { readProfile } from '../dist/formats/profiles.js';
 import { folder, lacks, PUBLIC_SAMPLES } from './support/kw.ts';
 import { event, launch, times, traceOf } from './support/traces.ts';
@@ -143,6 +144,17 @@ test("advice never edits a library's kernel, and a capped share is not called me
   expect((await importing(details('mine<at::native::Add>(int)', shares))).text).toMatch(
     /larger tiles.*lineinfo/s,
   );
+});
+
+test.each([
+  ['void native::vectorized_elementwise_kernel<4, native::FillFunctor<int>>(int)', true],
+  ['void <unnamed>::softmax_warp_forward<float, 8>(float *)', true],
+  ['void reduce_kernel<512, 1, ReduceOp<float, Sum>>(T3)', true],
+  ['ampere_sgemm_128x64_nn', true],
+  ['void reduce_kernel<256>(float *)', false],
+  ['sgemm_tiled(float *)', false],
+])("whether %s is a library's", (name, expected) => {
+  expect(isLibraryKernel(name)).toBe(expected);
 });
 
 test("a wrapper's inline assembly is charged to its caller", async () => {

@@ -30,9 +30,17 @@ export function shortName(kernel: string): string {
 const FROM_A_LIBRARY =
   /^(nvjet_|sm\d+_x?mma|(kepler|maxwell|volta|turing|ampere|hopper)_\w*(gemm|cudnn|gemv|conv)|cudnn_|Cijk_|nccl[A-Z]|fmha_cutlass|triton_(poi|red|per|tem|for)_|cutlass_\d\d_)|\b(at::native|at::cuda|at_cuda_detail|cublas\w*|cudnn|cusparse|cusolver|cufft|pytorch_flash|cub|thrust)::|cutlass::Kernel2?<cutlass_|\b(gemv2[NT]_kernel|gemvx::kernel|gemmSN_|splitKreduce_kernel)/;
 
+/** Nsight Compute leaves outer namespaces out, so these are known by their own names. */
+const KNOWN_BY_NAME =
+  /^(at|native|c10)::|^((vectorized|unrolled)_elementwise_kernel|(index|_scatter_gather)_elementwise_kernel|distribution_elementwise_\w+|softmax_warp_(for|back)ward|cunn_\w+|vectorized_layer_norm_kernel|multi_tensor_apply_kernel|CatArrayBatchedCopy\w*|indexSelect(Large|Small)Index|fused_dropout_kernel\w*|Device[A-Z]\w+Kernel|implicit_convolve_\w+|(nchwToNhwc|nhwcToNchw)Kernel)$/;
+/** Users have kernels of these names too, but not with PyTorch's types. */
+const KNOWN_BY_TYPES =
+  /^(elementwise|reduce)_kernel<.*(\b(at|native|c10)::|ReduceOp<|gpu_kernel_impl)|^Kernel2?<cutlass_\d\d_/;
+
 /** Whether it is a vendor's or a framework's, which its user can neither edit nor rebuild. */
 export function isLibraryKernel(kernel: string): boolean {
   const name = kernel.replace(UNNAMED, '');
   // Only its own name counts: a user's template may take a library's types.
-  return FROM_A_LIBRARY.test(name.startsWith('cutlass::Kernel') ? name : name.split(/[<(]/)[0]!);
+  const own = name.startsWith('cutlass::Kernel') ? name : name.split(/[<(]/)[0]!;
+  return FROM_A_LIBRARY.test(own) || KNOWN_BY_NAME.test(own) || KNOWN_BY_TYPES.test(name);
 }
