@@ -7,6 +7,9 @@ import { scaleProject } from './support/scale.ts';
 /** CI lists one folder for each NVRTC release. Elsewhere, whichever compiler is found. */
 const TOOLKITS = process.env.KW_TEST_TOOLKITS?.split(delimiter) ?? [''];
 
+/** Several of these compile at once, and a GEMM has dozens of builds. */
+const PATIENCE_MS = 900_000;
+
 /** A tier of each architecture: the first. */
 const ONE_OF_EACH = Object.keys(tiers).filter(
   (name, i, all) =>
@@ -41,27 +44,31 @@ describe.skipIf(lacks(hasCudaCompiler))(
         Object.values(operators).map((operator) => [operator.name, tier, toolkit, operator]),
       ),
     );
-    test.concurrent.each(cases)('%s on %s %s', async (name, tier, toolkit, operator) => {
-      const shapes = shapeFlags([...operator.shapes, ...(MORE_SHAPES[name] ?? [])]);
-      const { json, data } = await kw(
-        ['inspect', name, '--tier', tier, '--variant', 'all', ...shapes, '--json'],
-        { env: { KW_CUDA_HOME: toolkit } },
-      );
-      expect(json.error).toBeUndefined();
-      if (toolkit) expect(data.kernels[0].compiler).toBe(`NVRTC ${/\d+\.\d+$/.exec(toolkit)[0]}`);
-      // Warnings cover spills, local memory and a serialised wgmma.
-      expect(
-        data.kernels.flatMap(({ kernel, shape, warnings }) =>
-          warnings.map((warning) => [kernel, shape, warning]),
-        ),
-      ).toEqual([]);
-      const supported = (await kw(['list', name, '--json'])).data.operators[0].variants.filter(
-        ({ runsOn }) => runsOn.includes(tier),
-      );
-      expect(new Set(data.kernels.map(({ variant }) => variant))).toEqual(
-        new Set(supported.map((variant) => variant.name)),
-      );
-    });
+    test.concurrent.each(cases)(
+      '%s on %s %s',
+      async (name, tier, toolkit, operator) => {
+        const shapes = shapeFlags([...operator.shapes, ...(MORE_SHAPES[name] ?? [])]);
+        const { json, data } = await kw(
+          ['inspect', name, '--tier', tier, '--variant', 'all', ...shapes, '--json'],
+          { env: { KW_CUDA_HOME: toolkit } },
+        );
+        expect(json.error).toBeUndefined();
+        if (toolkit) expect(data.kernels[0].compiler).toBe(`NVRTC ${/\d+\.\d+$/.exec(toolkit)[0]}`);
+        // Warnings cover spills, local memory and a serialised wgmma.
+        expect(
+          data.kernels.flatMap(({ kernel, shape, warnings }) =>
+            warnings.map((warning) => [kernel, shape, warning]),
+          ),
+        ).toEqual([]);
+        const supported = (await kw(['list', name, '--json'])).data.operators[0].variants.filter(
+          ({ runsOn }) => runsOn.includes(tier),
+        );
+        expect(new Set(data.kernels.map(({ variant }) => variant))).toEqual(
+          new Set(supported.map((variant) => variant.name)),
+        );
+      },
+      PATIENCE_MS,
+    );
   },
 );
 
