@@ -4,8 +4,8 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 /** Lowest first. A folder imports only from those before it. */
 const LAYERS = ['core', 'system', 'formats', 'devices', 'operators', 'runtime', 'library'];
 const FEATURES = [
-  ...['list', 'agents', 'spec', 'init', 'check', 'inspect', 'bench', 'profile', 'compare', 'tune'],
-  ...['export', 'trace', 'run', 'suite', 'doctor', 'validate', 'report'],
+  ...['list', 'agents', 'spec', 'check', 'inspect', 'bench', 'profile', 'compare', 'tune'],
+  ...['export', 'trace', 'init', 'run', 'suite', 'doctor', 'validate', 'report'],
 ];
 
 const unordered = readdirSync('src/features').filter((name) => !FEATURES.includes(name));

@@ -1,17 +1,6 @@
-import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
-import { folder, kw, lacks } from './support/kw.ts';
+import { folder, hasTriton, kw, lacks } from './support/kw.ts';
 import { SCALE_CU } from './support/scale.ts';
-
-const hasTriton = (() => {
-  try {
-    return !execFileSync(process.env.KW_PYTHON ?? 'python3', ['-c', 'import torch, triton'], {
-      stdio: 'ignore',
-    });
-  } catch {
-    return false;
-  }
-})();
 
 const KERNELS = `import triton
 import triton.language as tl
@@ -76,7 +65,7 @@ const project = (
     ...files,
   });
 
-describe.skipIf(lacks(hasTriton))('Python variants', () => {
+describe.skipIf(lacks(hasTriton()))('Python variants', () => {
   test("each fault is a verdict, and what Triton's interpreter gets wrong is refused", async () => {
     const cwd = project(['returned', 'overruns', 'short', 'raises', 'narrow', 'cached', 'hangs']);
     const { data } = await kw('check k.kernel.ts --no-probes --timeout 5 --json', { cwd });

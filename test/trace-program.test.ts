@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { fixture, folder, kw } from './support/kw.ts';
+import { fixture, folder, hasTriton, kw, lacks, write } from './support/kw.ts';
 
 const cwd = folder({ 'lib/.keep': '' });
 const compile = (...args) =>
@@ -13,6 +13,7 @@ const compile = (...args) =>
   );
 compile('-shared', '-fPIC', '-o', 'lib/libcuda.so.1');
 compile('-DPROGRAM', '-Llib', '-l:libcuda.so.1', '-ldl', '-o', 'program');
+compile('-g', '-DPROGRAM', '-Llib', '-l:libcuda.so.1', '-ldl', '-o', 'debuggable');
 symlinkSync('libcuda.so.1', join(cwd, 'lib/libcupti.so.13'));
 const env = { LD_LIBRARY_PATH: join(cwd, 'lib'), KW_CUDA_HOME: cwd };
 
@@ -70,4 +71,53 @@ test('filters, and failures by cause', async () => {
     /CUPTI .* not found/,
   );
   expect(await error(kw('trace --json -- true', { cwd, env }))).toMatch(/launched no kernel/);
+});
+
+test('the source names the parameters and the members of structs, and debug information the line', async () => {
+  write(cwd, {
+    'src/kernels.cu': `struct Pack { void* host; float* data; int n; };
+      __global__ void scale(const float* x, float* y, float by) {}
+      void go() { scale<<<4, 64>>>((const float*)d_x, d_y + 0, 2); }`,
+  });
+  await trace('named', 'clean', '--json --source src');
+  await trace('named-short', 'short', '--json --source src/kernels.cu');
+  expect((await kw('diff named named-short --json', { cwd })).data.firstDivergence).toMatchObject({
+    location: 'src/kernels.cu:3',
+    argument: 'x',
+    version: 'd_x:V0',
+  });
+  // A trace with names agrees with one that has none.
+  expect((await kw('diff named clean --json', { cwd })).data.firstDivergence).toBeNull();
+  await kw('trace --out lines -- ./debuggable short', { cwd, env });
+  const { firstDivergence } = (await kw('diff lines clean --json', { cwd })).data;
+  expect(firstDivergence.location).toMatch(/fake-cuda\.cpp:\d+$/);
+  expect((await trace('absent', 'clean', '--json --source nowhere')).status).toBe(2);
+});
+
+test.skipIf(lacks(hasTriton()))("PyTorch's module, line and types are recorded", async () => {
+  const model = [process.env.KW_PYTHON ?? 'python3', fixture('trace/fake_model.py')];
+  const record = (name, eps) => kw(['trace', '--out', name, '--', ...model, eps], { cwd, env });
+  const [same] = await Promise.all([record('py', '1e-6'), record('py-eps', '0.5')]);
+  expect(same.stdout).toMatch(/^-?\d.*\n.*3 launches/);
+  const { firstDivergence, unseen } = (await kw('diff py py-eps --json', { cwd })).data;
+  expect(firstDivergence).toMatchObject({
+    launch: 1,
+    module: '1.0',
+    location: expect.stringMatching(/fake_model\.py:\d+$/),
+    outputs: [
+      {
+        difference: {
+          unit: 'elements',
+          of: 512,
+          worst: { at: expect.stringMatching(/^\[\d+, ?\d+\]$/) },
+        },
+      },
+    ],
+  });
+  expect(firstDivergence.kernel.length).toBeGreaterThan(400);
+  expect(unseen.map(({ what }) => what).join()).not.toContain('unknown type');
+  const { stdout } = await kw('diff py py-eps', { cwd });
+  expect(stdout).toContain('elementwise<NormFunctor> in 1.0');
+  expect(stdout).toContain('1.0.weight:V0');
+  expect(stdout.split('\n').length).toBeLessThan(25);
 });

@@ -44,3 +44,16 @@ export function isLibraryKernel(kernel: string): boolean {
   const own = name.startsWith('cutlass::Kernel') ? name : name.split(/[<(]/)[0]!;
   return FROM_A_LIBRARY.test(own) || KNOWN_BY_NAME.test(own) || KNOWN_BY_TYPES.test(name);
 }
+
+/** A SYCL kernel is named by a type: one given for the purpose, a functor, or a lambda. */
+export function syclName(demangled: string): string {
+  let name = demangled.replace(/^typeinfo name for /, '');
+  // Of `f(int)::{lambda(handler&)#2}::operator()(handler&) const::inner`, the scopes' names stay.
+  for (let earlier = ''; earlier !== name; ) {
+    earlier = name;
+    name = name.replace(/\([^()]*\)( const)?/g, '');
+  }
+  name = name.replace(/::operator|[{}]/g, '').replace(/^sycl::[\w:]*kernel_wrapper<(.*)>$/, '$1');
+  const [, migrated] = /^dpct_kernel_name<(?:[\w#]+::)*(\w+?)_[\da-f]{6}\b/.exec(name) ?? [];
+  return migrated ?? (/lambda#\d+$/.test(name) ? name : name.replace(/^([\w#]+::)+/, ''));
+}

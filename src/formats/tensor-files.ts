@@ -1,4 +1,4 @@
-/** Reads tensors from NumPy's .npy and .npz, and from .safetensors files. */
+/** Reads tensors from NumPy's .npy and .npz, and from .safetensors files, which it also writes. */
 
 import { closeSync, openSync, readSync } from 'node:fs';
 import { unzipSync } from 'fflate';
@@ -228,4 +228,19 @@ export function loadTensorAs(path: string, name: string, type: TensorType): Uint
     );
   }
   return encode(type.dtype, values);
+}
+
+export function toSafetensors(tensors: Record<string, StoredTensor>): Buffer {
+  let end = 0;
+  const entries = Object.entries(tensors).map(([name, { dtype, shape, bytes }]) => {
+    const stored = Object.keys(SAFETENSORS_TYPES).findLast(
+      (key) => SAFETENSORS_TYPES[key] === dtype,
+    );
+    end += bytes.length;
+    return [name, { dtype: stored, shape, data_offsets: [end - bytes.length, end] }];
+  });
+  const header = Buffer.from(JSON.stringify(Object.fromEntries(entries)));
+  const length = Buffer.alloc(8);
+  length.writeUInt32LE(header.length);
+  return Buffer.concat([length, header, ...Object.values(tensors).map(({ bytes }) => bytes)]);
 }

@@ -3,7 +3,7 @@ export type Cell = string | number | null | undefined;
 /** A figure with three or four significant digits; a dash where it is unknown. */
 export function figure(value: number | null | undefined, digits = 4): string {
   if (value === null || value === undefined) return '-';
-  return Math.abs(value) >= 10 ** digits
+  return Math.abs(value) >= 10 ** digits && Math.abs(value) < 1e15
     ? String(Math.round(value))
     : String(Number(value.toPrecision(digits)));
 }

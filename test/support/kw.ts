@@ -90,3 +90,13 @@ export const hasCudaCompiler = (await kw('inspect gemm --variant naive --tier a1
 
 /** CI installs every tool, so there a missing one is a failure and not a reason to skip. */
 export const lacks = (available) => !available && !process.env.CI;
+
+export function hasTriton() {
+  try {
+    return !execFileSync(process.env.KW_PYTHON ?? 'python3', ['-c', 'import torch, triton'], {
+      stdio: 'ignore',
+    });
+  } catch {
+    return false;
+  }
+}

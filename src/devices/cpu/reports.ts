@@ -4,8 +4,8 @@ import { fail } from '../../core/errors.ts';
 import type { Fault, FaultKind } from '../../core/faults.ts';
 import { sum } from '../../core/numbers.ts';
 import { INCLUDE_DIR, isInside, packageFile, shortPath } from '../../system/paths.ts';
-import { findProgram, runProgram } from '../../system/programs.ts';
 import type { AccessCount, LaunchNotice } from '../backend.ts';
+import { type Place, placesIn } from '../tracing/symbols.ts';
 import { LACKS_FIX } from './refusals.ts';
 
 type Address = [module: string, offset: number];
@@ -33,11 +33,6 @@ type Line =
   | ({ type: 'launch' } & LaunchNotice)
   | { type: 'end'; launches: number };
 
-interface Place {
-  file: string;
-  line: number;
-}
-
 export interface Reports {
   faults: Fault[];
   accesses: AccessCount[];
@@ -57,23 +52,11 @@ export const movedModules = new Map<string, string>();
 /** Each address's lines, from the innermost inlined function outwards. */
 function symbolize(addresses: Address[]): Map<string, Place[]> {
   const places = new Map<string, Place[]>();
-  const tool = findProgram('addr2line') ?? findProgram('llvm-addr2line');
   for (const [module, own] of groupBy(addresses, ([path]) => path)) {
-    if (!tool || !/\/(kernels\.so|program)$/.test(module)) continue;
+    if (!/\/(kernels\.so|program)$/.test(module)) continue;
     const offsets = unique(own.map(([, offset]) => offset));
-    const { stdout } = runProgram(tool, ['-a', '-i', '-e', movedModules.get(module) ?? module], {
-      input: offsets.map((offset) => `0x${offset.toString(16)}\n`).join(''),
-    });
-    for (const [i, part] of stdout
-      .split(/^0x[\da-f]+\n/m)
-      .slice(1)
-      .entries()) {
-      const lines = [...part.matchAll(/^(.+):([1-9]\d*)/gm)].map(([, file, line]) => ({
-        file: file!,
-        line: Number(line),
-      }));
+    for (const [i, lines] of placesIn(movedModules.get(module) ?? module, offsets).entries())
       places.set(String([module, offsets[i]]), lines);
-    }
   }
   return places;
 }

@@ -11,6 +11,7 @@ import { includeLine } from '../compile/prepare.ts';
 
 export const HEADERS = packageFile('src/devices/cpu/include');
 const RUNTIME = packageFile('src/devices/cpu/runtime');
+const WIRE = packageFile('src/devices/tracing/wire.h');
 const LIBRARY = 'libkwcpu.so';
 
 /** No contraction into fma, so that results do not depend on the host's processor. */
@@ -61,7 +62,7 @@ const textsUnder = (folder: string) =>
 
 const libraryKey = lazy(() => {
   const shared = ['core.h', 'runtime_api.h'].map((name) => readText(join(HEADERS, 'kw_cpu', name)));
-  return keyOf([hostCompiler(), FLAGS, textsUnder(RUNTIME), shared]);
+  return keyOf([hostCompiler(), FLAGS, textsUnder(RUNTIME), shared, readText(WIRE)]);
 });
 
 /** Covers everything of ours that goes into a build: the library, the headers and the translator. */

@@ -12,11 +12,24 @@ import { findLibrary } from './toolkit.ts';
 const LIBRARY = 'libkwtracer.so';
 const FLAGS = ['-std=c++17', '-O2', '-shared', '-fPIC', '-fvisibility=hidden', '-pthread'];
 
-export function buildInjection(source: string): string {
+export function buildInjection(
+  source: string,
+  headers?: { folders: string[]; version: string },
+): string {
   const compiler = hostCompiler();
-  const key = sha256(JSON.stringify([compiler, FLAGS, hashSources(source, [])])).slice(0, 32);
+  const key = sha256(JSON.stringify([compiler, FLAGS, hashSources(source, []), headers])).slice(
+    0,
+    32,
+  );
   const folder = cachedFolder('tracers', key, LIBRARY, (work) => {
-    const args = [...FLAGS, source, '-o', join(work, LIBRARY), '-ldl'];
+    const args = [
+      ...FLAGS,
+      ...(headers?.folders ?? []).flatMap((folder) => ['-idirafter', folder]),
+      source,
+      '-o',
+      join(work, LIBRARY),
+      '-ldl',
+    ];
     const { status, stderr } = runProgram(compiler.path, args);
     if (status !== 0)
       fail(

@@ -77,7 +77,16 @@ function launchersOf(source: Source, kernels: SourceFunction[]): SourceFunction[
   return unique([...outer, ...found]).filter((own) => !aliases(own));
 }
 
-export async function init(input: Input<'init'>, context: Context) {
+export async function init({ file: given, ...flags }: Input<'init'>, context: Context) {
+  if (flags.from !== undefined)
+    return (await import('./lift.ts')).lift({ ...flags, from: flags.from, file: given }, context);
+  if (given === undefined || flags.launch !== undefined)
+    fail(
+      'usage',
+      'init needs a file, or a trace and a launch.',
+      'Run `kw init FILE.cu` or `kw init --from TRACE --launch N`.',
+    );
+  const input = { ...flags, file: given };
   if (input.file.endsWith('.py'))
     fail(
       'usage',

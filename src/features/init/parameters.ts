@@ -1,32 +1,14 @@
 /** Turns a function's parameters into arguments, and collects the tensors and shape keys that they imply. */
 import type { Dtype } from '../../core/dtypes.ts';
 import { type Declared, findStruct } from '../../formats/cuda/functions.ts';
+import { elementOf } from '../../formats/cuda/layout.ts';
 import { roleOf, type Usage } from './usage.ts';
 
-const ELEMENTS: [RegExp, Dtype][] = [
-  [/\bdouble[234]?\b/, 'f64'],
-  [/\b(__)?(nv_)?bfloat162?\b|\bbf16\b/i, 'bf16'],
-  [/\b(__)?half2?\b|\bf16\b/i, 'f16'],
-  [/e4m3/, 'e4m3'],
-  [/e5m2/, 'e5m2'],
-  [/\bfloat[234]?\b|\bf32\b/, 'f32'],
-  [/\b(uint64_t|size_t|u64|unsigned long)\b/, 'u64'],
-  [/\b(int64_t|ptrdiff_t|i64|long)\b/, 'i64'],
-  [/\b(uint16_t|u16|unsigned short)\b/, 'u16'],
-  [/\b(int16_t|short)\b/, 'i16'],
-  [/\bbool\b/, 'bool'],
-  [/\b(uint8_t|u8|unsigned char|uchar[234]?)\b/, 'u8'],
-  [/\b(int8_t|char[234]?)\b/, 'i8'],
-  [/\b(uint32_t|u32|unsigned|uint[234]?)\b/, 'u32'],
-  [/\b(int32_t|int[234]?)\b/, 'i32'],
-];
 const RESERVED =
   /^(in|var|let|new|function|arguments|eval|yield|await|with|package|interface|of|export|import|super|typeof|null|finally|Math|texture)$/;
 const [MAX_NESTING, MAX_ELEMENTS] = [8, 64];
 
 export const local = (name: string): string => (RESERVED.test(name) ? `${name}_` : name);
-export const elementOf = (type: string): Dtype | undefined =>
-  ELEMENTS.find(([pattern]) => pattern.test(type.replace(/<.*>/, '')))?.[1];
 
 export interface GuessedTensor {
   role: 'in' | 'out' | 'inout';

@@ -7,7 +7,7 @@ const DEFAULT_BLOCK = '256';
 const GUESS = ' // guess';
 const NOT_A_DIMENSION = /^ld|stride|pitch|offset|radius|^r$|^tex[WH]|^pad|tile|seed|^iter/i;
 
-const quoted = (text: string) => (/['\\]/.test(text) ? JSON.stringify(text) : `'${text}'`);
+export const quoted = (text: string) => (/['\\]/.test(text) ? JSON.stringify(text) : `'${text}'`);
 const pattern = (names: Iterable<string>) =>
   `{ ${[...names].map((name) => (local(name) === name ? name : `${name}: ${local(name)}`)).join(', ')} }`;
 

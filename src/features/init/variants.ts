@@ -8,6 +8,7 @@ import {
   type HostCode,
   type Naming,
 } from '../../formats/cuda/geometry.ts';
+import { elementOf } from '../../formats/cuda/layout.ts';
 import {
   childrenOf,
   enclosing,
@@ -19,7 +20,7 @@ import {
   within,
 } from '../../formats/cuda/syntax.ts';
 import { splitList } from '../../formats/cuda/tokens.ts';
-import { elementOf, type Hints, type Parameters } from './parameters.ts';
+import type { Hints, Parameters } from './parameters.ts';
 import { type Usage, usagesIn } from './usage.ts';
 
 export interface Source {

@@ -42,6 +42,12 @@ const COMMANDS = {
         type: 'flag',
         help: "On the cpu device, count each source line's memory transactions",
       },
+      trace: {
+        type: 'string',
+        writes: 'folder',
+        value: 'dir',
+        help: "Record each launch's arguments and buffers in this new folder, for `kw diff`",
+      },
       ...ON,
       ...OUTPUT,
     },

@@ -17,6 +17,7 @@ export async function runOnCpu(
   request: ProgramRequest,
   input: Input<'run'>,
   context: Context,
+  tracer: NodeJS.ProcessEnv = {},
 ): Promise<ProgramRun> {
   const { target } = tierNamed(input.tier ?? 'a100');
   const analyses = !input.unchecked || Boolean(input.profile);
@@ -33,6 +34,7 @@ export async function runOnCpu(
     ...limit,
   });
   const env = {
+    ...tracer,
     KW_CPU_REPORTS: file,
     KW_CPU_SETTINGS: `${settings.join(' ')} Kernelwright cpu device (${target.tier})`,
   };

@@ -70,6 +70,7 @@ export async function runOnGpu(
   input: Input<'run'>,
   { info, target }: { info: DeviceInfo; target: Target },
   context: Context,
+  tracer: NodeJS.ProcessEnv = {},
 ): Promise<ProgramRun> {
   if (input.profile)
     fail(
@@ -101,7 +102,7 @@ export async function runOnGpu(
   const finished = await runStreaming(
     program,
     args,
-    { ...card, KW_RUN_EVENTS: file, KW_RUN_TIMEOUT: String(seconds) },
+    { ...card, ...tracer, KW_RUN_EVENTS: file, KW_RUN_TIMEOUT: String(seconds) },
     context,
   );
   const events = (isFile(file) ? readFileSync(file, 'utf8') : '')

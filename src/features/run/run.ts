@@ -10,9 +10,14 @@ import { deviceLine } from '../../devices/text.ts';
 import { counted, lines } from '../../formats/text.ts';
 import type { Context, Outcome } from '../../runtime/command.ts';
 import { overridesOf } from '../../runtime/load.ts';
+import { checkTraceOptions } from '../../runtime/recording/recorder.ts';
 import { requireTier } from '../../runtime/runner.ts';
 import { requireFile } from '../../system/files.ts';
+import { shortPath } from '../../system/paths.ts';
 import { accessFindings, renderAccesses } from '../profile/accesses.ts';
+import { traceProgram } from '../trace/program/run.ts';
+import { Sources } from '../trace/program/sources.ts';
+import { cudaTracer } from '../trace/program/tracers.ts';
 import type { Input } from './command.ts';
 import { runOnCpu } from './on-cpu.ts';
 import { runOnGpu } from './on-gpu.ts';
@@ -33,6 +38,8 @@ export interface RunData {
   /** With `--profile`. */
   accesses?: AccessCount[];
   findings?: ReturnType<typeof accessFindings>;
+  /** With `--trace`: its folder, or null where nothing was launched. */
+  trace?: string | null;
 }
 
 const SHOWN_KERNELS = 5;
@@ -46,6 +53,7 @@ function render({
   launchCount,
   notCovered,
   accesses,
+  trace,
 }: RunData): string {
   const kernels = [...groupBy(launches, ({ kernel }) => kernel).keys()];
   const names = [
@@ -59,6 +67,7 @@ function render({
     `ran on ${deviceLine(device)}: ${signal ?? `exit status ${exitCode}`}, ${counted(faults.length, 'fault')}`,
     launchCount !== null && `${counted(launchCount, 'launch', 'launches')}${names && `: ${names}`}`,
     `not covered: ${notCovered.join('; ')}`,
+    trace && `next: kw diff ${trace} OTHER`,
   );
 }
 
@@ -102,9 +111,26 @@ export async function run(input: Input<'run'>, context: Context): Promise<Outcom
   if (fallback)
     context.warn(`Using the cpu device, whose times say nothing about a GPU: ${fallback}`);
   context.progress(`building ${basename(sources[0]!)}`);
-  const { status, accesses, ...ran } = await (capabilitiesOf(opened.info).seesAccesses
-    ? runOnCpu(request, input, context)
-    : runOnGpu(request, input, opened, context));
+  const onCpu = capabilitiesOf(opened.info).seesAccesses;
+  const start = (tracer?: NodeJS.ProcessEnv) =>
+    onCpu
+      ? runOnCpu(request, input, context, tracer)
+      : runOnGpu(request, input, opened, context, tracer);
+  const record = async (path: string) => {
+    checkTraceOptions({ path });
+    flags.push(onCpu ? '-DKW_TRACED' : '-g');
+    const tracer = onCpu ? {} : cudaTracer(false);
+    const subject = [...input.files, ...(input.args ?? [])].join(' ');
+    const { result, traces } = await traceProgram(
+      { subject, building: { includeDirs, defines } },
+      { path },
+      new Sources(sources, includeDirs),
+      (env) => start({ ...tracer, ...env }),
+    );
+    if (!traces.length) context.warn('The program launched no kernel, so there is no trace.');
+    return { ...result, trace: traces.length ? shortPath(path) : null };
+  };
+  const { status, accesses, ...ran } = await (input.trace ? record(resolve(input.trace)) : start());
   if (context.signal?.aborted) fail('cancelled', 'The command was cancelled.', 'Run it again.');
   const data = {
     device: opened.info,

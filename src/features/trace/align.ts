@@ -1,6 +1,8 @@
 /** Decides which launch of one run stands for which of the other. */
 import { diffArrays } from 'diff';
 import { groupBy, remember } from '../../core/collections.ts';
+import { bareName } from '../../formats/kernel-names.ts';
+import { isWritten } from '../../runtime/recording/basics.ts';
 import type { TraceBuffer, TraceLaunch } from '../../runtime/recording/model.ts';
 
 /** A launch, or a whole call of an operator made to look like one. `index` counts launches. */
@@ -8,6 +10,8 @@ export interface Step extends TraceLaunch {
   index: number;
   /** How many launches it stands for. */
   span: number;
+  /** Set in place of `call`, where it is compared with a program's launch. */
+  ofOperator?: boolean;
 }
 
 export interface Aligned {
@@ -83,6 +87,19 @@ const certain = ([first]: Unit) => first!.buffers.filter(({ kind }) => kind !== 
 const sizeOf = ({ bytes, before, after }: TraceBuffer) =>
   (before ?? after)?.logged?.values.length ?? bytes;
 
+/** An operator of ours pairs only with itself. */
+const within = (keyOf: (unit: Unit) => unknown) => (unit: Unit) =>
+  `${unit[0]!.call?.operator} ${keyOf(unit)}`;
+/** For a key that says nothing when it is empty. */
+const ifAny = (keyOf: (unit: Unit) => unknown[]) =>
+  within((unit) => String(keyOf(unit).sort()) || `none ${unit[0]!.kernel}`);
+const written = (unit: Unit) => certain(unit).filter(isWritten);
+/** Without what a port commonly changes in a name. */
+const stemOf = ([first]: Unit) =>
+  bareName(first!.kernel)
+    .toLowerCase()
+    .replace(/kernel|cuda|sycl|gpu|_/g, '');
+
 /** Surest first. Each pass works within the gaps that the one before has left. */
 const PASSES: [(unit: Unit) => string, typeof matchUnique][] = [
   // The same kernel on the same data: this places an insertion among repeats.
@@ -96,8 +113,15 @@ const PASSES: [(unit: Unit) => string, typeof matchUnique][] = [
     matchUnique,
   ],
   [nameOf, matchInOrder],
-  // A renamed kernel is known by its buffers. Another operator of ours is another path.
-  [(unit) => `${unit[0]!.call?.operator} ${certain(unit).map(sizeOf).sort()}`, matchInOrder],
+  [within(stemOf), matchInOrder],
+  // A renamed kernel, or a lambda, is known by what it wrote, then by what it read, then by sizes.
+  [ifAny((unit) => written(unit).map(({ after }) => after!.hash)), matchUnique],
+  [
+    ifAny((unit) => certain(unit).flatMap((one) => (isWritten(one) ? [] : one.before?.hash))),
+    matchUnique,
+  ],
+  [within((unit) => certain(unit).map(sizeOf).sort()), matchInOrder],
+  [ifAny((unit) => written(unit).map(sizeOf)), matchInOrder],
 ];
 
 function alignUnits(a: Unit[], b: Unit[], pass: number, emit: (a?: Unit, b?: Unit) => void): void {
@@ -152,7 +176,11 @@ function asOneStep(unit: Unit): Step {
 /** Calls that were planned differently, by variant, knobs or device, are compared whole. */
 export function align(a: Step[], b: Step[]): Aligned[] {
   const aligned: Aligned[] = [];
-  alignUnits(unitsOf(a), unitsOf(b), 0, (left = [], right = []) => {
+  // A program has no calls, so beside one an operator's launches stand alone.
+  const mixed = Boolean(a[0]?.call) !== Boolean(b[0]?.call);
+  const alone = (step: Step) =>
+    mixed && step.call ? { ...step, call: undefined, ofOperator: true } : step;
+  alignUnits(unitsOf(a.map(alone)), unitsOf(b.map(alone)), 0, (left = [], right = []) => {
     if (left[0]?.call && right[0]?.call && planOf(left) !== planOf(right)) {
       aligned.push({ a: asOneStep(left), b: asOneStep(right) });
       return;

@@ -11,12 +11,21 @@ const COMMANDS = {
   trace: {
     summary: "Record each launch's arguments and buffers, for `kw diff`",
     parameters: {
-      ...runningOrProgram('A CUDA program to record, with its arguments'),
+      ...runningOrProgram('A CUDA or SYCL program to record, with its arguments'),
       out: {
         writes: 'folder',
         type: 'string',
         value: 'dir',
         help: 'A new folder for the trace (default: one in the output folder)',
+      },
+      source: {
+        type: 'list',
+        value: 'file|dir',
+        help: "The program's source, for names and lines, where it has no debug information (repeatable)",
+      },
+      noTensors: {
+        type: 'flag',
+        help: "Do not watch PyTorch's operations for their tensors' types, modules and lines",
       },
       budget: {
         type: 'string',
@@ -43,6 +52,10 @@ const COMMANDS = {
         type: 'string',
         value: 'name',
         help: 'What buffers of unknown type hold (default: compare their bytes)',
+      },
+      doubts: {
+        type: 'flag',
+        help: 'List what could not be compared, which is otherwise only counted',
       },
       csv: {
         writes: 'csv',

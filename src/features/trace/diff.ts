@@ -38,11 +38,16 @@ export function diffOptions(
   return { exact, rtol, atol, epsilons, untyped: dtype as Dtype | undefined, limit };
 }
 
-export function diffOutcome(data: DiffData, name: string, fix: string): Outcome<DiffData> {
+export function diffOutcome(
+  data: DiffData,
+  name: string,
+  fix: string,
+  doubts?: boolean,
+): Outcome<DiffData> {
   const first = data.firstDivergence;
   return {
     data,
-    text: () => renderDiff(data),
+    text: () => renderDiff(data, doubts),
     verdict: first && { code: 'divergence', message: `The runs part at ${headline(first)}.`, fix },
     artifact: { name, folder: process.cwd() },
   };
@@ -51,7 +56,8 @@ export function diffOutcome(data: DiffData, name: string, fix: string): Outcome<
 const FIXES = {
   input:
     'Look at what filled that input: a copy, its initialisation, or a launch that was not recorded.',
-  kernel: 'Look at that kernel. If it is one of your operators, `kw replay` reruns it alone.',
+  kernel:
+    'Look at that kernel. `kw replay` reruns that of an operator, and `kw init --from` lifts that of a program out.',
   path: 'Look at the host code that decides on this launch.',
 };
 
@@ -70,6 +76,11 @@ export async function diff(input: Input<'diff'>, context: Context): Promise<Outc
     context.warn(`Inputs differ, and change no output, in ${data.counts.warning} of the launches.`);
   if (input.csv && input.csv !== '-') saveFile(input.csv, diffCsv(rows));
   for (const { path, draw } of graphs) saveFile(path, await draw(data.graph));
-  const outcome = diffOutcome(data, 'traces', FIXES[data.firstDivergence?.cause ?? 'input']);
+  const outcome = diffOutcome(
+    data,
+    'traces',
+    FIXES[data.firstDivergence?.cause ?? 'input'],
+    input.doubts,
+  );
   return input.csv === '-' ? { ...outcome, text: () => diffCsv(rows).trimEnd() } : outcome;
 }

@@ -1,6 +1,7 @@
 /** Sets two traces side by side. */
 import { z } from 'zod';
 import { fail } from '../../core/errors.ts';
+import { shortName } from '../../formats/kernel-names.ts';
 import { tally } from '../../runtime/recording/basics.ts';
 import type { Trace } from '../../runtime/recording/model.ts';
 import { align, type Step } from './align.ts';
@@ -20,6 +21,10 @@ const finding = z.object({
   launchB: z.number().nullable(),
   kernel: z.string(),
   location: z.string().nullable(),
+  /** B's own line, where it is another. */
+  locationB: z.string().nullable().optional(),
+  /** The PyTorch module that was running. */
+  module: z.string().nullable().optional(),
   cause: z.enum(['input', 'kernel', 'path']).nullable(),
   /** The input that was already wrong, or the output that the kernel got wrong. */
   argument: z.string().nullable(),
@@ -68,10 +73,16 @@ function notesOf({ a, b, cause, inputs }: Row, traces: [Trace, Trace]): string[]
   const changed = (what: string, of: (step: Step) => unknown) =>
     String(of(a)) !== String(of(b)) && `${what} is ${of(a)} in A and ${of(b)} in B`;
   return [
-    a.kernel !== b.kernel && `B ran ${b.kernel} in its place`,
+    a.kernel !== b.kernel && `B ran ${shortName(b.kernel)} in its place`,
     changed('the variant', ({ call }) => call?.variant),
-    a.kernel === b.kernel && changed('the grid', ({ grid }) => grid?.join('×')),
-    a.kernel === b.kernel && changed('the block', ({ block }) => block?.join('×')),
+    a.kernel === b.kernel &&
+      !!a.grid &&
+      !!b.grid &&
+      changed('the grid', ({ grid }) => grid?.join('×')),
+    a.kernel === b.kernel &&
+      !!a.block &&
+      !!b.block &&
+      changed('the block', ({ block }) => block?.join('×')),
     cause === 'kernel' &&
       inputs.some(({ state }) => state === 'close') &&
       'its inputs differ too, within the tolerance',
@@ -148,6 +159,8 @@ export function diffTraces(
     launchB: row.b?.index ?? null,
     kernel: stepOf(row).kernel,
     location: stepOf(row).location,
+    locationB: row.a && row.b?.location !== row.a.location ? (row.b?.location ?? null) : null,
+    module: stepOf(row).module ?? null,
     cause: row.cause ?? null,
     argument: row.culprit?.name ?? null,
     version: row.culprit?.label ?? null,

@@ -1,5 +1,6 @@
 /** The data-flow graph as text, DOT and SVG. Whatever is red is also said in words. */
 
+import { shortName } from '../../formats/kernel-names.ts';
 import { clip, lines, microseconds, printable, table } from '../../formats/text.ts';
 import type { Flow, FoldLayer, LaunchLayer } from './flow.ts';
 
@@ -14,7 +15,7 @@ function verdictOf({ status, cause, only }: LaunchLayer): string {
 }
 
 function foldText({ first, last, launches, kernels, repeats, statuses }: FoldLayer) {
-  const names = kernels.map((kernel) => clip(kernel, 32)).join(', ');
+  const names = kernels.map((kernel) => clip(shortName(kernel), 32)).join(', ');
   const words = {
     match: 'match',
     warning: 'differ harmlessly',
@@ -41,7 +42,7 @@ export function flowText(flow: Flow): string {
       if (layer.kind === 'fold') return Object.values(foldText(layer));
       const { launch, kernel, inputs, outputs, more } = layer;
       const flowing = `(${ports(inputs)}) -> ${ports(outputs)}${more ? `, and ${more} more arguments` : ''}`;
-      return [`${launch}:`, `${clip(kernel, NAME_LENGTH)} ${flowing}`, verdictOf(layer)];
+      return [`${launch}:`, `${clip(shortName(kernel), NAME_LENGTH)} ${flowing}`, verdictOf(layer)];
     }),
   );
 }
@@ -73,7 +74,7 @@ function kernelNode(layer: LaunchLayer): string {
     timeUs !== null && microseconds(timeUs),
   ];
   const text = label(
-    `${launch}: ${clip(kernel, NAME_LENGTH)}`,
+    `${launch}: ${clip(shortName(kernel), NAME_LENGTH)}`,
     where.filter(Boolean).join(' · '),
     location && (location.length > NAME_LENGTH ? `…${location.slice(-NAME_LENGTH)}` : location),
     more > 0 && `${more} more arguments`,

@@ -8,6 +8,7 @@ import { CONTENTS_FILE, LAUNCHES_FILE, tally } from '../../runtime/recording/bas
 import {
   headerSchema,
   launchSchema,
+  resultsSchema,
   type Trace,
   type TraceHeader,
   type TraceLaunch,
@@ -15,6 +16,7 @@ import {
 import { isFile, isFolder, requireFile } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { traceOfCodePin } from './codepin.ts';
+import { adoptResults } from './tensors.ts';
 
 const MAX_LINES_BYTES = 1e9;
 
@@ -52,7 +54,9 @@ async function openFolder(path: string): Promise<Trace> {
     } else if (record.launch) {
       launches.push(parseAs(launchSchema, record.launch, where));
       running = null;
-    } else if (record.starting) running = String(record.starting);
+    } else if (record.results)
+      adoptResults(launches, parseAs(resultsSchema, record.results, where));
+    else if (record.starting) running = String(record.starting);
     else if (record.unseen) tally(unseen, String(record.unseen));
     else if (record.end) whole = true;
   });

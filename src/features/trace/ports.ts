@@ -4,6 +4,7 @@ import { isWritten, tally } from '../../runtime/recording/basics.ts';
 import type { Trace, TraceBuffer } from '../../runtime/recording/model.ts';
 import type { Step } from './align.ts';
 import { bareDifference, type Comparison, compareContents } from './contents.ts';
+import { BufferPairer, isSameKernel, isSameScalar, pairScalars } from './pairing.ts';
 import type { Strictness } from './tolerances.ts';
 
 /** An argument as a launch finds or leaves it. */
@@ -29,24 +30,9 @@ const UNSEEN = {
   struct: 'structs of unknown layout whose bytes differ, perhaps only in padding',
   untyped: 'buffers of unknown type, compared as bytes with no tolerance (--dtype names one)',
   unstored: 'buffers that differ in their bits, by an amount that the traces do not hold',
+  lone: 'buffers that only one of two different kernels takes, and that it leaves unchanged',
   stale: 'pointers in structs that only one run has, which may be stale padding',
 };
-
-/** By name. Those left over pair in order, if they are `alike`. */
-function pairUp<T extends { name: string }>(
-  a: T[],
-  b: T[],
-  alike: (a: T, b: T) => boolean,
-): [T?, T?][] {
-  const rest = [...b];
-  const take = (index: number) => (index < 0 ? undefined : rest.splice(index, 1)[0]);
-  const named = a.map((left) => take(rest.findIndex(({ name }) => name === left.name)));
-  const pairs = a.map((left, i): [T?, T?] => [
-    left,
-    named[i] ?? take(rest.findIndex((right) => alike(left, right))),
-  ]);
-  return [...pairs, ...rest.map((right): [T?, T?] => [undefined, right])];
-}
 
 /** A buffer whose differences the launch mostly wrote over was uninitialised, and explains nothing. */
 export function wasOverwritten({ a, input, output }: BufferPair): boolean {
@@ -59,19 +45,24 @@ export class ArgumentComparer {
   readonly unseen = new Map<string, number>();
   /** Weights are compared once, however many launches read them. */
   readonly #readOnly = new Map<string, Comparison>();
+  readonly #pairer: BufferPairer;
 
   constructor(
     readonly traces: [Trace, Trace],
     readonly strictness: Strictness,
-  ) {}
+  ) {
+    this.#pairer = new BufferPairer(traces);
+  }
 
-  /** The scalars that differ. */
-  scalars(a: Step, b: Step): (Port & { opaque: boolean })[] {
-    return pairUp(a.scalars, b.scalars, () => false).flatMap(([left, right]) => {
+  /** The scalars that differ. A `doubtful` one counts only if nothing else explains a differing output. */
+  scalars(a: Step, b: Step): (Port & { doubtful: boolean })[] {
+    return pairScalars(a, b).flatMap(([left, right]) => {
       const { name, opaque = false } = (left ?? right)!;
       // Another kernel has parameters of its own.
-      const foreign = a.kernel !== b.kernel && (opaque || !left || !right);
-      if (left?.value === right?.value || foreign) return [];
+      const foreign = !isSameKernel(a, b) && (opaque || !left || !right);
+      if ((left && right && isSameScalar(left, right)) || foreign) return [];
+      // Paired by type alone, they may have nothing to do with each other.
+      const doubtful = opaque || (!!left && !!right && left.name !== right.name);
       if (opaque) tally(this.unseen, UNSEEN.struct);
       const worst = { at: '', a: left?.value ?? 'absent', b: right?.value ?? 'absent' };
       const difference = bareDifference(
@@ -79,19 +70,17 @@ export class ArgumentComparer {
           ? { note: "the struct's bytes differ, which may be only its padding" }
           : { count: 1, of: 1, worst },
       );
-      return { name, label: name, state: 'differs', difference, opaque };
+      return { name, label: name, state: 'differs', difference, doubtful };
     });
   }
 
   buffers(a: Step, b: Step): BufferPair[] {
-    // An edit may rename a parameter. CodePin's logs share their names, unless the kernel was renamed too.
-    const alike = (left: TraceBuffer, right: TraceBuffer) =>
-      left.bytes === right.bytes &&
-      (left.address === null) === (right.address === null) &&
-      (a.kernel !== b.kernel || this.traces[0].source !== 'codepin');
-    return pairUp(a.buffers, b.buffers, alike).flatMap(([left, right]) =>
-      left && right ? this.#both(left, right) : this.#one(left, right),
-    );
+    const isPort = !isSameKernel(a, b) && this.traces.some(({ source }) => source === 'program');
+    return this.#pairer
+      .pair(a, b)
+      .flatMap(([left, right]) =>
+        left && right ? this.#both(left, right) : this.#one(left, right, isPort),
+      );
   }
 
   #both(a: TraceBuffer, b: TraceBuffer): BufferPair {
@@ -105,7 +94,7 @@ export class ArgumentComparer {
       a.before?.hash !== b.before?.hash &&
       `${a.before?.hash} ${b.before?.hash} ${a.dtype}`;
     const input =
-      a.read === false || !a.before
+      (a.read === false && !b.read) || (b.read === false && !a.read) || !a.before
         ? undefined
         : (key && this.#readOnly.get(key)) || compareContents(...held, 'before', this.strictness);
     if (key && input) this.#readOnly.set(key, { state: input.state, difference: input.difference });
@@ -120,10 +109,10 @@ export class ArgumentComparer {
   }
 
   /** What one run did not record cannot be said to match, so it counts against the launch. */
-  #one(a: TraceBuffer | undefined, b: TraceBuffer | undefined): BufferPair[] {
+  #one(a: TraceBuffer | undefined, b: TraceBuffer | undefined, isPort: boolean): BufferPair[] {
     const own = (a ?? b)!;
-    if (own.kind === 'guessed' && !isWritten(own)) {
-      tally(this.unseen, UNSEEN.stale);
+    if ((own.kind === 'guessed' || isPort) && !isWritten(own)) {
+      tally(this.unseen, own.kind === 'guessed' ? UNSEEN.stale : UNSEEN.lone);
       return [];
     }
     const output: Comparison = {

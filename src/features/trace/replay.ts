@@ -29,7 +29,7 @@ function callOf({ launches, path }: Trace, index: number): TraceCall {
     fail(
       'usage',
       `Launch ${index} of ${shortPath(path)} is another program's, and only Kernelwright's own can be replayed.`,
-      'Declare the kernel with `kw init`, and trace that.',
+      `Lift it into a declaration with \`kw init --from ${shortPath(path)} --launch ${index}\`.`,
     )
   );
 }

@@ -34,7 +34,7 @@ interface Suspect {
   blame?: number;
 }
 
-const RANK = { read: 0, scalar: 1, maybeRead: 2, opaque: 3 };
+const RANK = { read: 0, scalar: 1, maybeRead: 2, doubtful: 3 };
 /** Finding a pattern takes a pass over the buffer, so only the first roots get one. */
 const DESCRIBED_ROOTS = 20;
 
@@ -79,11 +79,11 @@ export class Judge {
 
   #judgePair(row: Row, a: Step, b: Step): void {
     const scalars = this.comparer.scalars(a, b);
-    row.inputs.push(...scalars.filter(({ opaque }) => !opaque));
+    row.inputs.push(...scalars.filter(({ doubtful }) => !doubtful));
     const suspects: Suspect[] = [
       ...scalars.map((port) => ({
         port,
-        rank: port.opaque ? RANK.opaque : RANK.scalar,
+        rank: port.doubtful ? RANK.doubtful : RANK.scalar,
         versions: [],
       })),
       ...this.comparer.buffers(a, b).flatMap((pair) => this.#addBuffer(row, pair) ?? []),

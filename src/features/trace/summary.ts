@@ -3,7 +3,7 @@ import { maxBy } from '../../core/collections.ts';
 import { headerSchema, type Trace } from '../../runtime/recording/model.ts';
 import { shortPath } from '../../system/paths.ts';
 
-export const summarySchema = headerSchema.extend({
+export const summarySchema = headerSchema.omit({ building: true }).extend({
   trace: z.string(),
   launches: z.number(),
   device: z.string().nullable(),

@@ -1,5 +1,6 @@
 import { stringify } from 'csv-stringify/sync';
-import { formatBytes } from '../../core/numbers.ts';
+import { formatBytes, sum } from '../../core/numbers.ts';
+import { shortName } from '../../formats/kernel-names.ts';
 import { clip, counted, figure, indent, lines, microseconds } from '../../formats/text.ts';
 import type { Difference } from './contents.ts';
 import type { DiffData, Finding } from './divergence.ts';
@@ -7,8 +8,6 @@ import { stepOf } from './flow.ts';
 import { flowText } from './flow-drawing.ts';
 import type { Row } from './rows.ts';
 import type { TraceSummary } from './summary.ts';
-
-const NAME_LENGTH = 100;
 
 export function differenceText({
   count,
@@ -44,18 +43,27 @@ export function summaryText({
   return [
     `${trace}: ${counted(launches, 'launch', 'launches')}${device ? ` on ${device}` : ''}`,
     slowest &&
-      `slowest ${clip(slowest.kernel, 60)} (launch ${slowest.launch}, ${microseconds(slowest.timeUs)}${timing})`,
+      `slowest ${shortName(slowest.kernel)} (launch ${slowest.launch}, ${microseconds(slowest.timeUs)}${timing})`,
     peakBytes && `peak memory ${formatBytes(peakBytes)}`,
-    cut && `cut off${cut.kernel ? ` in ${clip(cut.kernel, 60)}` : ''}`,
+    cut && `cut off${cut.kernel ? ` in ${shortName(cut.kernel)}` : ''}`,
   ]
     .filter(Boolean)
     .join('; ');
 }
 
-export function headline({ launch, launchA, launchB, kernel, location }: Finding): string {
+export function headline({
+  launch,
+  launchA,
+  launchB,
+  kernel,
+  location,
+  locationB,
+  module,
+}: Finding): string {
   const other =
     launchA === null ? ' of B' : launchB !== null && launchB !== launch ? ` (${launchB} in B)` : '';
-  return `launch ${launch}${other}, ${clip(kernel, NAME_LENGTH)}${location ? ` (${location})` : ''}`;
+  const places = [location, locationB && `${locationB} in B`].filter(Boolean).join('; ');
+  return `launch ${launch}${other}, ${shortName(kernel)}${module ? ` in ${module}` : ''}${places && ` (${places})`}`;
 }
 
 export function findingLines({
@@ -87,7 +95,7 @@ export function verdictText({ firstDivergence, unseen, counts }: DiffData): stri
   return `no divergence in ${compared}${unseen.length ? ', as far as they could be seen' : ''}`;
 }
 
-export function renderDiff(data: DiffData): string {
+export function renderDiff(data: DiffData, listsDoubts = false): string {
   const { a, b, firstDivergence, roots, harmless, counts, lineage, unseen, graph } = data;
   const section = (title: string, body: string[], leftOut = 0) =>
     body.length > 0 &&
@@ -116,10 +124,13 @@ export function renderDiff(data: DiffData): string {
       harmless.map(brief),
       counts.warning - harmless.length,
     ),
-    section(
-      'not seen, so not counted as equal',
-      unseen.map(({ what, count }) => `${what} (${count})`),
-    ),
+    listsDoubts || unseen.length === 1
+      ? section(
+          'not seen, so not counted as equal',
+          unseen.map(({ what, count }) => `${what} (${count})`),
+        )
+      : unseen.length > 0 &&
+          `\nnot seen, so not counted as equal: ${sum(unseen.map(({ count }) => count))} doubts of ${unseen.length} kinds (--doubts lists them)`,
     section('data flow', graph.length ? [flowText(graph)] : []),
   );
 }

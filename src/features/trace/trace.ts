@@ -9,11 +9,13 @@ import { openOperator, requireRunnable } from '../../runtime/runner.ts';
 import { jobsBeside, runOf } from '../../runtime/worker/protocol.ts';
 import { outputFolder, prepareOutput, stampedName } from '../../system/artifacts.ts';
 import { shortPath } from '../../system/paths.ts';
-import { requireProgram } from '../../system/programs.ts';
+import { requireProgram, runProgramAsync } from '../../system/programs.ts';
 import { faultsOf } from '../check/faults.ts';
 import type { Input } from './command.ts';
 import { openTrace } from './open.ts';
 import { traceProgram } from './program/run.ts';
+import { Sources } from './program/sources.ts';
+import { tracerFor } from './program/tracers.ts';
 import { summaryOf } from './summary.ts';
 import { summaryText } from './text.ts';
 
@@ -54,16 +56,30 @@ async function recordOperator(
 }
 
 async function recordProgram(
-  program: string[],
+  { program = [], source = [], noTensors }: Input<'trace'>,
   options: TraceOptions,
   context: Context,
 ): Promise<null> {
-  requireProgram(program[0]!);
-  const { status, signal, traces } = await traceProgram(program, options, context);
+  const sources = new Sources(source);
+  const tracer = tracerFor(requireProgram(program[0]!), !noTensors);
+  const { result, traces } = await traceProgram(
+    { subject: program.join(' ') },
+    options,
+    sources,
+    (env) =>
+      runProgramAsync(program[0]!, program.slice(1), {
+        env: { ...process.env, ...tracer, ...env },
+        signal: context.signal,
+        stdio: ['inherit', 'pipe', 2],
+        echo: context.print,
+      }),
+  );
+  const { status, signal } = result;
   const ending = `ended with ${signal ?? `status ${status}`}`;
   if (!traces.length) {
-    const fix =
-      'Check that it runs on a GPU by itself, and that CUDA_INJECTION64_PATH reaches the process that does.';
+    const fix = tracer.XPTI_SUBSCRIBERS
+      ? 'Check that it runs by itself, and that `sycl-ls` lists a device. For a CUDA file with no GPU, use `kw run FILE.cu --trace DIR`.'
+      : 'Check that it runs on a GPU by itself, and that CUDA_INJECTION64_PATH reaches the process that does.';
     fail('not-found', `The program launched no kernel, and ${ending}.`, fix);
   }
   if (status !== 0) context.warn(`The program ${ending}. The trace holds its whole launches.`);
@@ -94,10 +110,13 @@ export async function trace(input: Input<'trace'>, context: Context) {
   checkTraceOptions(options);
   const verdict = await (operator
     ? recordOperator({ ...input, operator }, options, context)
-    : recordProgram(program!, options, context));
+    : recordProgram(input, options, context));
   using recorded = await openTrace(path);
   const unseen = [...recorded.unseen].map(([what, count]) => ({ what, count }));
-  for (const { what, count } of unseen) context.warn(`Not recorded in full: ${what} (${count}).`);
+  if (unseen.length)
+    context.warn(
+      `Not recorded in full: ${unseen.map(({ what, count }) => `${what} (${count})`).join('; ')}.`,
+    );
   const data = { ...summaryOf(recorded), unseen };
   const text = () => lines(summaryText(data), `next: kw diff ${data.trace} OTHER`);
   return { data, text, verdict, artifact: { name, folder: process.cwd() } };

@@ -1,6 +1,7 @@
 /** Follows each buffer of one run through its versions: d_a:V0, d_a:V1, ... */
 import { isWritten } from '../../runtime/recording/basics.ts';
 import type { TraceBuffer } from '../../runtime/recording/model.ts';
+import { isPlace } from './pairing.ts';
 
 export interface Version {
   label: string;
@@ -20,9 +21,9 @@ export class Versions {
   readonly #byAddress = new Map<string, History>();
   readonly #names = new Map<string, number>();
 
-  /** A foreign program's arguments have no names, so its buffers are numbered. */
+  /** Buffers that have no names are numbered. */
   #newName(argument: string): string {
-    const name = /^arg\d+(\+\d+)?$/.test(argument) ? 'buffer' : argument;
+    const name = isPlace(argument) ? 'buffer' : argument;
     const uses = (this.#names.get(name) ?? 0) + 1;
     this.#names.set(name, uses);
     return name === 'buffer' ? `${name}${uses}` : uses > 1 ? `${name}#${uses}` : name;
@@ -35,7 +36,8 @@ export class Versions {
 
   /** The versions that a launch finds and leaves. A change between launches, by a copy, is one too. */
   visit(buffer: TraceBuffer): { found: Version; left: Version } {
-    const { name, address, bytes, before, after } = buffer;
+    const { address, bytes, before, after } = buffer;
+    const name = buffer.variable ?? buffer.name;
     if (address === null) return { found: { label: name }, left: { label: name } };
     let history = this.#byAddress.get(address);
     // Memory of another size, or whose old contents are to be overwritten under another name, is a new buffer.

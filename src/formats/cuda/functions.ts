@@ -129,3 +129,14 @@ export function splitDemangled(demangled: string): { kernel: string; parameters:
 }
 
 export const isTypeParameter = ({ type }: Declared): boolean => /^(typename|class)$/.test(type);
+
+/** Whether every use of a pointer in this code is `name[...] =`, so that what it held cannot matter. */
+export function isOnlyStoredTo(name: string, code: string): boolean {
+  const tokens = new Tokens(code);
+  const uses = [...tokens.list.keys()].filter((i) => tokens.at(i) === name);
+  const stores = (i: number) => {
+    const after = tokens.after(i + 1);
+    return tokens.at(i + 1) === '[' && tokens.at(after) === '=' && tokens.at(after + 1) !== '=';
+  };
+  return uses.length > 0 && uses.every(stores);
+}

@@ -24,7 +24,10 @@ const content = z.object({
 });
 
 const buffer = z.object({
+  /** The kernel's parameter. Where that is not known, its place: `arg2`, or `arg2+16` within a struct. */
   name: z.string(),
+  /** What the host calls it. */
+  variable: z.string().optional(),
   /** The same for as long as it is the same memory. It is never compared between runs. */
   address: z.string().nullable(),
   dtype: z.enum(DTYPE_NAMES).nullable(),
@@ -41,7 +44,13 @@ const buffer = z.object({
 });
 
 /** An `opaque` value is a struct's bytes in hexadecimal, padding included. */
-const scalar = z.object({ name: z.string(), value: z.string(), opaque: z.boolean().optional() });
+const scalar = z.object({
+  name: z.string(),
+  value: z.string(),
+  opaque: z.boolean().optional(),
+  /** Of a program's scalar. One without it is in hexadecimal. */
+  dtype: z.enum(DTYPE_NAMES).optional(),
+});
 
 /** The call of one of our operators that a launch is step `step` of. */
 const call = z.object({
@@ -69,15 +78,42 @@ export const launchSchema = z.object({
   scalars: z.array(scalar),
   buffers: z.array(buffer),
   call: call.optional(),
+  /** The path of the PyTorch module that was running. */
+  module: z.string().optional(),
+  /** The file that defines the kernel. */
+  source: z.string().optional(),
+  /** What `kw init --from` rebuilds the arguments from: each parameter's bytes, and the pointers in them. */
+  raw: z
+    .object({
+      parameters: z.array(z.string()),
+      /** The parameter, the byte in it, the buffer, and the offset in that. */
+      pointers: z.array(z.tuple([count, count, count, count])),
+    })
+    .optional(),
 });
+
+/** A PyTorch tensor. Its `shape` is given where it fills its allocation in order. */
+export const tensorSchema = buffer.pick({
+  variable: true,
+  address: true,
+  dtype: true,
+  shape: true,
+});
+
+/** The tensors that an operation made, which its last `launches` launches could not yet name. */
+export const resultsSchema = z.object({ launches: count, tensors: z.array(tensorSchema) });
 
 export const headerSchema = z.object({
   source: z.enum(['operator', 'library', 'program', 'codepin']),
   subject: z.string(),
+  /** How `kw run` built the program. */
+  building: z.object({ includeDirs: z.array(z.string()), defines: pairs }).optional(),
 });
 
 export type Statistics = z.infer<typeof statistics>;
 export type Content = z.infer<typeof content> & { logged?: LoggedValues };
+export type TraceTensor = z.infer<typeof tensorSchema>;
+export type TraceResults = z.infer<typeof resultsSchema>;
 export type TraceScalar = z.infer<typeof scalar>;
 export type TraceCall = z.infer<typeof call>;
 export type TraceHeader = z.infer<typeof headerSchema>;

@@ -7,7 +7,7 @@ import { fail, messageOf } from '../../core/errors.ts';
 import { isFile, listFolder, toJson } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { CONTENTS_FILE, LAUNCHES_FILE, TRACE_SCHEMA } from './basics.ts';
-import type { Content, TraceHeader, TraceLaunch } from './model.ts';
+import type { Content, TraceHeader, TraceLaunch, TraceResults } from './model.ts';
 import { Summariser } from './statistics.ts';
 
 export interface TraceOptions {
@@ -117,6 +117,10 @@ export class Recorder {
 
   launch(launch: TraceLaunch): void {
     this.#line({ launch });
+  }
+
+  results(results: TraceResults): void {
+    this.#line({ results });
   }
 
   /** A trace that is not `whole` opens as cut off. One that failed before any launch leaves its folder free. */

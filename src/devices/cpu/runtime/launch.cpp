@@ -26,6 +26,8 @@ struct Configuration {
   // From a plan, which asks the driver for as much shared memory as it needs.
   bool planned;
   void* pc;
+  const char* file;
+  unsigned line;
 };
 
 // A stack, because a kernel's arguments may launch kernels of their own.
@@ -142,7 +144,7 @@ void run(Grid& grid) {
   }
   if (launches.observer) launches.observer(0, grid.kernel.c_str(), geometry);
   grid.start_time = begin_launch_time();
-  run_grid(grid);
+  run_traced(grid);
   if (grid.error)
     sticky_error = grid.error.load();
   else if (launches.observer)
@@ -183,8 +185,10 @@ int blocks_per_sm(size_t threads, size_t shared_bytes) {
                         i64(settings.shared_per_sm / (shared_bytes + RESERVED_SHARED))});
 }
 
-void configure(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
-  configurations.push_back({grid, block, shared_bytes, stream, false, false, KW_CALLER});
+void configure(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream, const char* file,
+               unsigned line) {
+  configurations.push_back(
+      {grid, block, shared_bytes, stream, false, false, KW_CALLER, file, line});
 }
 
 void register_caller(const void* kernel, void (*call)(const void*, void**)) {
@@ -199,6 +203,8 @@ void launch(const char* signature, unsigned most_threads, const Closure& body) {
   if (configurations.empty()) fault((name + " is a kernel, and was called without <<<>>>").c_str());
   const Configuration asked = configurations.back();
   configurations.pop_back();
+  Call call = take_call();
+  call.file = asked.file, call.line = asked.line, call.stream = asked.stream;
 
   size_t shared_limit = asked.planned ? settings.shared_per_block : DEFAULT_SHARED_LIMIT;
   if (!asked.planned && !worker && !launches.shared_limits.empty()) {
@@ -221,6 +227,7 @@ void launch(const char* signature, unsigned most_threads, const Closure& body) {
     delete done;
   });
   grid->kernel = name;
+  grid->call = std::move(call);
   grid->size = asked.grid;
   grid->block = asked.block;
   grid->shared_bytes = asked.shared_bytes;

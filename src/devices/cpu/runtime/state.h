@@ -162,8 +162,18 @@ struct Worker {
 // Null except while this host thread runs a block.
 extern KW_PER_THREAD Worker* worker;
 
+// How the host launched a grid. Only a traced build has the parameters.
+struct Call {
+  vector<string> parameters;
+  string types;
+  const char* file;
+  unsigned line;
+  cudaStream_t stream;
+};
+
 struct Grid {
   string kernel;
+  Call call;
   dim3 size, block;
   size_t shared_bytes;
   Closure body;
@@ -182,6 +192,9 @@ void run_block(Worker& self, u32 block);
 void run_grid(Grid& grid);
 void give_way();
 void wait_for_grid();
+// tracing.cpp
+Call take_call();
+void run_traced(Grid& grid);
 // memory.cpp
 extern uintptr_t device_base, device_span;
 void* reserve(size_t bytes);

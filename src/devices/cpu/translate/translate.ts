@@ -111,12 +111,14 @@ class Translator {
   /** As with nvcc, the function that the host calls is a stub. Its body becomes what each thread runs. */
   #kernel(own: Declaration): void {
     const { tokens, edits } = this;
-    const named = parametersOf(tokens, own).flatMap((span) => {
+    const all = parametersOf(tokens, own).map((span) => {
       const at = declaredName(tokens, span);
       return at === undefined
-        ? []
+        ? undefined
         : { name: tokens.at(at), pack: tokens.at(at - 1) === '...' ? '...' : '' };
     });
+    const named = all.filter((one) => !!one);
+    const shown = all.map((one) => (one ? one.name + one.pack : 'kw_cpu::Unnamed()'));
     const attribute = (name: string) => {
       const at = tokens.find([own.head, own.body!], name);
       return at < own.body! ? tokens.text(tokens.inside(at + 1)) : null;
@@ -128,7 +130,7 @@ class Translator {
     edits.replace(tokens.find([own.head, own.body!], '__global__'), '__attribute__((noinline))');
     edits.before(
       own.body!,
-      `{ kw_cpu::launch_body(__PRETTY_FUNCTION__, kw_cpu::most_threads(${attribute('__launch_bounds__') ?? 0}), ` +
+      `{ kw_cpu::show_arguments(${shown.join(', ')}); kw_cpu::launch_body(__PRETTY_FUNCTION__, kw_cpu::most_threads(${attribute('__launch_bounds__') ?? 0}), ` +
         `[=] { ${refusal}[](${parameters.join(', ')}) ${this.#unoptimised} `,
     );
     edits.after(

@@ -18,7 +18,7 @@ enum CallbackId : uint32_t {
   LAUNCH_EX = 652,
   LAUNCH_EX_PER_THREAD = 653,
 };
-constexpr int DRIVER_DOMAIN = 1, AT_ENTRY = 0, RELAXED_CAPTURE = 2;
+constexpr int DRIVER_DOMAIN = 1, ON_ENTRY = 0, RELAXED_CAPTURE = 2;
 constexpr uintptr_t PER_THREAD_STREAM = 2, EXTRA_BUFFER = 1, EXTRA_SIZE = 2;
 
 struct CallbackData {

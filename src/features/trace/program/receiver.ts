@@ -1,13 +1,30 @@
-/** The other end of tracer.cpp, which describes the messages. */
+/** The other end of devices/tracing/wire.h, which describes the messages. */
 import type { Socket } from 'node:net';
 import { fail } from '../../../core/errors.ts';
+import { isLibraryKernel } from '../../../formats/kernel-names.ts';
 import { chunksOf } from '../../../runtime/recording/basics.ts';
-import type { Content, TraceLaunch } from '../../../runtime/recording/model.ts';
+import type {
+  Content,
+  TraceLaunch,
+  TraceResults,
+  TraceTensor,
+} from '../../../runtime/recording/model.ts';
 import type { Recorder } from '../../../runtime/recording/recorder.ts';
-import { describeArguments, type RawArguments, signatureOf } from './arguments.ts';
+import { shortPath } from '../../../system/paths.ts';
+import { adoptTensor } from '../tensors.ts';
+import { describeArguments, type RawArguments } from './arguments.ts';
+import type { Announcement, Origin, Sources } from './sources.ts';
 
 type Entry = RawArguments &
   Pick<TraceLaunch, 'device' | 'grid' | 'block' | 'sharedBytes' | 'usedBytes'> & { stream: number };
+
+/** A launch's first message, or one that stands alone. */
+interface Message extends Partial<Announcement> {
+  /** From kw_pytorch.py. */
+  python?: { file?: string; line?: number; module?: string; tensors: TraceTensor[] };
+  results?: TraceResults;
+  cuptiStatus?: number;
+}
 
 /** Thrown where the program ends in the middle of a message. */
 class Ended extends Error {}
@@ -51,11 +68,15 @@ class Inbox {
 async function receiveLaunch(
   inbox: Inbox,
   recorder: Recorder,
-  demangled: string,
+  { kernel, python, sycl }: Message,
+  origin: Origin,
   streams: number[],
 ): Promise<boolean> {
   const entry = await inbox.message<Entry>();
-  const { scalars, buffers, unseen } = describeArguments(demangled, entry);
+  const { scalars, buffers, unseen } = describeArguments(kernel!, entry, origin);
+  for (const buffer of buffers) adoptTensor(buffer, python?.tensors ?? []);
+  // SYCL has no default queue.
+  if (sycl && streams[0] === 0) streams[0] = entry.stream;
   const snapshot = async () => {
     const contents: (Content | null)[] = [];
     for (const { bytes, dtype } of buffers) {
@@ -73,11 +94,19 @@ async function receiveLaunch(
   const after = await snapshot();
   if (exit.refusal) scalars.push({ name: 'launch error', value: String(exit.refusal) });
   if (!streams.includes(entry.stream)) streams.push(entry.stream);
+  if (sycl && !origin.location)
+    unseen.push('launches with no source line (build with -g, or give --source)');
   for (const what of new Set(unseen)) recorder.unseen(what);
   const { device, grid, block, sharedBytes, usedBytes } = entry;
   recorder.launch({
-    kernel: signatureOf(demangled).kernel,
-    location: null,
+    kernel: origin.kernel,
+    location: python?.file ? `${shortPath(python.file)}:${python.line}` : origin.location,
+    module: python?.module,
+    source: origin.source,
+    ...(!sycl &&
+      !isLibraryKernel(origin.kernel) && {
+        raw: { parameters: entry.parameters, pointers: entry.pointers },
+      }),
     device,
     stream: String(streams.indexOf(entry.stream)),
     grid,
@@ -92,28 +121,32 @@ async function receiveLaunch(
 }
 
 /** Records one process until it ends, or one of its kernels crashes. */
-export async function receive(socket: Socket, recorder: Recorder): Promise<void> {
+export async function receive(socket: Socket, recorder: Recorder, sources: Sources): Promise<void> {
   const inbox = new Inbox(socket);
   // Streams are numbered as they appear, the default one first: their handles are addresses.
   const streams = [0];
+  // Whether each launch was recorded.
+  const recorded: boolean[] = [];
   try {
     for (;;) {
-      const { kernel, cuptiStatus } = await inbox.message<{
-        kernel?: string;
-        cuptiStatus?: number;
-      }>();
+      const message = await inbox.message<Message>();
+      const { kernel, cuptiStatus, results } = message;
       if (cuptiStatus) {
         const fix =
           'Stop any other profiler, and use a CUPTI no newer than the driver (KW_CUDA_HOME).';
         fail('no-tool', `CUPTI did not start in the program (status ${cuptiStatus}).`, fix);
       }
-      if (kernel === undefined) {
-        recorder.unseen('graph launches');
-        continue;
+      if (results) {
+        const launches = recorded.splice(0).slice(-results.launches).filter(Boolean).length;
+        if (launches) recorder.results({ ...results, launches });
+      } else if (kernel === undefined) recorder.unseen('graph launches');
+      else {
+        const origin = await sources.originOf({ ...message, kernel });
+        const wanted = recorder.begin(origin.kernel);
+        recorded.push(wanted);
+        socket.write(Uint8Array.of(Number(wanted)));
+        if (wanted && !(await receiveLaunch(inbox, recorder, message, origin, streams))) return;
       }
-      const wanted = recorder.begin(signatureOf(kernel).kernel);
-      socket.write(Uint8Array.of(Number(wanted)));
-      if (wanted && !(await receiveLaunch(inbox, recorder, kernel, streams))) return;
     }
   } catch (error) {
     if (!(error instanceof Ended)) throw error;

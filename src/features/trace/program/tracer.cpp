@@ -1,34 +1,17 @@
 // Loaded by the driver into an unmodified program (CUDA_INJECTION64_PATH). Around each launch it
-// sends the arguments, and the allocations they point into, to the socket KW_TRACE_SOCKET.
-// receiver.ts has the other end, which filters, hashes and stores. A launch is:
-//   -> {"kernel"}            <- one byte: whether to record it
-//   -> {geometry, parameters, pointers}, then each allocation's bytes and a byte for "readable"
-//   -> {"refusal", "status", "timeNs"}, then, if the status is 0, each allocation again
-#include <cxxabi.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
+// sends the arguments, and the allocations they point into, as wire.h describes.
 #include <mutex>
-#include <string>
-#include <vector>
 
+#include "../../../devices/tracing/wire.h"
 #include "cuda_abi.h"
 
+#define KW_EXPORT extern "C" __attribute__((visibility("default")))
+
 namespace {
-using std::string, std::to_string, std::vector;
+using namespace kw_wire;
 
-constexpr size_t CHUNK_BYTES = 4 << 20;
-
-struct Allocation {
-  uint64_t base;
-  size_t bytes;
-};
+// Set by kw_pytorch.py. It gives the JSON of what Python is doing on this thread.
+const char* (*ask_python)();
 
 // Held from a recorded launch's entry to its exit, so that threads take turns.
 std::mutex turn;
@@ -46,61 +29,8 @@ int cu(const char* name, Arguments... arguments) {
   return call(driver, name, arguments...);
 }
 
-int connection() {
-  static const int descriptor = [] {
-    sockaddr_un address{};
-    address.sun_family = AF_UNIX;
-    const char* path = getenv("KW_TRACE_SOCKET");
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path ? path : "");
-    const int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return connect(opened, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ? opened
-                                                                                       : -1;
-  }();
-  return descriptor;
-}
-
-// If the receiver has gone, the program runs on unrecorded.
-void send_bytes(const char* data, size_t bytes) {
-  while (bytes) {
-    const ssize_t sent = send(connection(), data, bytes, MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return;
-    if (sent > 0) data += sent, bytes -= sent;
-  }
-}
-
-void send_fields(const string& fields) {
-  const string line = "{" + fields + "}\n";
-  send_bytes(line.data(), line.size());
-}
-
-string quoted(const string& text) {
-  string result = "\"";
-  for (const unsigned char c : text)
-    result += c == '"' || c == '\\' ? string{'\\', char(c)} : string(1, c < ' ' ? ' ' : c);
-  return result + '"';
-}
-
-string triple(const unsigned (&dims)[3]) {
-  return "[" + to_string(dims[0]) + "," + to_string(dims[1]) + "," + to_string(dims[2]) + "]";
-}
-
-void append(string& list, const string& item) { list += (list.empty() ? "" : ",") + item; }
-
 string name_of(const char* symbol) {
-  char* plain = symbol && strncmp(symbol, "_Z", 2) == 0
-                    ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
-                    : nullptr;
-  const string name = plain ? plain : symbol ? symbol : "unnamed";
-  free(plain);
-  return name;
-}
-
-bool is_wanted(const string& kernel) {
-  send_fields("\"kernel\":" + quoted(kernel));
-  char answer = 0;
-  while (recv(connection(), &answer, 1, 0) < 0 && errno == EINTR) {
-  }
-  return answer;
+  return !symbol ? "unnamed" : strncmp(symbol, "_Z", 2) == 0 ? demangled(symbol) : symbol;
 }
 
 // Each parameter's bytes. The runtime passes a CUkernel, and other callers a CUfunction.
@@ -125,46 +55,12 @@ vector<string> parameters_of(const PlainLaunch& launch) {
   return parameters;
 }
 
-string hexadecimal(const string& bytes) {
-  string text;
-  for (const unsigned char byte : bytes)
-    text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
-  return text;
+bool find_allocation(uint64_t word, Allocation& found) {
+  return !(word >> 57) && cu("cuMemGetAddressRange_v2", &found.base, &found.bytes, word) == 0;
 }
 
-// Tries each aligned word as a pointer. Gives [parameter, byte in it, allocation, offset] for each.
-string find_pointers(const vector<string>& parameters, vector<Allocation>& allocations) {
-  string pointers;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    for (size_t at = 0; at + 8 <= parameters[i].size(); at += 8) {
-      uint64_t word;
-      memcpy(&word, parameters[i].data() + at, 8);
-      Allocation found{};
-      if (word < 4096 || word >> 57 ||
-          cu("cuMemGetAddressRange_v2", &found.base, &found.bytes, word) != 0)
-        continue;
-      const size_t index = std::find_if(allocations.begin(), allocations.end(),
-                                        [&](auto& known) { return known.base == found.base; }) -
-                           allocations.begin();
-      if (index == allocations.size()) allocations.push_back(found);
-      append(pointers, "[" + to_string(i) + "," + to_string(at) + "," + to_string(index) + "," +
-                           to_string(word - found.base) + "]");
-    }
-  }
-  return pointers;
-}
-
-void send_contents() {
-  static char* const chunk = new char[CHUNK_BYTES]();
-  for (const auto& [base, bytes] : pending.allocations) {
-    char readable = 1;
-    for (size_t done = 0; done < bytes; done += CHUNK_BYTES) {
-      const size_t count = std::min(CHUNK_BYTES, bytes - done);
-      readable &= cu("cuMemcpy", chunk, base + done, count) == 0;
-      send_bytes(chunk, count);
-    }
-    send_bytes(&readable, 1);
-  }
+bool read_memory(char* to, uint64_t base, size_t offset, size_t bytes) {
+  return cu("cuMemcpy", to, base + offset, bytes) == 0;
 }
 
 void before_launch(const PlainLaunch& launch) {
@@ -179,19 +75,13 @@ void before_launch(const PlainLaunch& launch) {
   cu("cuDeviceGetName", name, int(sizeof name), device);
   cu("cuMemGetInfo_v2", &available, &total);
 
-  const vector<string> parameters = parameters_of(launch);
-  const string pointers = find_pointers(parameters, pending.allocations);
-  string values, allocations;
-  for (const string& bytes : parameters) append(values, quoted(hexadecimal(bytes)));
-  for (const auto& [base, bytes] : pending.allocations)
-    append(allocations, "[" + to_string(base) + "," + to_string(bytes) + "]");
-  send_fields("\"device\":" + quoted(name + (" (cuda:" + to_string(device) + ")")) +
-              ",\"stream\":" + to_string(uintptr_t(geometry.stream)) +
-              ",\"grid\":" + triple(geometry.grid) + ",\"block\":" + triple(geometry.block) +
-              ",\"sharedBytes\":" + to_string(geometry.shared_bytes) +
-              ",\"usedBytes\":" + to_string(total - available) + ",\"parameters\":[" + values +
-              "],\"pointers\":[" + pointers + "],\"allocations\":[" + allocations + "]");
-  send_contents();
+  const auto &grid = geometry.grid, &block = geometry.block;
+  pending.allocations =
+      send_entry({name + (" (cuda:" + to_string(device) + ")"), uintptr_t(geometry.stream),
+                  triple(grid[0], grid[1], grid[2]), triple(block[0], block[1], block[2]),
+                  geometry.shared_bytes, total - available, parameters_of(launch), ""},
+                 find_allocation);
+  send_contents(pending.allocations, read_memory);
   // Kernels load at their first launch, which would count as their time.
   Handle function = nullptr;
   if (cu("cuKernelGetFunction", &function, launch.kernel) == 0) cu("cuFuncLoad", function);
@@ -205,9 +95,8 @@ void after_launch(int refusal) {
   const int status = cu("cuCtxSynchronize");
   float milliseconds = 0;
   cu("cuEventElapsedTime", &milliseconds, pending.start, pending.stop);
-  send_fields("\"refusal\":" + to_string(refusal) + ",\"status\":" + to_string(status) +
-              ",\"timeNs\":" + to_string(uint64_t(1e6 * milliseconds)));
-  if (status == 0) send_contents();
+  send_exit(refusal, status, uint64_t(1e6 * milliseconds));
+  if (status == 0) send_contents(pending.allocations, read_memory);
   cu("cuEventDestroy_v2", pending.start);
   cu("cuEventDestroy_v2", pending.stop);
   cu("cuThreadExchangeStreamCaptureMode", &pending.capture_mode);
@@ -228,19 +117,22 @@ PlainLaunch launch_of(uint32_t id, const void* parameters) {
 }
 
 void on_call(void*, int, uint32_t id, const CallbackData* data) {
-  if (data->site != AT_ENTRY) {
+  if (data->site != ON_ENTRY) {
     if (!recording) return;
     const std::lock_guard held(turn, std::adopt_lock);
     recording = false;
     return after_launch(*data->status);
   }
+  // Before the turn is taken: this waits for Python's lock, whose holder may be waiting for a turn.
+  const char* python = ask_python ? ask_python() : nullptr;
+  const string caller = python ? string(",\"python\":") + python : frames_field();
   std::unique_lock held(turn);
   if (id == GRAPH || id == GRAPH_PER_THREAD) return send_fields("\"graph\":true");
   const PlainLaunch launch = launch_of(id, data->parameters);
   int capturing = 0;
   // A captured launch does not run yet, and waiting would break the capture.
   if (cu("cuStreamIsCapturing", launch.geometry.stream, &capturing) != 0 || capturing) return;
-  if (!is_wanted(name_of(data->symbol))) return;
+  if (!is_wanted(name_of(data->symbol), caller)) return;
   before_launch(launch);
   recording = true;
   held.release();
@@ -248,7 +140,15 @@ void on_call(void*, int, uint32_t id, const CallbackData* data) {
 
 }  // namespace
 
-extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
+KW_EXPORT void kw_ask_python(decltype(ask_python) function) { ask_python = function; }
+
+// The tensors that an operation gave, which did not exist when its kernels were launched.
+KW_EXPORT void kw_tell_results(const char* tensors) {
+  const std::lock_guard held(turn);
+  send_fields(string("\"results\":") + tensors);
+}
+
+KW_EXPORT int InitializeInjection() {
   void* cupti = dlopen(getenv("KW_TRACE_CUPTI"), RTLD_NOW);
   Handle subscriber = nullptr;
   int status = call(cupti, "cuptiSubscribe", &subscriber, &on_call, static_cast<void*>(nullptr));

@@ -1,5 +1,8 @@
 // What translate.ts writes in place of the constructs that C++ lacks.
 #pragma once
+#ifdef KW_TRACED
+#include <typeinfo>
+#endif
 
 namespace kw_cpu {
 
@@ -24,6 +27,16 @@ KW_THIN void launch_body(const char* signature, unsigned most_threads, const Bod
       [](const void* state) -> void* { return new Body(*static_cast<const Body*>(state)); },
       [](void* copy) { delete static_cast<Body*>(copy); }};
   launch(signature, most_threads, closure);
+}
+
+// Stands for a parameter that has no name.
+struct Unnamed {};
+
+template <class... A>
+KW_THIN void show_arguments(const A&... arguments) {
+#ifdef KW_TRACED
+  (show_argument((const void*)__builtin_addressof(arguments), sizeof(A), typeid(A).name()), ...);
+#endif
 }
 
 constexpr unsigned most_threads(unsigned threads, unsigned = 0, unsigned = 0) { return threads; }
