@@ -12,8 +12,8 @@ async function build(operator, ...flags) {
   const { json, data } = await kw([
     'export',
     operator,
-    ...flags,
     ...(onGpu ? [] : ['--tier', 'h100']),
+    ...flags,
     '--out',
     cwd,
     '--json',
@@ -113,3 +113,52 @@ test.skipIf(lacks(hasTools))(
     }
   },
 );
+
+describe.skipIf(lacks(hasTools))('sizes given at run time', () => {
+  test('a GEMM with dynamic m builds, and is right at 50 sizes', async () => {
+    const flags = ['--shape', 'n=24,k=72', '--shape', 'n=41,k=72', '--dynamic', 'm=1..100'];
+    const { cwd, data, run } = await build(
+      'gemm',
+      ...flags,
+      ...(onGpu ? [] : ['--tier', 'rtx4090']),
+    );
+    expect(data.keys).toEqual(['n', 'm']);
+    expect(data.segments).toBeLessThan(12);
+    run(
+      'c++',
+      '-std=c++11',
+      '-Wall',
+      '-Werror',
+      '-pedantic',
+      '-Iinclude',
+      '-fsyntax-only',
+      'src/api.cpp',
+    );
+    const sources = data.files.filter((file) =>
+      /^(src\/.*\.(cu|cpp)|test\/self_test.cu)$/.test(file),
+    );
+    const building = [
+      '-I',
+      'include',
+      '-I',
+      'kernels/include',
+      '-D',
+      'DATA_FOLDER="test/data"',
+      '--unchecked',
+    ];
+    const { stdout } = await kw(['run', ...sources, ...building, '--', '--no-timing'], { cwd });
+    expect(stdout.match(/^n=\d+,m=\d+ c: 0 wrong and 0 unwritten/gm)).toHaveLength(50);
+  });
+
+  test.each([
+    ['--dynamic m=9..1', /no range/],
+    ['--dynamic m=1..1e9', /limit is/],
+    ['--dynamic rows=1..4', /no key "rows"/],
+    ['--shape dtype=f16 --shape dtype=bf16', /differ in dtype/],
+    ['--shape bias=true --shape bias=false', /One shape takes/],
+  ])('%s is refused', async (flags, message) => {
+    expect(
+      (await kw(`export gemm --tier a100 ${flags} --out ${folder()} --json`)).json.error.message,
+    ).toMatch(message);
+  });
+});

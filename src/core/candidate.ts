@@ -201,7 +201,10 @@ export function recipeOf(
     ...(variant.extraSources && { extraSources: variant.extraSources }),
     ...(variant.launcher && { host: true }),
     ...(variant.python && {
-      python: { name: variant.python.split(':').at(-1)!, values: { ...shape, ...candidate.knobs } },
+      python: {
+        name: variant.python.split(':').at(-1)!,
+        values: { ...shape, ...defines, ...candidate.knobs },
+      },
     }),
     ...separateScratch(declared, checkPlan(operator, planner, result, declared)),
   };

@@ -123,6 +123,18 @@ export interface CublasGemm {
 
 export type Peer<S> = { cublas(shape: S): CublasGemm } | PythonFunction;
 
+/** One call of another operator, which gives some of this one's gradients. */
+export interface BackwardStep {
+  /** A built-in's name, or a declaration relative to this one. */
+  operator: string;
+  /** Those of its keys that its tensors' sizes do not give. */
+  shape?: Partial<Shape>;
+  /** For each of its inputs, one of our tensors, or `grad:NAME` for the gradient of that output. */
+  inputs: Record<string, string>;
+  /** For each of our inputs, the output that is its gradient. */
+  gradients: Record<string, string>;
+}
+
 export interface Cost {
   flops?: number;
   /** The fewest bytes through device memory. Defaults to the tensors' sizes. */
@@ -195,6 +207,8 @@ export type AnyVariant<S = Shape> = Variant<S> | LauncherVariant<S> | PythonVari
 export interface Overrides {
   includeDirs: string[];
   defines: Knobs;
+  /** `--reference`: the file that has a KernelBench problem's `Model`. */
+  reference?: string;
 }
 
 export interface OperatorDefinition<
@@ -227,6 +241,11 @@ export interface OperatorDefinition<
   /** In order of preference: dispatch takes the first that can run, baselines last. */
   variants: Readonly<Record<string, V>>;
   peers?: Readonly<Record<string, Peer<S>>>;
+  /**
+   * For PyTorch's autograd. A declaration's path stands for one step, whose tensors have our names,
+   * and `dy`, `d_y` or `grad_y` for the gradient of `y`.
+   */
+  backward?: string | ((shape: S) => readonly BackwardStep[] | undefined);
 }
 
 /** A definition of any shape type, whose file paths are absolute. */

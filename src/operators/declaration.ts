@@ -117,6 +117,7 @@ function schemaFor(reference: unknown) {
         ),
       )
       .optional(),
+    backward: z.union([text, callback], "must be a declaration's path or a function").optional(),
     overrides: z.unknown().optional(),
     directory: text.optional(),
     file: text.nullable().optional(),
@@ -153,6 +154,7 @@ export function locate<S extends Shape, T extends TensorSpecs>(
     directory,
     file,
     reference: placed(definition.reference),
+    ...(typeof definition.backward === 'string' && { backward: absolute(definition.backward) }),
     deviceReference: definition.deviceReference && placed(definition.deviceReference),
     variants: mapValues(definition.variants, (own) => ({
       ...placed(own),

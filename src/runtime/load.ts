@@ -32,12 +32,23 @@ async function importDeclaration(file: string): Promise<unknown> {
   }
 }
 
+const loadProblem = async (file: string, reference?: string) =>
+  (await import('./python/kernelbench.ts')).kernelBenchOperator(file, reference);
+
 /** Loads an operator, with what `-I` and `-D` add to it. */
 export async function loadWith(
   nameOrPath: string,
   overrides: Overrides | undefined,
 ): Promise<Operator> {
-  const operator = await loadOperator(nameOrPath);
+  if (overrides?.reference && !nameOrPath.endsWith('.py'))
+    fail(
+      'usage',
+      "--reference is for a .py file in KernelBench's convention.",
+      'A declaration names its own reference.',
+    );
+  const operator = overrides?.reference
+    ? await loadProblem(resolve(nameOrPath), overrides.reference)
+    : await loadOperator(nameOrPath);
   if (!overrides || !(overrides.includeDirs.length || Object.keys(overrides.defines).length))
     return operator;
   const variants = mapValues(operator.variants, (own) => ({
@@ -48,7 +59,11 @@ export async function loadWith(
 }
 
 /** Checks `-I` and `-D`. */
-export function overridesOf({ include = [], define = [] }: InputOf<typeof BUILDING>): Overrides {
+export function overridesOf({
+  include = [],
+  define = [],
+  reference,
+}: InputOf<typeof BUILDING> & { reference?: string }): Overrides {
   const absent = include.find((folder) => !isFolder(folder));
   if (absent !== undefined)
     fail('not-found', `There is no folder ${absent}.`, 'Check the path after -I.');
@@ -61,6 +76,7 @@ export function overridesOf({ include = [], define = [] }: InputOf<typeof BUILDI
   return {
     includeDirs: include.map((folder) => resolve(folder)),
     defines: Object.fromEntries(defines),
+    ...(reference && { reference: resolve(reference) }),
   };
 }
 
@@ -71,9 +87,10 @@ export async function loadOperator(nameOrPath: string): Promise<Operator> {
     const fix = `Use one of ${Object.keys(BUILT_IN).join(', ')}, or the path of a declaration.`;
     fail('not-found', `Unknown operator "${nameOrPath}".`, fix);
   }
-  const beside = `${nameOrPath.replace(/\.cu$/, '')}.kernel.ts`;
+  const beside = `${nameOrPath.replace(/\.(cu|py)$/, '')}.kernel.ts`;
   const file = resolve(isFile(beside) ? beside : nameOrPath);
   requireFile(file);
+  if (file.endsWith('.py')) return loadProblem(file);
   if (!/\.[cm]?[jt]s$/.test(file)) {
     fail(
       'usage',

@@ -9,13 +9,21 @@ export const OPERATOR = {
     positional: true,
     required: true,
     value: 'op',
-    help: "A built-in operator's name, or a declaration's path",
+    help: "A built-in operator's name, a declaration's path, or a KernelBench .py",
   },
 } as const satisfies Parameters;
 
 export const BUILDING = {
   include: { type: 'list', short: 'I', value: 'dir', help: 'A folder of headers (repeatable)' },
   define: { type: 'list', short: 'D', value: 'NAME=VALUE', help: 'A macro (repeatable)' },
+} as const satisfies Parameters;
+
+const REFERENCE = {
+  reference: {
+    type: 'string',
+    value: 'file.py',
+    help: 'For a KernelBench file: where its Model is',
+  },
 } as const satisfies Parameters;
 
 export const SHAPES = {
@@ -115,7 +123,14 @@ export const DEVICE = {
 } as const satisfies Parameters;
 
 /** For commands that run one operator's kernels. */
-export const RUNNING = { ...OPERATOR, ...SHAPES, ...SELECTION, ...BUILDING, ...DEVICE } as const;
+export const RUNNING = {
+  ...OPERATOR,
+  ...REFERENCE,
+  ...SHAPES,
+  ...SELECTION,
+  ...BUILDING,
+  ...DEVICE,
+} as const;
 
 /** For commands that take an operator, or the program after `--`. */
 export const runningOrProgram = (help: string) =>

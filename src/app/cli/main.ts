@@ -12,6 +12,11 @@ const json = ownArguments.includes('--json');
 // A closed pipe, as with `| head`, is no failure.
 process.stdout.on('error', () => process.exit());
 
+if (argv[0] === '--torch-bridge') {
+  await (await import('../torch-bridge.ts')).serveTorch();
+  process.exit();
+}
+
 let chosen: { name: CommandName | 'mcp'; input: Record<string, unknown> } | undefined;
 let usageError: CommanderError | undefined;
 const { program, current } = buildProgram(argv.slice(dashes + 1), (name, input) => {

@@ -12,7 +12,6 @@ import { includeLine } from '../compile/prepare.ts';
 export const HEADERS = packageFile('src/devices/cpu/include');
 const RUNTIME = packageFile('src/devices/cpu/runtime');
 const WIRE = packageFile('src/devices/tracing/wire.h');
-const LIBRARY = 'libkwcpu.so';
 
 /** No contraction into fma, so that results do not depend on the host's processor. */
 export const FLAGS = [
@@ -77,16 +76,19 @@ export const toolchainKey = lazy(() =>
 
 /** Every kernel library and program links against this one copy. */
 export const runtimeLibrary = lazy((): string => {
-  const folder = cachedFolder('cpu-runtime', libraryKey(), LIBRARY, (work) => {
+  // With a name of its own, a copy that is loaded first serves what was linked against this one.
+  const name = `libkwcpu-${libraryKey().slice(0, 12)}.so`;
+  const named = process.platform === 'linux' ? [`-Wl,-soname,${name}`] : [];
+  const folder = cachedFolder('cpu-runtime', libraryKey(), name, (work) => {
     const { path } = hostCompiler();
-    const parts = listFolder(RUNTIME).filter((name) => name.endsWith('.cpp'));
+    const parts = listFolder(RUNTIME).filter((part) => part.endsWith('.cpp'));
     writeFileSync(
       join(work, 'all.cpp'),
-      parts.map((name) => includeLine(join(RUNTIME, name))).join('\n'),
+      parts.map((part) => includeLine(join(RUNTIME, part))).join('\n'),
     );
     const result = runProgram(
       path,
-      [...FLAGS, `-I${HEADERS}`, '-shared', 'all.cpp', '-o', LIBRARY, '-ldl'],
+      [...FLAGS, `-I${HEADERS}`, '-shared', 'all.cpp', ...named, '-o', name, '-ldl'],
       { cwd: work },
     );
     if (result.status !== 0) {
@@ -94,5 +96,5 @@ export const runtimeLibrary = lazy((): string => {
       fail('no-compiler', message, 'Install g++ 11 or clang++ 14, or later, or set CXX to one.');
     }
   });
-  return join(folder, LIBRARY);
+  return join(folder, name);
 });

@@ -1,6 +1,6 @@
 /** Takes one source file through the preprocessor, the translator and the compiler. */
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { isFile } from '../../system/files.ts';
 import { runProgram } from '../../system/programs.ts';
 import { readDependencies } from '../compile/cache.ts';
@@ -113,7 +113,15 @@ export function link(inputs: string[], output: string, analysed: boolean, folder
     ? ['memcpy', 'memmove', 'memset'].map((name) => `-Wl,--wrap=${name}`)
     : [];
   runCompiler(
-    [...inputs, runtimeLibrary(), '-Wl,--gc-sections,--no-undefined', ...wrapped, '-o', output],
+    [
+      ...inputs,
+      runtimeLibrary(),
+      ...['-Xlinker', '-rpath', '-Xlinker', dirname(runtimeLibrary())],
+      '-Wl,--gc-sections,--no-undefined',
+      ...wrapped,
+      '-o',
+      output,
+    ],
     folder,
   );
 }

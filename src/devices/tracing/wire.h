@@ -103,7 +103,8 @@ inline string hexadecimal(const string& bytes) {
 }
 
 inline string site_field(const char* file, unsigned line) {
-  return ",\"site\":{\"file\":" + json_text(file ? file : "") + ",\"line\":" + to_string(line) + "}";
+  return ",\"site\":{\"file\":" + json_text(file ? file : "") + ",\"line\":" + to_string(line) +
+         "}";
 }
 
 // The callers as [module, address in it], innermost first, for the receiver to find their lines.
@@ -155,7 +156,8 @@ vector<Allocation> send_entry(const Entry& entry, Find find) {
     }
   }
   for (const auto& [base, bytes, variable, unwritten] : allocations)
-    append(listed, "[" + to_string(base) + "," + to_string(bytes) + "," + json_text(variable) + (unwritten ? ",true]" : ",false]"));
+    append(listed, "[" + to_string(base) + "," + to_string(bytes) + "," + json_text(variable) +
+                       (unwritten ? ",true]" : ",false]"));
   send_fields("\"device\":" + json_text(entry.device) + ",\"stream\":" + to_string(entry.stream) +
               ",\"grid\":" + entry.grid + ",\"block\":" + entry.block +
               ",\"sharedBytes\":" + to_string(entry.shared_bytes) +

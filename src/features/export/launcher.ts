@@ -1,24 +1,31 @@
-/** A recipe as CUDA C++: its sources, a unit that launches each one's kernels, and a function that runs them all. */
+/** Recipes as C++: their sources, units that launch the kernels, and host code that chooses among those by size. */
 
 import { basename, dirname, join, relative, sep } from 'node:path';
 import type { Recipe } from '../../core/candidate.ts';
-import { groupBy, mapValues } from '../../core/collections.ts';
-import { bytesOf, DTYPES, encode } from '../../core/dtypes.ts';
+import { groupBy, remember, unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
-import { roundUp } from '../../core/numbers.ts';
-import { type Leaf, leavesOf, xyz } from '../../core/plan.ts';
+import { roundUp, sum } from '../../core/numbers.ts';
 import { sizeOf } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
-import { includePath } from '../../devices/compile/build.ts';
-import { defineLines, type Slot } from '../../devices/compile/probe.ts';
-import { readSources } from '../../devices/compile/sources.ts';
+import { type Build, type BuildRequest, includePath } from '../../devices/compile/build.ts';
+import { defineLines } from '../../devices/compile/probe.ts';
+import { foreignIncludes, readSources } from '../../devices/compile/sources.ts';
 import { buildCubin } from '../../devices/cuda/compiler.ts';
-import { encodeTensorMap } from '../../devices/cuda/tensor-map.ts';
-import { type CompiledLaunch, compileRecipe, typesOf } from '../../devices/program.ts';
+import { compileRecipe } from '../../devices/program.ts';
+import { findKernels } from '../../formats/cuda/functions.ts';
 import { INCLUDE_DIR, isInside } from '../../system/paths.ts';
-import { braces, numberLiteral } from './c-text.ts';
+import { numberLiteral } from './c-text.ts';
+import { fold, type Segment } from './fold.ts';
+import { hostCode } from './host-code.ts';
+import { HOLE, type Places, stepOf } from './step.ts';
 
 export type Files = Record<string, string | Uint8Array>;
+
+/** A recipe, with the values of the keys that are given at run time. */
+export interface Sized {
+  sizes: number[];
+  recipe: Recipe;
+}
 
 export interface Launcher {
   files: Files;
@@ -26,20 +33,28 @@ export interface Launcher {
   units: string[];
   includeDirs: string[];
   scratchBytes: number;
-  /** The body of a function of `tensors`, `scratch` and `stream`, and the declarations that it needs. */
-  declarations: string;
-  body: string;
+  segments: Segment[];
+  /** C++11 that defines `int enqueue(void* const* buffers, const long long* sizes, void* stream)`. The scratch space is the last buffer. */
+  code: string;
+}
+
+interface Step {
+  name: string;
+  text: string;
+  request: BuildRequest;
+  /** Null for those that differ between its uses. */
+  numbers: (number | null)[];
 }
 
 const SCRATCH_ALIGNMENT = 1024;
 
 /** Copies sources under `folder`, in the places that keep their relative includes working. */
-function copySources(recipe: Recipe, compiled: CompiledLaunch[], folder: string) {
+function copySources(requests: BuildRequest[], folder: string) {
   const texts = new Map(
-    compiled.flatMap(({ request }) => [...readSources(request.source, includePath(request))]),
+    requests.flatMap((request) => [...readSources(request.source, includePath(request))]),
   );
   const own = [...texts.keys()].filter((path) => !isInside(INCLUDE_DIR, path));
-  let root = dirname(recipe.source);
+  let root = dirname(requests[0]!.source);
   while (!own.every((path) => isInside(root, path)) && root !== dirname(root)) root = dirname(root);
   const placeOf = (path: string) =>
     (isInside(INCLUDE_DIR, path)
@@ -52,143 +67,155 @@ function copySources(recipe: Recipe, compiled: CompiledLaunch[], folder: string)
   return {
     files,
     placeOf,
-    includeDirs: recipe.includeDirs.filter((path) => isInside(root, path)).map(placeOf),
+    includeDirs: unique(requests.flatMap(({ includeDirs }) => includeDirs))
+      .filter((path) => isInside(root, path))
+      .map(placeOf),
   };
 }
 
-function assignment(field: string, leaf: Leaf, slot: Slot, recipe: Recipe): string[] {
-  if (leaf.kind === 'texture')
-    return fail(
-      'usage',
-      'A plan that makes textures cannot be exported.',
-      'Create the texture in your own host code.',
-    );
-  const types = typesOf(recipe);
-  const place = (tensor: string, offset = 0) =>
-    `kw_buffers[${Object.keys(types).indexOf(tensor)}], ${offset * bytesOf(types[tensor]!.dtype)}`;
-  if (leaf.kind === 'null') return [];
-  if (leaf.kind === 'pointer')
-    return [`kw_export::point(${field}, ${place(leaf.tensor, leaf.offset)});`];
-  if (leaf.kind === 'tensorMap') {
-    const { dataType, dims, strideBytes, box, swizzle, l2Promotion } = encodeTensorMap(
-      leaf.map,
-      types[leaf.map.tensor]!.dtype,
-    );
-    const layout = braces([
-      dataType,
-      dims.length,
-      braces(dims),
-      braces(strideBytes),
-      braces(box),
-      swizzle,
-      l2Promotion,
-    ]);
-    return [
-      `KW_TRY(kw_export::encode_map(&${field}, ${place(leaf.map.tensor, leaf.map.offset)}, ${layout}));`,
-    ];
+const scratchOf = ({ plan }: Recipe, zeroed: boolean) =>
+  Object.entries(plan.scratch)
+    .filter(([, spec]) => Boolean(spec.zeroed) === zeroed)
+    .map(([name, spec]) => ({ name, spec, bytes: roundUp(sizeOf(spec), SCRATCH_ALIGNMENT) }));
+
+const mostScratch = (recipes: Sized[], zeroed: boolean) =>
+  recipes.reduce(
+    (most, { recipe }) => Math.max(most, sum(scratchOf(recipe, zeroed).map(({ bytes }) => bytes))),
+    0,
+  );
+
+/** What must stay zero comes first, so that no size's garbage lands in another's counters. */
+function placesOf(recipe: Recipe, zeroedBytes: number): Places {
+  const tensors = Object.entries(recipe.tensors);
+  const places: Places = Object.fromEntries(
+    tensors.map(([name, spec], buffer) => [name, { ...spec, buffer, offset: 0 }]),
+  );
+  for (const zeroed of [true, false]) {
+    let offset = zeroed ? 0 : zeroedBytes;
+    for (const { name, spec, bytes } of scratchOf(recipe, zeroed)) {
+      places[name] = { ...spec, buffer: tensors.length, offset };
+      offset += bytes;
+    }
   }
-  if (!slot.dtype || !DTYPES[slot.dtype].format)
-    return [`kw_export::set(${field}, ${numberLiteral(leaf.value)});`];
-  const [low = 0, high = 0] = encode(slot.dtype, [Number(leaf.value)]);
-  return [`kw_export::set_bits(${field}, ${low + 256 * high});`];
+  return places;
 }
 
-function stepFunction(
-  name: string,
-  { launch, kernel }: CompiledLaunch,
-  overlap: boolean,
-  recipe: Recipe,
-): string {
-  const fields = kernel.signature.fields.values();
-  const assignments = launch.args.flatMap((argument, i) =>
-    leavesOf(argument).flatMap(({ path, leaf }) =>
-      assignment(
-        `std::get<${i}>(kw_arguments)${path}`,
-        leaf,
-        path ? fields.next().value! : kernel.signature.parameters[i]!,
-        recipe,
-      ),
-    ),
+/** Where a source is built several times, each build has a namespace to itself, and its system headers stay outside. */
+function unitText(steps: Step[], path: string, space: string, isolated: boolean): string {
+  const { request } = steps[0]!;
+  const texts = readSources(request.source, includePath(request));
+  const system = unique(foreignIncludes(texts, includePath(request)).map(({ name }) => name));
+  const unmangled = [...texts.values()].flatMap((text) =>
+    /extern\s*"C"/.test(text) ? findKernels(text) : [],
   );
-  const geometry = braces([
-    ...[launch.grid, launch.block, launch.cluster].map((dims) => braces(xyz(dims))),
-    launch.sharedBytes ?? 0,
-    overlap,
-  ]);
-  return `cudaError_t ${name}(void* const* kw_buffers, cudaStream_t kw_stream) {
-  const auto kw_kernel = &${launch.kernel};
-  const kw_export::Geometry kw_geometry = ${geometry};
-  KW_TRY(kw_export::prepare(kw_kernel, kw_geometry));
-  auto kw_arguments = kw_export::arguments_of(kw_kernel);
-${assignments.map((line) => `  ${line}\n`).join('')}  return kw_export::launch(kw_kernel, kw_arguments, kw_geometry, kw_stream);
-}
-`;
+  const functions = steps.map(({ name, text, numbers }) => {
+    let [at, varying] = [0, 0];
+    const body = text.replaceAll(HOLE, () => {
+      const fixed = numbers[at++]!;
+      return fixed === null ? `kw_numbers[${varying++}]` : numberLiteral(fixed);
+    });
+    return `extern "C" int ${name}(void* const* kw_buffers, const double* kw_numbers, void* kw_stream) {\n${body}}\n`;
+  });
+  return [
+    "// One source file's kernels, with their knobs fixed, and a function that launches each.",
+    '#include <cmath>\n\n#include "support.cuh"\n',
+    ...(isolated
+      ? system.map((name) => `#if __has_include(<${name}>)\n#include <${name}>\n#endif`)
+      : []),
+    ...defineLines(request.defines),
+    `#define main ${space}_unused_main`,
+    ...(isolated
+      ? [
+          ...unique(unmangled.map(({ name }) => `#define ${name} ${space}_${name}`)),
+          `namespace ${space} {`,
+        ]
+      : []),
+    `#include "../${path}"\n`,
+    ...functions,
+    ...(isolated ? ['}\n'] : []),
+  ].join('\n');
 }
 
 /** `prefix` starts the names of the generated functions; `folder` holds the copied sources. */
 export function launcherOf(
-  recipe: Recipe,
+  recipes: Sized[],
   target: Target,
   prefix: string,
   folder: string,
 ): Launcher {
-  if (recipe.host)
-    fail(
-      'usage',
-      'A launcher variant is a C++ function already, and cannot be exported.',
-      'Link its source, or export a variant that has a plan.',
-    );
-  const compiled = compileRecipe(recipe, (request) => ({
-    build: buildCubin(request, target.capability),
-  }));
-  const { files, placeOf, includeDirs } = copySources(recipe, compiled, folder);
-  const stepName = (step: CompiledLaunch) => `${prefix}_step_${compiled.indexOf(step)}`;
-  const overlaps = (step: CompiledLaunch) =>
-    Boolean(step.launch.overlap) &&
-    step !== compiled[0] &&
-    !step.launch.clear &&
-    target.capability >= 90;
-  const units = [...groupBy(compiled, ({ request }) => request.source)].map(
-    ([source, steps], i) => {
-      const path = `src/${prefix}_${i}_${basename(source)
-        .replace(/\.\w+$/, '')
-        .replace(/\W/g, '_')}.cu`;
-      files[path] = [
-        "// One source file's kernels, with their knobs fixed, and a function that launches each.",
-        '#include <cmath>\n\n#include "support.cuh"\n',
-        ...defineLines(recipe.defines),
-        `#define main ${prefix}_unused_main_${i}`,
-        `#include "../${placeOf(source)}"\n`,
-        ...steps.map((step) => stepFunction(stepName(step), step, overlaps(step), recipe)),
-      ].join('\n');
-      return path;
-    },
+  const builds = new Map<string, { build: Build }>();
+  const steps = new Map<string, Step>();
+  const zeroedBytes = mostScratch(recipes, true);
+  const unitOf = ({ source, defines }: BuildRequest) => JSON.stringify([source, defines]);
+  const uses = recipes.map(({ recipe }) => {
+    if (recipe.host)
+      fail(
+        'usage',
+        'A launcher variant is a C++ function already, and cannot be exported.',
+        'Link its source, or export a variant that has a plan.',
+      );
+    const places = placesOf(recipe, zeroedBytes);
+    const build = (request: BuildRequest) =>
+      remember(builds, JSON.stringify(request), () => ({
+        build: buildCubin(request, target.capability),
+      }));
+    return compileRecipe(recipe, build).map((compiled, i) => {
+      const { launch, request } = compiled;
+      const overlaps = Boolean(launch.overlap) && i > 0 && !launch.clear && target.capability >= 90;
+      const { text, numbers } = stepOf(compiled, overlaps, places);
+      const step = remember(steps, unitOf(request) + text, () => ({
+        name: `${prefix}_step_${steps.size}`,
+        text,
+        request,
+        numbers,
+      }));
+      step.numbers = step.numbers.map((value, at) =>
+        Object.is(value, numbers[at]) ? value : null,
+      );
+      return { step, numbers };
+    });
+  });
+
+  const forms = new Map<string, { index: number; steps: Step[] }>();
+  const segments = fold(
+    uses.map((own, i) => ({
+      sizes: recipes[i]!.sizes,
+      form: remember(forms, own.map(({ step }) => step.name).join(), () => ({
+        index: forms.size,
+        steps: own.map(({ step }) => step),
+      })).index,
+      numbers: own.flatMap(({ step, numbers }) =>
+        numbers.filter((_, at) => step.numbers[at] === null),
+      ),
+    })),
   );
 
-  let scratchBytes = 0;
-  const offsets = mapValues(recipe.plan.scratch, (spec) => {
-    scratchBytes += roundUp(sizeOf(spec), SCRATCH_ALIGNMENT);
-    return scratchBytes - roundUp(sizeOf(spec), SCRATCH_ALIGNMENT);
-  });
-  const types = typesOf(recipe);
-  const buffers = Object.keys(types).map((name, i) =>
-    name in offsets ? `static_cast<char*>(scratch) + ${offsets[name]}` : `tensors[${i}]`,
+  const groups = [...groupBy(steps.values(), ({ request }) => unitOf(request)).values()];
+  const { files, placeOf, includeDirs } = copySources(
+    groups.map(([step]) => step!.request),
+    folder,
   );
-  const calls = compiled.flatMap((step) => [
-    ...(step.launch.clear ?? []).map(
-      (name) =>
-        `cudaMemsetAsync(buffers[${Object.keys(types).indexOf(name)}], 0, ${sizeOf(types[name]!)}, stream)`,
-    ),
-    `${stepName(step)}(buffers, stream)`,
-  ]);
+  const isolated = unique(groups.map(([step]) => JSON.stringify(step!.request.defines))).length > 1;
+  const units = groups.map((own, i) => {
+    const { source } = own[0]!.request;
+    const path = `src/${prefix}_${i}_${basename(source)
+      .replace(/\.\w+$/, '')
+      .replace(/\W/g, '_')}.cu`;
+    files[path] = unitText(own, placeOf(source), `${prefix}_${i}`, isolated);
+    return path;
+  });
+  const calls = [...forms.values()].map((form) =>
+    form.steps.map(({ name, numbers }) => ({
+      name,
+      varying: numbers.filter((value) => value === null).length,
+    })),
+  );
   return {
     files,
     units,
     includeDirs,
-    scratchBytes,
-    declarations: compiled
-      .map((step) => `cudaError_t ${stepName(step)}(void* const*, cudaStream_t);\n`)
-      .join(''),
-    body: `  void* const buffers[] = ${braces(buffers)};\n${calls.map((call) => `  if (const cudaError_t status = ${call}) return status;\n`).join('')}  return cudaSuccess;`,
+    scratchBytes: zeroedBytes + mostScratch(recipes, false),
+    segments,
+    code: hostCode(calls, segments),
   };
 }

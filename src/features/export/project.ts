@@ -1,8 +1,9 @@
 /** A chosen plan as a CMake project with no Node in it. */
 
-import { type Candidate, recipeOf } from '../../core/candidate.ts';
+import { type Candidate, type Recipe, recipeOf } from '../../core/candidate.ts';
 import { unique } from '../../core/collections.ts';
 import { DTYPES, type Dtype } from '../../core/dtypes.ts';
+import { fail } from '../../core/errors.ts';
 import type { Operator, Shape, TensorSpec } from '../../core/operator.ts';
 import { briefShape, formatPairs } from '../../core/shape.ts';
 import type { Target } from '../../core/tiers.ts';
@@ -10,22 +11,27 @@ import { compileArch } from '../../devices/cuda/nvcc.ts';
 import { readText } from '../../system/files.ts';
 import { packageFile } from '../../system/paths.ts';
 import { commentText, identifier } from './c-text.ts';
+import { HOST_INCLUDES } from './host-code.ts';
 import { type Files, type Launcher, launcherOf } from './launcher.ts';
 import { selfTestOf } from './self-test.ts';
+import { type Coverage, sizesOf } from './sizes.ts';
 
 interface Executable {
   name: string;
   /** One line that says what was exported. */
   title: string;
+  /** At the greatest size. */
   tensors: (TensorSpec & { name: string })[];
+  /** The sizes that are given at run time, with their greatest values. */
+  keys: { name: string; value: number; values: string }[];
   launcher: Launcher;
 }
 
-const parameters = ({ tensors }: Executable) =>
-  `${tensors.map(({ name, role }) => `${role === 'in' ? 'const ' : ''}void* ${name}, `).join('')}void* scratch, void* stream`;
+const parameters = ({ tensors, keys }: Executable) =>
+  `${tensors.map(({ name, role }) => `${role === 'in' ? 'const ' : ''}void* ${name}, `).join('')}${keys.map(({ name }) => `long long ${name}, `).join('')}void* scratch, void* stream`;
 
 function header(subject: Executable): string {
-  const { name, title, tensors, launcher } = subject;
+  const { name, title, tensors, keys, launcher } = subject;
   const macro = name.toUpperCase();
   return `/* ${title} */
 #ifndef ${macro}_H
@@ -41,8 +47,8 @@ extern "C" {
 size_t ${name}_scratch_bytes(void);
 
 /* Enqueues the work on \`stream\` (a cudaStream_t, or NULL) of the current device. Returns 0, or a cudaError_t.
- * Tensors are dense, row-major device memory, aligned to 16 bytes:
-${tensors.map(({ name: tensor, role, dtype, shape }) => ` *   ${tensor}: ${role}, ${dtype}[${shape.join(', ')}]\n`).join('')} * \`scratch\` is ${macro}_SCRATCH_BYTES of device memory, zeroed once before the first call, for one
+ * Tensors are dense, row-major device memory, aligned to 16 bytes${keys.length ? `. At ${keys.map((key) => `${key.name}=${key.value}`).join(', ')} they are` : ''}:
+${tensors.map(({ name: tensor, role, dtype, shape }) => ` *   ${tensor}: ${role}, ${dtype}[${shape.join(', ')}]\n`).join('')}${keys.map((key) => ` * ${key.name} is ${key.values}. Any other gives cudaErrorInvalidValue.\n`).join('')} * \`scratch\` is ${macro}_SCRATCH_BYTES of device memory, zeroed once before the first call, for one
  * stream at a time. It may be NULL where that is 0. */
 int ${name}_run(${parameters(subject)});
 
@@ -56,32 +62,37 @@ const char* ${name}_error_text(int status);
 }
 
 function implementation(subject: Executable): string {
-  const { name, tensors, launcher } = subject;
+  const { name, tensors, keys, launcher } = subject;
+  const scratchBytes = `${name.toUpperCase()}_SCRATCH_BYTES`;
   return `#include "${name}.h"
 
-#include <cuda_runtime.h>
-
-#include <cstdint>
-
-${launcher.declarations}
-static cudaError_t enqueue(void* const* tensors, void* scratch, cudaStream_t stream) {
+${HOST_INCLUDES}
+${launcher.code}
+static int check_and_enqueue(void* const* buffers, const long long* sizes, void* stream) {
+  const int invalid_device_pointer = 17;
   for (int i = 0; i < ${tensors.length}; ++i) {
-    if (!tensors[i] || reinterpret_cast<std::uintptr_t>(tensors[i]) % 16) return cudaErrorInvalidDevicePointer;
+    if (!buffers[i] || reinterpret_cast<std::uintptr_t>(buffers[i]) % 16) return invalid_device_pointer;
   }
-  if (${name.toUpperCase()}_SCRATCH_BYTES && !scratch) return cudaErrorInvalidDevicePointer;
-${launcher.body}
+  if (${scratchBytes} != 0 && !buffers[${tensors.length}]) return invalid_device_pointer;
+  return enqueue(buffers, sizes, stream);
 }
 
-size_t ${name}_scratch_bytes(void) { return ${name.toUpperCase()}_SCRATCH_BYTES; }
+size_t ${name}_scratch_bytes(void) { return ${scratchBytes}; }
 
 int ${name}_run(${parameters(subject)}) {
-  void* const kw_tensors[] = {${tensors.map((tensor) => `const_cast<void*>(${tensor.name})`).join(', ')}};
-  return enqueue(kw_tensors, scratch, static_cast<cudaStream_t>(stream));
+  void* const kw_tensors[] = {${tensors.map((tensor) => `const_cast<void*>(${tensor.name}), `).join('')}scratch};
+  const long long kw_sizes[] = {${keys.map((key) => key.name).join(', ') || 0}};
+  return check_and_enqueue(kw_tensors, kw_sizes, stream);
 }
+`;
+}
+
+const errorText = (name: string) => `#include <cuda_runtime.h>
+
+#include "${name}.h"
 
 const char* ${name}_error_text(int status) { return cudaGetErrorString(static_cast<cudaError_t>(status)); }
 `;
-}
 
 const cmakeString = (text: string) => `"${text.replace(/[\\"$;]/g, '\\$&')}"`;
 
@@ -123,10 +134,12 @@ set(CMAKE_CUDA_ARCHITECTURES OFF)
 project(${name} LANGUAGES CXX CUDA)
 set(KERNEL_FLAGS -std=c++17 --expt-relaxed-constexpr -gencode=arch=compute_${arch},code=sm_${arch}${flags.map((flag) => ` ${cmakeString(flag)}`).join('')})
 
-add_library(${name} SHARED ${['src/api.cu', ...launcher.units].join(' ')})
+add_library(${name} SHARED ${['src/api.cpp', 'src/errors.cu', ...launcher.units].join(' ')})
 target_include_directories(${name} PUBLIC include PRIVATE ${includes})
-target_compile_options(${name} PRIVATE \${KERNEL_FLAGS})
-set_target_properties(${name} PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON)
+target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:\${KERNEL_FLAGS}>")
+set_target_properties(${name} PROPERTIES CXX_STANDARD 11 WINDOWS_EXPORT_ALL_SYMBOLS ON)
+# Another export may have kernels of the same names, built with other knobs.
+target_link_options(${name} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic>)
 ${test ? cmakeTest(name, test.reference) : ''}`;
 }
 
@@ -139,7 +152,7 @@ const TORCH_TYPES: Partial<Record<Dtype, string>> = {
   e4m3: 'float8_e4m3fn',
 };
 
-function example({ name, title, tensors }: Executable): string {
+function example({ name, title, tensors, keys }: Executable): string {
   const made = tensors.map(({ name: tensor, role, dtype, shape }) => {
     const type = TORCH_TYPES[dtype] ?? dtype.replace('i', 'int').replace('u', 'uint');
     const maker = role !== 'out' && DTYPES[dtype].float ? 'randn' : 'zeros';
@@ -155,12 +168,12 @@ import torch
 library = ctypes.CDLL(os.path.join(os.path.dirname(os.path.abspath(__file__)), "build", "lib${name}.so"))
 library.${name}_scratch_bytes.restype = ctypes.c_size_t
 library.${name}_error_text.restype = ctypes.c_char_p
-library.${name}_run.argtypes = [ctypes.c_void_p] * ${tensors.length + 2}
+library.${name}_run.argtypes = [ctypes.c_void_p] * ${tensors.length} + [ctypes.c_longlong] * ${keys.length} + [ctypes.c_void_p] * 2
 
 ${made.join('')}scratch = torch.zeros(library.${name}_scratch_bytes(), dtype=torch.uint8, device="cuda")
 
 stream = torch.cuda.current_stream().cuda_stream
-status = library.${name}_run(${tensors.map((tensor) => `${tensor.name}.data_ptr(), `).join('')}scratch.data_ptr(), stream)
+status = library.${name}_run(${tensors.map((tensor) => `${tensor.name}.data_ptr(), `).join('')}${keys.map(({ value }) => `${value}, `).join('')}scratch.data_ptr(), stream)
 if status:
     raise RuntimeError(library.${name}_error_text(status).decode())
 print(${tensors.findLast(({ role }) => role !== 'in')!.name})
@@ -169,32 +182,62 @@ print(${tensors.findLast(({ role }) => role !== 'in')!.name})
 
 export function projectOf(
   operator: Operator,
-  candidate: Candidate,
-  shape: Shape,
+  coverage: Coverage,
+  planned: { shape: Shape; choice: Candidate }[],
   target: Target,
-  { name, withTest }: { name: string; withTest: boolean },
-): Files {
-  const recipe = recipeOf(operator, candidate, shape, target);
-  const choice = `${candidate.variant} ${formatPairs(candidate.knobs)}`.trim();
+  { name, tested }: { name: string; tested: Shape[] },
+): { files: Files; segments: number } {
+  const recipes = planned.map(({ shape, choice }) => ({
+    sizes: sizesOf(coverage, shape),
+    recipe: recipeOf(operator, choice, shape, target),
+  }));
+  const [{ shape, choice }, { recipe }] = [planned.at(-1)!, recipes.at(-1)!];
+  const namesOf = (own: Recipe) => Object.keys(own.tensors).join(', ');
+  const other = recipes.find((own) => namesOf(own.recipe) !== namesOf(recipe));
+  if (other)
+    fail(
+      'usage',
+      `One shape takes ${namesOf(recipe)} and another ${namesOf(other.recipe)}.`,
+      'Export each under a --name of its own.',
+    );
+  const fixed = Object.entries(briefShape(operator, shape)).filter(
+    ([key]) => !coverage.keys.includes(key),
+  );
+  const chosen =
+    planned.length > 1 ? '' : `: ${choice.variant} ${formatPairs(choice.knobs)}`.trimEnd();
+  const tensors = Object.entries(recipe.tensors).map(([tensor, spec]) => ({
+    ...spec,
+    name: identifier(tensor),
+  }));
   const subject: Executable = {
     name,
     title: commentText(
-      `${operator.name} ${formatPairs(briefShape(operator, shape))}: ${choice}, for ${target.arch} with ${target.smCount} SMs.`,
+      `${operator.name} ${formatPairs(Object.fromEntries(fixed))}${chosen}, for ${target.arch} with ${target.smCount} SMs.`,
     ),
-    tensors: Object.entries(recipe.tensors).map(([tensor, spec]) => ({
-      ...spec,
-      name: identifier(tensor),
+    tensors,
+    keys: coverage.keys.map((key) => ({
+      name: identifier(key in recipe.tensors ? `${key}_size` : key),
+      value: Number(shape[key]),
+      values: coverage.ranges[key]
+        ? `from ${coverage.ranges[key].join(' to ')}`
+        : `one of ${unique(planned.map((one) => Number(one.shape[key]))).join(', ')}`,
     })),
-    launcher: launcherOf(recipe, target, name, 'kernels'),
+    launcher: launcherOf(recipes, target, name, 'kernels'),
   };
-  const test = withTest ? selfTestOf(operator, shape, target, name) : null;
+  const test = tested.length ? selfTestOf(operator, coverage, tested, target, name) : null;
   const shipped = (path: string) => readText(packageFile('src', path));
-  return {
+  const files = {
     ...test?.files,
     ...subject.launcher.files,
-    'CMakeLists.txt': cmake(subject, test, target, recipe.flags),
+    'CMakeLists.txt': cmake(
+      subject,
+      test,
+      target,
+      unique(recipes.flatMap((own) => own.recipe.flags)),
+    ),
     [`include/${name}.h`]: header(subject),
-    'src/api.cu': implementation(subject),
+    'src/api.cpp': implementation(subject),
+    'src/errors.cu': errorText(name),
     'src/support.cuh': shipped('features/export/template/support.cuh'),
     ...(test && {
       'test/self_test.cu': shipped('features/export/template/self_test.cu'),
@@ -203,4 +246,5 @@ export function projectOf(
     'kernels/include/kw/numeric.cuh': shipped('operators/include/kw/numeric.cuh'),
     'example.py': example(subject),
   };
+  return { files, segments: subject.launcher.segments.length };
 }

@@ -2,11 +2,12 @@
 
 import { Scope } from '../../core/collections.ts';
 import { DTYPES } from '../../core/dtypes.ts';
-import { sum } from '../../core/numbers.ts';
+import { formatBytes, seededRandom, sum } from '../../core/numbers.ts';
 import type { Operator, Shape } from '../../core/operator.ts';
 import { countOf, isInput, isOutput, sizeOf, tensorSpecs } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
 import { CpuBackend } from '../../devices/cpu/backend.ts';
+import type { Context } from '../../runtime/command.ts';
 import { taskOf } from '../../runtime/executable.ts';
 import { executorOn } from '../../runtime/executor.ts';
 import { Oracle, referenceRecipe } from '../../runtime/reference.ts';
@@ -14,12 +15,15 @@ import { DISTRIBUTIONS, scaledRowLength } from '../../runtime/tensors/harness.ts
 import { distributionOf, fillInput, seedFor } from '../../runtime/tensors/inputs.ts';
 import { limitsOf } from '../../runtime/tensors/tolerance.ts';
 import { braces, identifier, numberLiteral } from './c-text.ts';
+import { HOST_INCLUDES } from './host-code.ts';
 import { type Files, type Launcher, launcherOf } from './launcher.ts';
+import { type Coverage, sizesOf } from './sizes.ts';
 
 const SEED = 1;
+const [MOST_TEST_BYTES, MOST_TESTED] = [32e6, 50];
 
 /** The size of the files that the self-test needs: inputs that it cannot draw, and answers that it cannot work out. */
-export function testDataBytes(operator: Operator, shape: Shape): number {
+function testDataBytes(operator: Operator, shape: Shape): number {
   const hasKernel = 'source' in operator.reference || operator.deviceReference;
   const sizes = Object.values(tensorSpecs(operator, shape)).map(
     (spec) =>
@@ -29,26 +33,42 @@ export function testDataBytes(operator: Operator, shape: Shape): number {
   return sum(sizes);
 }
 
-/** A reference kernel goes into the test. Any other reference runs now, and its answers go in as files. */
-export function selfTestOf(
+/** Both ends, and sizes drawn from between them, as far as their data stays small. They are in order. */
+export function shapesToTest(
   operator: Operator,
-  shape: Shape,
-  target: Target,
-  name: string,
-): { files: Files; reference: Launcher | null } {
+  shapes: Shape[],
+  large: boolean,
+  context: Context,
+): Shape[] {
+  const random = seededRandom(SEED);
+  const drawn = new Set([0, shapes.length - 1]);
+  while (drawn.size < Math.min(MOST_TESTED, shapes.length))
+    drawn.add(Math.floor(random() * shapes.length));
+  let bytes = 0;
+  const fitting = [...drawn].filter((i) => {
+    const own = testDataBytes(operator, shapes[i]!);
+    if (!large && bytes + own > MOST_TEST_BYTES) return false;
+    bytes += own;
+    return true;
+  });
+  if (!fitting.length)
+    context.warn(
+      `There is no self-test, since its data would take ${formatBytes(testDataBytes(operator, shapes[0]!))}. --large-test writes it.`,
+    );
+  return fitting.sort((a, b) => a - b).map((i) => shapes[i]!);
+}
+
+/** A reference kernel goes into the test. Any other reference runs now, and its answers go into `files`. */
+function problemOf(operator: Operator, shape: Shape, target: Target, folder: string, files: Files) {
   using scope = new Scope();
   const executor = executorOn(scope.use(new CpuBackend()));
   const task = taskOf(executor, operator, shape);
   const kernel = 'source' in operator.reference ? operator.reference : operator.deviceReference;
   const recipe = kernel && referenceRecipe(operator, kernel, shape, task.tensors, target);
-  const reference = recipe
-    ? launcherOf(recipe, target, `${name}_reference`, 'test/reference')
-    : null;
   const answers = recipe ? {} : new Oracle(task, 'host').expected(SEED, {}, scope);
-  const files: Files = { ...reference?.files };
   const store = (file: string, address: number, bytes: number) => {
-    files[`test/data/${file}`] = executor.backend.read(address, bytes);
-    return `"${file}"`;
+    files[`test/data/${folder}${file}`] = executor.backend.read(address, bytes);
+    return `"${folder}${file}"`;
   };
 
   const rows = Object.entries(task.tensors).map(([tensor, spec]) => {
@@ -78,19 +98,41 @@ export function selfTestOf(
       braces([...[rtol, scaleTol, atol, nudge].map(numberLiteral), '0xffff', allowNaN]),
     ]);
   });
-  files['test/problem.cuh'] = `#include "${name}.h"
-
-const Tensor TENSORS[] = {
-${rows.map((row) => `    ${row},\n`).join('')}};
-constexpr size_t SCRATCH_BYTES = ${name.toUpperCase()}_SCRATCH_BYTES;
-
-int run(void* const* tensors, void* scratch, void* stream) {
-  return ${name}_run(${rows.map((_, i) => `tensors[${i}], `).join('')}scratch, stream);
+  return { rows, recipe };
 }
 
-${reference?.declarations ?? ''}int run_reference(void* const* tensors) {
-${reference ? `  void* scratch;\n  const cudaStream_t stream = nullptr;\n  cudaMalloc(&scratch, ${reference.scratchBytes + 1});\n  cudaMemset(scratch, 0, ${reference.scratchBytes});\n${reference.body}` : '  return 0;'}
+export function selfTestOf(
+  operator: Operator,
+  coverage: Coverage,
+  shapes: Shape[],
+  target: Target,
+  name: string,
+): { files: Files; reference: Launcher | null } {
+  const files: Files = {};
+  const problems = shapes.map((shape) => {
+    const sizes = sizesOf(coverage, shape);
+    const label = coverage.keys.map((key, i) => `${identifier(key)}=${sizes[i]}`).join(',');
+    return { sizes, label, ...problemOf(operator, shape, target, label && `${label}/`, files) };
+  });
+  const recipes = problems.flatMap(({ sizes, recipe }) => (recipe ? { sizes, recipe } : []));
+  const reference = recipes.length
+    ? launcherOf(recipes, target, `${name}_reference`, 'test/reference')
+    : null;
+  const given = [
+    ...problems[0]!.rows.map((_, i) => `tensors[${i}]`),
+    ...coverage.keys.map((_, i) => `sizes[${i}]`),
+  ];
+  files['test/problem.cuh'] = `${HOST_INCLUDES}
+#include "${name}.h"
+
+const Problem PROBLEMS[] = {
+${problems.map(({ label, sizes, rows }) => `    {"${label}", ${braces(sizes)}, {\n${rows.map((row) => `        ${row},\n`).join('')}    }},\n`).join('')}};
+constexpr size_t SCRATCH_BYTES = ${name.toUpperCase()}_SCRATCH_BYTES, REFERENCE_SCRATCH_BYTES = ${reference?.scratchBytes ?? 0};
+
+int run(void* const* tensors, const long long* sizes, void* scratch, void* stream) {
+  return ${name}_run(${given.join(', ')}, scratch, stream);
 }
-`;
-  return { files, reference };
+
+${reference?.code ?? 'static int enqueue(void* const*, const long long*, void*) { return 0; }\n'}`;
+  return { files: { ...files, ...reference?.files }, reference };
 }

@@ -3,7 +3,7 @@ import { BUILDING } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   init: {
-    summary: 'Write a declaration for a CUDA file, or for one launch of a trace',
+    summary: 'Write a declaration for a CUDA or Triton file, or for one launch of a trace',
     parameters: {
       file: {
         writes: 'neighbour',

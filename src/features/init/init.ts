@@ -87,12 +87,7 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
       'Run `kw init FILE.cu` or `kw init --from TRACE --launch N`.',
     );
   const input = { ...flags, file: given };
-  if (input.file.endsWith('.py'))
-    fail(
-      'usage',
-      `${input.file} is Python, and init reads CUDA files.`,
-      "Declare it by hand, with a variant such as { python: './scale.py:scale' }.",
-    );
+  if (input.file.endsWith('.py')) return (await import('./triton.ts')).initTriton(input, context);
   const path = resolve(input.file);
   const overrides = overridesOf(input);
   const { includeDirs, extraSources, texts } = readProject(path, overrides.includeDirs);

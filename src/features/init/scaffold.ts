@@ -4,11 +4,11 @@ import { type GuessedTensor, local, type Parameters } from './parameters.ts';
 import type { GuessedVariant } from './variants.ts';
 
 const DEFAULT_BLOCK = '256';
-const GUESS = ' // guess';
+export const GUESS = ' // guess';
 const NOT_A_DIMENSION = /^ld|stride|pitch|offset|radius|^r$|^tex[WH]|^pad|tile|seed|^iter/i;
 
 export const quoted = (text: string) => (/['\\]/.test(text) ? JSON.stringify(text) : `'${text}'`);
-const pattern = (names: Iterable<string>) =>
+export const pattern = (names: Iterable<string>) =>
   `{ ${[...names].map((name) => (local(name) === name ? name : `${name}: ${local(name)}`)).join(', ')} }`;
 
 /** Small enough for the cpu device, and a multiple of common tiles where there are several. */

@@ -1,6 +1,7 @@
 import { mapValues } from '../../core/collections.ts';
 import { bytesOf } from '../../core/dtypes.ts';
 import {
+  type BackwardStep,
   defineOperator,
   type TensorSpec,
   type TensorSpecs,
@@ -104,6 +105,28 @@ export function tolerance(
   };
 }
 
+/** dA = dC·Bᵀ and dB = Aᵀ·dC, each in its operand's own layout. Only the plain product has them. */
+function backward(shape: GemmShape): BackwardStep[] | undefined {
+  const { layout, alpha, dtype, bias, beta, activation, out } = shape;
+  if (bias || beta || activation !== 'none' || out !== 'auto' || dtype === 'e4m3') return undefined;
+  const [ofA, ofB] = [layout[0]!, layout[1]!];
+  const flipped = (letter: string) => (letter === 'n' ? 't' : 'n');
+  const step = (of: string, a: string, b: string, own: string): BackwardStep => ({
+    operator: 'gemm',
+    shape: { layout: own, alpha, dtype },
+    inputs: { a, b },
+    gradients: { [of]: 'c' },
+  });
+  return [
+    ofA === 'n'
+      ? step('a', 'grad:c', 'b', `n${flipped(ofB)}`)
+      : step('a', 'b', 'grad:c', `${ofB}t`),
+    ofB === 'n'
+      ? step('b', 'a', 'grad:c', `${flipped(ofA)}n`)
+      : step('b', 'grad:c', 'a', `t${ofA}`),
+  ];
+}
+
 export const gemm = defineOperator<GemmShape, TensorSpecs>({
   name: 'gemm',
   summary: 'C = activation(alpha·A·B + beta·C + bias)',
@@ -122,6 +145,7 @@ export const gemm = defineOperator<GemmShape, TensorSpecs>({
   ],
   optional: GEMM_OPTIONAL,
   validate,
+  backward,
   tensors,
   reference: gemmReference,
   deviceReference: {

@@ -46,6 +46,20 @@ export const groupedGemm = defineOperator<GroupedGemmShape, TensorSpecs>({
       c: { role: 'out', dtype, shape: c.dims },
     };
   },
+  backward: ({ pass }) =>
+    pass === 'forward'
+      ? (
+          [
+            ['a', 'b', 'input-grad'],
+            ['b', 'a', 'weight-grad'],
+          ] as const
+        ).map(([of, other, own]) => ({
+          operator: 'grouped-gemm',
+          shape: { pass: own },
+          inputs: { a: 'grad:c', b: other, ends: 'ends' },
+          gradients: { [of]: 'c' },
+        }))
+      : undefined,
   reference: groupedReference,
   deviceReference: {
     source: './reference.cu',

@@ -60,6 +60,14 @@ export const logp = defineOperator<LogpShape, TensorSpecs>({
       }),
     };
   },
+  backward: ({ temperature, ignoreIndex }) => [
+    {
+      operator: 'logp',
+      shape: { temperature, ignoreIndex, gradient: true },
+      inputs: { logits: 'logits', targets: 'targets', upstream: 'grad:logp' },
+      gradients: { logits: 'dLogits' },
+    },
+  ],
   reference(tensors, shape) {
     const { logits, targets, upstream, dLogits } = tensors;
     for (let row = 0; row < shape.tokens; row++) {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import inspect
 import json
 import os
@@ -10,6 +9,8 @@ import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
+
+from kw_source import load_module
 
 DTYPES = {
     "f64": "float64",
@@ -31,13 +32,12 @@ DTYPES = {
 }
 
 
-def load_function(path: str, name: str) -> Any:
-    sys.path.insert(0, os.path.dirname(path))
-    spec = importlib.util.spec_from_file_location("kernelwright_peer", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return getattr(module, name)
+def load_function(path: str, name: str, whole: bool = True) -> Any:
+    if name in ("Model", "ModelNew"):
+        from kw_kernelbench import as_function
+
+        return as_function(path, name)
+    return getattr(load_module(path, None if whole else {name}), name)
 
 
 def bind(function: Callable[..., Any], values: dict[str, Any]) -> tuple[Callable[[], Any], Any]:

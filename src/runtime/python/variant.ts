@@ -45,7 +45,7 @@ function pipeAt(path: string): { reading: number; writing: number } {
 /** One for each function, kept for the worker's life, so that only the first candidate waits for PyTorch. */
 const running = new Map<string, Python>();
 
-class Python {
+export class Python {
   readonly folder = tempFolder();
   readonly version: string;
   readonly #requests = pipeAt(join(this.folder.path, 'requests'));
@@ -74,8 +74,9 @@ class Python {
     return Buffer.concat(pieces).toString();
   }
 
+  /** `file` is the function's own, unless the request names another. */
   ask<T>(request: object): T {
-    writeFileSync(this.#requests.writing, `${JSON.stringify({ ...request, file: this.file })}\n`);
+    writeFileSync(this.#requests.writing, `${JSON.stringify({ file: this.file, ...request })}\n`);
     const line = this.#readLine();
     if (!line) {
       running.delete(`${this.file}:${this.name}`);
@@ -108,12 +109,15 @@ class Python {
   }
 }
 
+export const pythonFor = (file: string, name: string): Python =>
+  running.get(`${file}:${name}`) ?? new Python(file, name);
+
 export function loadPython(
   backend: Backend,
   recipe: Recipe,
 ): { run(addresses: Addresses): void; version: string } {
   const [{ name, values }, types] = [recipe.python!, typesOf(recipe)];
-  const started = () => running.get(`${recipe.source}:${name}`) ?? new Python(recipe.source, name);
+  const started = () => pythonFor(recipe.source, name);
   const outputs = Object.keys(recipe.tensors).filter((tensor) => isOutput(recipe.tensors[tensor]!));
   const call = (addresses: Addresses) => {
     const python = started();

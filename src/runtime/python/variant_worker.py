@@ -6,14 +6,16 @@ Each tensor travels as a file, and lies between two guards, which show a write o
 from __future__ import annotations
 
 import faulthandler
+import importlib.util
 import os
-import sys
 import threading
 import time
 import traceback
 from typing import Any
 
+from kw_as_if_cuda import prepare_triton, pretend
 from kw_calls import DTYPES, bind, by_name, load_function, serve
+from kw_kernelbench import problem_at, shrunk, sizes_of
 
 GUARD_BYTES = 1 << 16
 NEEDS_A_GPU = ("not compiled with CUDA", "no NVIDIA driver", "active drivers", "CUDA_HOME")
@@ -63,12 +65,27 @@ class Worker:
     def load(self, file: str, function: str) -> str:
         import torch
 
-        self.torch, self.function = torch, load_function(file, function)
+        self.torch = torch
         torch.set_grad_enabled(False)
-        triton = sys.modules.get("triton")
+        pretend(torch)
+        triton = importlib.util.find_spec("triton") and importlib.import_module("triton")
         if triton:
+            prepare_triton(torch)
             refuse_wrong_arithmetic()
+        self.function = load_function(file, function, whole=False)
         return f"PyTorch {torch.__version__}" + (f", Triton {triton.__version__}" if triton else "")
+
+    def sizes(self, file: str, most: int) -> dict[str, Any]:
+        """Of a KernelBench problem: as it is written, and small enough for the cpu device."""
+        written = sizes_of(file)
+        return {"written": written, "small": shrunk(file, written, most)}
+
+    def describe(self, file: str, sizes: dict[str, int]) -> dict[str, Any]:
+        return problem_at(file, tuple(sizes.items())).describe()["tensors"]
+
+    def draw(self, file: str, sizes: dict[str, int], seed: int, name: str, to: str) -> None:
+        tensor = problem_at(file, tuple(sizes.items())).inputs(seed)[name].double().reshape(-1)
+        self.torch.from_file(to, shared=True, size=tensor.numel(), dtype=tensor.dtype).copy_(tensor)
 
     def run(
         self, values: dict[str, Any], tensors: dict[str, Any], outputs: list[str], file: str

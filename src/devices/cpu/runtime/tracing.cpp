@@ -12,8 +12,8 @@ bool find_traced(uint64_t word, kw_wire::Allocation& found) {
   const Region* region = region_at(reinterpret_cast<void*>(word));
   if (!region) return false;
   const u8* written = region->written;
-  const bool unwritten =
-      written && std::none_of(written, written + (region->bytes + 3) / 4, [](u8 bits) { return bits; });
+  const bool unwritten = written && std::none_of(written, written + (region->bytes + 3) / 4,
+                                                 [](u8 bits) { return bits; });
   found = {region->start, region->bytes, region->name, unwritten};
   return true;
 }

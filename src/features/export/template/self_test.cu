@@ -1,6 +1,6 @@
-// Checks the exported kernel against its reference, then times it as `kw bench` does: events around
-// a graph of launches over input sets that rotate beyond L2.
-// Exit status: 0 right, 1 wrong, 2 an error, 77 no GPU.
+// Checks the exported kernel against its reference, then times its last size as `kw bench` does:
+// events around a graph of launches over input sets that rotate beyond L2. Exit status: 0 right, 1
+// wrong, 2 an error, 77 no GPU.
 #include <cuda_runtime.h>
 
 #include <algorithm>
@@ -26,7 +26,13 @@ struct Tensor {
   Limits limits;
 };
 
-// Defines TENSORS, DATA_FOLDER, SCRATCH_BYTES, run and run_reference.
+struct Problem {
+  const char* label;
+  std::vector<long long> sizes;
+  std::vector<Tensor> tensors;
+};
+
+// Defines PROBLEMS, the sizes of scratch space, `run`, and the reference's `enqueue`.
 #include "problem.cuh"
 
 constexpr int GRID = 1024, BLOCK = 256;
@@ -44,11 +50,16 @@ i64 width_of(int dtype) {
                                         : 2;
 }
 
+// Freed after each problem.
+std::vector<void*> allocations;
+const Problem* problem;
+
 template <class T = void>
 T* allocate(size_t bytes, int fill = 0) {
   void* memory;
   must(cudaMalloc(&memory, std::max<size_t>(bytes, 1)));
   must(cudaMemset(memory, fill, bytes));
+  allocations.push_back(memory);
   return static_cast<T*>(memory);
 }
 
@@ -65,7 +76,7 @@ void upload(void* to, const char* file, size_t bytes) {
 // Inputs get their seeded contents, and outputs poison.
 std::vector<void*> make_set(int set) {
   std::vector<void*> buffers;
-  for (const Tensor& tensor : TENSORS) {
+  for (const Tensor& tensor : problem->tensors) {
     const size_t bytes = tensor.count * width_of(tensor.dtype);
     buffers.push_back(allocate(bytes, 0xff));
     if (tensor.file)
@@ -81,7 +92,7 @@ std::vector<void*> expected_values() {
   std::vector<void*> buffers = make_set(0);
   bool from_files = false;
   for (size_t i = 0; i < buffers.size(); ++i) {
-    const Tensor& tensor = TENSORS[i];
+    const Tensor& tensor = problem->tensors[i];
     if (!tensor.output || (tensor.expected_dtype == tensor.dtype && !tensor.expected_file))
       continue;
     const size_t bytes = tensor.count * width_of(tensor.expected_dtype);
@@ -92,17 +103,18 @@ std::vector<void*> expected_values() {
       widen<<<GRID, BLOCK>>>(buffers[i], static_cast<double*>(wide), tensor.count, tensor.dtype);
     buffers[i] = wide;
   }
-  if (!from_files) must(run_reference(buffers.data()));
+  buffers.push_back(allocate(REFERENCE_SCRATCH_BYTES));
+  if (!from_files) must(enqueue(buffers.data(), problem->sizes.data(), nullptr));
   return buffers;
 }
 
 bool check(void* scratch) {
   const std::vector<void*> got = make_set(0);
-  must(run(got.data(), scratch, nullptr));
+  must(run(got.data(), problem->sizes.data(), scratch, nullptr));
   const std::vector<void*> expected = expected_values();
   bool right = true;
   for (size_t i = 0; i < got.size(); ++i) {
-    const Tensor& t = TENSORS[i];
+    const Tensor& t = problem->tensors[i];
     if (!t.output) continue;
     double* scales = allocate<double>(16 * t.count / t.row_length);
     Findings* findings = allocate<Findings>(sizeof(Findings));
@@ -112,8 +124,8 @@ bool check(void* scratch) {
                              findings);
     Findings found;
     must(cudaMemcpy(&found, findings, sizeof found, cudaMemcpyDeviceToHost));
-    std::printf("%s: %llu wrong and %llu unwritten, of %lld\n", t.name, found.wrong,
-                found.unwritten, t.count);
+    std::printf("%s%s%s: %llu wrong and %llu unwritten, of %lld\n", problem->label,
+                *problem->label ? " " : "", t.name, found.wrong, found.unwritten, t.count);
     right &= found.wrong + found.unwritten == 0;
   }
   return right;
@@ -123,7 +135,7 @@ double median_microseconds(void* scratch) {
   int l2_bytes;
   must(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, 0));
   i64 input_bytes = 0, all_bytes = 0;
-  for (const Tensor& t : TENSORS)
+  for (const Tensor& t : problem->tensors)
     all_bytes += t.count * width_of(t.dtype), input_bytes += t.input * t.count * width_of(t.dtype);
   std::vector<std::vector<void*>> sets(
       std::min<i64>(2 * i64(l2_bytes) / std::max(input_bytes, all_bytes / 4 + 1) + 1, 512));
@@ -136,7 +148,8 @@ double median_microseconds(void* scratch) {
     cudaGraph_t graph;
     cudaGraphExec_t runnable;
     must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
-    for (size_t i = 0; i < launches; ++i) must(run(sets[i % sets.size()].data(), scratch, stream));
+    for (size_t i = 0; i < launches; ++i)
+      must(run(sets[i % sets.size()].data(), problem->sizes.data(), scratch, stream));
     must(cudaStreamEndCapture(stream, &graph)), must(cudaGraphInstantiate(&runnable, graph, 0));
     std::vector<double> samples;
     for (const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
@@ -156,11 +169,18 @@ double median_microseconds(void* scratch) {
       sets.size() * std::clamp<size_t>(4000 / (warm * sets.size()), 1, 2048 / sets.size()), 1.0);
 }
 
-int main() {
+int main(int count, char** words) {
   int devices = 0;
   if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0)
     return std::puts("skipped: there is no GPU"), 77;
   void* scratch = allocate(SCRATCH_BYTES);
-  if (!check(scratch)) return std::puts("FAILED"), 1;
+  allocations.clear();
+  for (const Problem& own : PROBLEMS) {
+    problem = &own;
+    if (!check(scratch)) return std::puts("FAILED"), 1;
+    for (void* memory : allocations) must(cudaFree(memory));
+    allocations.clear();
+  }
+  if (count > 1 && std::string(words[1]) == "--no-timing") return std::puts("passed"), 0;
   std::printf("passed; median %.5g us\n", median_microseconds(scratch));
 }

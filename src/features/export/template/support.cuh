@@ -21,7 +21,10 @@ std::tuple<A...> arguments_of(void (*)(A...)) {
 
 template <class Field, class Value>
 void set(Field& field, Value value) {
-  field = static_cast<Field>(value);
+  if constexpr (std::is_enum_v<Field>)
+    field = static_cast<Field>(static_cast<long long>(value));
+  else
+    field = static_cast<Field>(value);
 }
 
 // For 16-bit and 8-bit floats, which are given as their bits.
@@ -35,6 +38,11 @@ void point(T*& field, const void* base, size_t offset) {
   field = reinterpret_cast<T*>(const_cast<char*>(static_cast<const char*>(base)) + offset);
 }
 
+inline cudaError_t clear(void* base, size_t offset, size_t bytes, void* stream) {
+  return cudaMemsetAsync(static_cast<char*>(base) + offset, 0, bytes, cudaStream_t(stream));
+}
+
+#ifndef KW_CPU
 struct MapLayout {
   int type, rank;
   cuuint64_t dims[5], stride_bytes[4];
@@ -62,6 +70,8 @@ inline cudaError_t encode_map(void* map, const void* base, size_t offset, const 
   return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
 }
 
+#endif
+
 struct Geometry {
   dim3 grid, block, cluster;
   unsigned shared_bytes;
@@ -80,10 +90,10 @@ cudaError_t prepare(Kernel kernel, const Geometry& geometry) {
 
 template <class... A>
 cudaError_t launch(void (*kernel)(A...), std::tuple<A...>& arguments, const Geometry& geometry,
-                   cudaStream_t stream) {
+                   void* stream) {
   cudaLaunchAttribute attributes[2] = {};
-  cudaLaunchConfig_t config = {geometry.grid, geometry.block, geometry.shared_bytes,
-                               stream,        attributes,     0};
+  cudaLaunchConfig_t config = {geometry.grid,        geometry.block, geometry.shared_bytes,
+                               cudaStream_t(stream), attributes,     0};
   if (const dim3 cluster = geometry.cluster; cluster.x * cluster.y * cluster.z > 1) {
     attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
     attributes[config.numAttrs++].val.clusterDim = {cluster.x, cluster.y, cluster.z};
@@ -94,8 +104,12 @@ cudaError_t launch(void (*kernel)(A...), std::tuple<A...>& arguments, const Geom
   }
   return std::apply(
       [&](A&... each) {
+#ifdef KW_CPU  // under `kw run`, which must know the kernel's type
+        return cudaLaunchKernelEx(&config, kernel, each...);
+#else
         void* table[] = {&each..., nullptr};
         return cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), table);
+#endif
       },
       arguments);
 }

@@ -1,6 +1,6 @@
-// Loaded by the SYCL runtime into an unmodified program, as an XPTI subscriber. It follows the calls
-// to the Unified Runtime beneath SYCL, and sends each launch as wire.h describes. It is built against
-// the runtime's own headers, since their structures change between releases.
+// Loaded by the SYCL runtime into an unmodified program, as an XPTI subscriber. It follows the
+// calls to the Unified Runtime beneath SYCL, and sends each launch as wire.h describes. It is built
+// against the runtime's own headers, since their structures change between releases.
 #include <ur_api.h>
 
 #include <chrono>
@@ -51,8 +51,8 @@ struct State {
 State& state = *new State;  // never destroyed: programs launch from their own destructors too
 // `within` is set while the tracer makes calls of its own.
 thread_local bool within, recording;
-// Of the submission that this thread is carrying out. One that does not say has line 0, and the file
-// of the last that did.
+// Of the submission that this thread is carrying out. One that does not say has line 0, and the
+// file of the last that did.
 thread_local const char* file;
 thread_local unsigned line;
 
@@ -77,11 +77,11 @@ bool find_allocation(uint64_t word, Allocation& found) {
 
 bool read_memory(char* to, uint64_t base, size_t offset, size_t bytes) {
   if (state.buffers.count(base)) {
-    return UR(urEnqueueMemBufferRead)(state.queue, ur_mem_handle_t(base), true, offset, bytes, to, 0,
-                                      nullptr, nullptr) == 0;
+    return UR(urEnqueueMemBufferRead)(state.queue, ur_mem_handle_t(base), true, offset, bytes, to,
+                                      0, nullptr, nullptr) == 0;
   }
-  return UR(urEnqueueUSMMemcpy)(state.queue, true, to, reinterpret_cast<char*>(base) + offset, bytes,
-                                0, nullptr, nullptr) == 0;
+  return UR(urEnqueueUSMMemcpy)(state.queue, true, to, reinterpret_cast<char*>(base) + offset,
+                                bytes, 0, nullptr, nullptr) == 0;
 }
 
 string device_name() {
@@ -135,12 +135,15 @@ void after_launch(ur_result_t refusal) {
 
 // Keeps what later launches need of a call that has succeeded.
 void follow(uint32_t function, const void* parameters) {
-#define CALL(ID, NAME) \
-  if (const auto* call = static_cast<const ur_##NAME##_params_t*>(parameters); function == UR_FUNCTION_##ID)
+#define CALL(ID, NAME)                                                         \
+  if (const auto* call = static_cast<const ur_##NAME##_params_t*>(parameters); \
+      function == UR_FUNCTION_##ID)
   const auto set = [](const auto* call, const Argument& argument) {
     state.arguments[*call->phKernel][*call->pargIndex] = argument;
   };
-  const auto allocated = [](const auto* call) { state.usm[uint64_t(**call->pppMem)] = *call->psize; };
+  const auto allocated = [](const auto* call) {
+    state.usm[uint64_t(**call->pppMem)] = *call->psize;
+  };
   CALL(KERNEL_CREATE, kernel_create) {
     state.names[**call->pphKernel] = demangled(*call->ppKernelName);
     state.arguments.erase(**call->pphKernel);

@@ -1,4 +1,4 @@
-"""Python runs this at its start. It waits for PyTorch's import, and then brings kw_pytorch.py in."""
+"""Python runs this at its start. Once PyTorch is imported, it brings kw_pytorch.py in."""
 
 from __future__ import annotations
 

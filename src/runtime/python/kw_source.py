@@ -1,0 +1,98 @@
+"""Loads a user's file for its definitions. A script's own run, such as a benchmark, is left out."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+import tokenize
+from types import ModuleType
+from typing import Any
+
+DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
+
+
+def parse(path: str) -> ast.Module:
+    with tokenize.open(path) as file:
+        return ast.parse(file.read(), path)
+
+
+def names_in(node: ast.AST, context: type) -> set[str]:
+    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
+
+
+def changed_by(node: ast.stmt) -> str | None:
+    """The `name` of `name.x = ...`, `name[x] = ...` or `name.x(...)`."""
+    part: Any = node.targets[0] if isinstance(node, ast.Assign) else None
+    part = getattr(node.value, "func", None) if isinstance(node, ast.Expr) else part
+    while isinstance(part, (ast.Attribute, ast.Subscript)):
+        part = part.value
+        if isinstance(part, ast.Name):
+            return part.id
+    return None
+
+
+def needed(tree: ast.Module, wanted: set[str]) -> list[ast.stmt]:
+    """What the wanted names use, and what may set that up. Whatever calls them is left out."""
+    used = set(wanted)
+    makes = [
+        (node, {node.name} if isinstance(node, DEFINITIONS) else names_in(node, ast.Store))
+        for node in tree.body
+    ]
+    for _ in tree.body:
+        before = len(used)
+        used |= {name for node, made in makes if made & used for name in names_in(node, ast.Load)}
+        if len(used) == before:
+            break
+    last = max((i for i, (_, made) in enumerate(makes) if made & used), default=len(makes))
+    kept, left_out = [], set(wanted)
+    for i, (node, made) in enumerate(makes):
+        runs = not isinstance(node, DEFINITIONS) and names_in(node, ast.Load) & left_out
+        sets_up = (i < last or changed_by(node) in used) and not runs
+        if made & used or isinstance(node, (ast.Import, ast.ImportFrom)) or sets_up:
+            kept.append(node)
+        else:
+            left_out |= made
+    return kept
+
+
+def constants_of(tree: ast.Module) -> list[tuple[str, ast.Constant]]:
+    """The whole numbers that the file assigns to names at its top level."""
+    pairs: list[tuple[Any, Any]] = []
+    for node in tree.body:
+        for target in node.targets if isinstance(node, ast.Assign) else []:
+            value = node.value  # type: ignore[attr-defined]
+            both = isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple)
+            pairs += zip(target.elts, value.elts) if both else [(target, value)]  # type: ignore[attr-defined]
+    return [
+        (target.id, value)
+        for target, value in pairs
+        if isinstance(target, ast.Name)
+        and isinstance(value, ast.Constant)
+        and type(value.value) is int
+    ]
+
+
+def folded(tree: ast.Module) -> ast.Module:
+    """Makes `N = 2048 * 2` a constant."""
+    plain = (ast.BinOp, ast.Constant, ast.operator)
+    for node in tree.body:
+        if isinstance(node, ast.Assign) and all(isinstance(n, plain) for n in ast.walk(node.value)):
+            value = eval(compile(ast.Expression(node.value), "", "eval"))
+            node.value = ast.copy_location(ast.Constant(value), node.value)
+    return tree
+
+
+def load_module(path: str, wanted: set[str] | None, sizes: dict[str, Any] | None = None) -> Any:
+    """With no names wanted, all of it runs. `sizes` replaces constants."""
+    tree = folded(parse(path))
+    for name, constant in constants_of(tree):
+        constant.value = (sizes or {}).get(name, constant.value)
+    if os.path.dirname(path) not in sys.path:
+        sys.path.insert(0, os.path.dirname(path))
+    module = ModuleType(f"kernelwright_{len(sys.modules)}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    tree.body = needed(tree, wanted) if wanted else tree.body
+    exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
+    return module

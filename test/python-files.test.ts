@@ -1,0 +1,51 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { failures, fixture, folder, hasTriton, kw, lacks, write } from './support/kw.ts';
+
+const cwd = folder(fixture('python'));
+const read = (name) => readFileSync(join(cwd, name), 'utf8');
+const here = (command) => kw(`${command} --json`, { cwd });
+
+describe.skipIf(lacks(hasTriton()))('Python files as people have them', () => {
+  test('a KernelBench answer passes on the inputs that its problem draws, at a size for the cpu', async () => {
+    const checked = await here('check answer.py --reference problem.py');
+    expect([failures(checked), checked.data.results]).toMatchObject([
+      [],
+      [{ status: 'pass', shape: { N: 128 } }],
+    ]);
+  });
+
+  test('one file may hold both, and a wrong answer fails at any size', async () => {
+    write(cwd, {
+      'both.py': read('problem.py') + read('answer.py').replace(', 0) * scale', ', -1) * scale'),
+    });
+    expect((await here('check both.py --shape N=33')).data.results).toMatchObject([
+      { shape: { N: 33 }, faults: [{ kind: 'wrong-value' }] },
+    ]);
+  });
+
+  test('what is missing is named', async () => {
+    expect((await here('check answer.py')).json.error).toMatchObject({
+      message: expect.stringContaining('Model, get_inputs, get_init_inputs'),
+      fix: expect.stringContaining('--reference'),
+    });
+    expect((await here('check problem.py')).json.error.message).toContain('ModelNew');
+    expect((await here('init problem.py')).json.error.message).toContain('no @triton.jit');
+  });
+
+  test('a Triton script is declared, and checked without its own run', async () => {
+    expect((await here('init script.py')).data).toMatchObject({
+      launchers: ['matmul'],
+      kernels: [{ name: 'product' }],
+    });
+    expect(read('script.kernel.ts')).toContain(
+      "c: { role: 'out', dtype: 'f32', shape: [M, N] },\n",
+    );
+    const reference =
+      'c.forEach((_, i) => { for (let k = 0; k < K; k++) c[i] += a[Math.floor(i / N) * K + k] * b[k * N + (i % N)]; });';
+    write(cwd, { 'script.kernel.ts': read('script.kernel.ts').replace(/throw .*/, reference) });
+    const checked = await here('check script.kernel.ts --shape M=33,N=50,K=70');
+    expect([failures(checked), checked.data.results[0].status]).toEqual([[], 'pass']);
+  });
+});

@@ -1,0 +1,77 @@
+import { execFile } from 'node:child_process';
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { fixture, folder, hasTriton, kw, lacks, MAIN, ROOT } from './support/kw.ts';
+import { SCALE_CU, scaleDeclaration, scaleProject } from './support/scale.ts';
+
+const cwd = scaleProject(
+  {},
+  {
+    'trained.kernel.ts': scaleDeclaration().replace(
+      'variants:',
+      "backward: './back.kernel.ts', variants:",
+    ),
+    'back.kernel.ts': scaleDeclaration().replace(/\b[xy]\b/g, (name) =>
+      name === 'x' ? 'dy' : 'dx',
+    ),
+    'host.cu': `${SCALE_CU}\nvoid go(const float* x, float* y, int n, cudaStream_t s) { scale<<<(n + 63) / 64, 64, 0, s>>>(x, y, 2.5f, n); }`,
+    'launched.kernel.ts': `import base from './scale.kernel.ts';
+      export default { ...base, variants: { go: { source: './host.cu', launcher: 'go', args: ({ n }) => ['x', 'y', n] } } };`,
+  },
+);
+
+const python = (args, env) =>
+  new Promise((resolve) => {
+    const options = { cwd, env: { ...process.env, ...env } };
+    execFile(
+      process.env.KW_PYTHON ?? 'python3',
+      ['-B', ...args],
+      options,
+      (error, stdout, stderr) => resolve(error ? stderr : stdout.trim() || 'OK'),
+    );
+  });
+
+describe.skipIf(lacks(hasTriton()))('the Python package', () => {
+  test.each(['Declarations', 'BuiltIns'])('%s', { timeout: 600_000 }, async (group) => {
+    expect(
+      await python([fixture('python/test_package.py'), group], {
+        PYTHONPATH: join(ROOT, 'python'),
+      }),
+    ).toBe('OK');
+  });
+
+  test('an installed copy finds kw, or says how to', async () => {
+    const PYTHONPATH = folder();
+    cpSync(join(ROOT, 'python'), PYTHONPATH, { recursive: true });
+    const script = ['-c', "import kernelwright; print(kernelwright.load('reduce').inputs)"];
+    expect(await python(script, { PYTHONPATH, KW_COMMAND: MAIN })).toBe("['x']");
+    expect(await python(script, { PYTHONPATH, KW_COMMAND: 'absent' })).toContain(
+      'npm package kernelwright',
+    );
+  });
+
+  test('a frozen package trains with no Node and no cache', async () => {
+    const cache = folder();
+    const flags = `--device ${process.env.KW_TEST_DEVICE} --shape n=100,200`;
+    const exported = await kw(`export trained.kernel.ts --torch ${flags} --out frozen --json`, {
+      cwd,
+      env: { KW_CACHE_DIR: cache },
+    });
+    expect(exported.data.files).toContain('pyproject.toml');
+    rmSync(cache, { recursive: true });
+    const script = `
+import os, torch, kw_scale
+os.environ["PATH"] = ""
+x = torch.ones(200, device=os.environ["KW_TEST_DEVICE"], requires_grad=True)
+kw_scale.scale(x=x).sum().backward()
+print(x.grad.sum().item())
+try:
+    kw_scale.run(x[:7].detach())
+except ValueError as error:
+    print(error)`;
+    expect(await python(['-c', script], { PYTHONPATH: 'frozen' })).toMatch(
+      /^500.0\nscale was not frozen for .*f32\[7\]/,
+    );
+  });
+});
