@@ -172,7 +172,9 @@ class Operator:
 
     def split(self, named: dict[str, Any]) -> tuple[list[torch.Tensor], Call, int]:
         """The tensors, with the given outputs last, and the count of those."""
-        inputs, outputs, keys = [], [], []
+        inputs: list[str] = []
+        outputs: list[str] = []
+        keys = []
         for name, value in named.items():
             if isinstance(value, torch.Tensor):
                 (outputs if name in self.outputs else inputs).append(name)

@@ -111,6 +111,7 @@ const LAUNCH_FIELDS = [
   'clear',
   'overlap',
   'source',
+  'defines',
 ];
 
 function checkLaunch(operator: Operator, field: string, launch: Launch, tensors: string[]): void {

@@ -1,5 +1,5 @@
 import type { Dtype } from './dtypes.ts';
-import type { Init } from './operator.ts';
+import type { Init, Knobs } from './operator.ts';
 
 /** A tiled TMA descriptor. Dimensions run innermost first. */
 export interface TensorMapSpec {
@@ -69,6 +69,8 @@ export interface Launch {
   overlap?: boolean;
   /** Another file than the variant's, beside it. */
   source?: string;
+  /** Further `-D` defines, for this launch alone. */
+  defines?: Knobs;
 }
 
 export interface ScratchSpec {

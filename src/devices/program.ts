@@ -52,12 +52,13 @@ export function compileRecipe<M extends { build: Build }>(
   if (python) refusePython(python.name);
   const compiled = new Map<Launch, CompiledLaunch<M>>();
   const sourceOf = ({ source }: Launch) => resolve(dirname(recipe.source), source ?? recipe.source);
-  for (const [source, launches] of groupBy(plan.launches, sourceOf)) {
+  const unitOf = (launch: Launch) => sourceOf(launch) + JSON.stringify(launch.defines ?? {});
+  for (const launches of groupBy(plan.launches, unitOf).values()) {
     const keys = launches.map((launch) => JSON.stringify(entryOf(launch)));
     const distinct = unique(keys);
     const request = {
-      source,
-      defines,
+      source: sourceOf(launches[0]!),
+      defines: { ...defines, ...launches[0]!.defines },
       includeDirs,
       flags,
       undefine,

@@ -163,7 +163,7 @@ function refuseName(file: Reader, name: string, names: string[]): never {
   return file.refuse(`has no tensor "${name}"`, `Say which with { file, name }. It has: ${some}.`);
 }
 
-function readSafetensors(file: Reader, name: string): StoredTensor {
+function safetensorsHeader(file: Reader) {
   const length = Number(file.read(0, 8, 8).readBigUInt64LE());
   const text = file.read(8, length, MAX_HEADER_BYTES).toString('utf8');
   let header: Record<string, { dtype?: string; shape?: unknown; data_offsets?: unknown } | null>;
@@ -173,6 +173,17 @@ function readSafetensors(file: Reader, name: string): StoredTensor {
     return file.refuse('has a damaged safetensors header');
   }
   const names = Object.keys(header).filter((key) => key !== '__metadata__');
+  return { length, header, names };
+}
+
+export function safetensorsNames(path: string): string[] {
+  using file = new Reader(path);
+  if (file.read(0, 9, 9)[8] !== '{'.charCodeAt(0)) file.refuse('is not a safetensors file');
+  return safetensorsHeader(file).names;
+}
+
+function readSafetensors(file: Reader, name: string): StoredTensor {
+  const { length, header, names } = safetensorsHeader(file);
   if (!names.includes(name)) refuseName(file, name, names);
   const { dtype: type = '', shape, data_offsets: span } = header[name] ?? {};
   if (!Object.hasOwn(SAFETENSORS_TYPES, type))

@@ -1,5 +1,7 @@
 import { fail } from '../core/errors.ts';
-import type { Prepared, Runtime } from './runtime.ts';
+import type { Shape } from '../core/operator.ts';
+import { BUILT_IN } from '../operators/built-in.ts';
+import type { CallOptions, Prepared, Runtime } from './runtime.ts';
 import { addressIn, createTensor, describeTensor, runtimeOf, Tensor } from './tensor.ts';
 
 /** The runtime that a library function's first argument belongs to. */
@@ -78,4 +80,34 @@ export function invoke(
     throw error;
   }
   return given as Record<string, Tensor>;
+}
+
+/** Runs a built-in at a shape that is given whole. */
+export function runBuiltIn(
+  runtime: Runtime,
+  name: string,
+  shape: Partial<Shape>,
+  tensors: Record<string, Tensor | undefined>,
+  options: CallOptions,
+  shapes?: Record<string, readonly number[]>,
+): Record<string, Tensor> {
+  const prepared = runtime.prepare(
+    BUILT_IN[name]!,
+    Object.values(shape).join(),
+    () => shape,
+    options,
+  );
+  return invoke(runtime, prepared, tensors, shapes);
+}
+
+/** The named tensors, which are all freed when it is disposed of. */
+export function resultOf<R>(
+  all: Record<string, Tensor | undefined>,
+  names: string[],
+): R & Disposable {
+  const own = Object.fromEntries(names.flatMap((name) => (all[name] ? [[name, all[name]]] : [])));
+  const free = () => {
+    for (const tensor of Object.values<Tensor>(own)) tensor.free();
+  };
+  return { ...own, [Symbol.dispose]: free } as R & Disposable;
 }

@@ -29,6 +29,40 @@ export interface LogpResult extends Disposable {
   invalid: Tensor;
 }
 
+export function refuseTargets(
+  targets: Tensor,
+  vocab: number,
+  isIgnored: (id: number, row: number) => boolean,
+  otherwise: string,
+): never {
+  const wrong = targets
+    .toArray()
+    .flatMap((id, row) => ((id < 0 || id >= vocab) && !isIgnored(id, row) ? { id, row } : []));
+  return fail(
+    'bad-argument',
+    `${wrong.length} of the targets are outside the vocabulary of ${vocab}. The first is ${wrong[0]!.id}, in row ${wrong[0]!.row}.`,
+    `Correct them, or ${otherwise}.`,
+  );
+}
+
+export function linearShape(name: string, hiddenStates: Tensor, weights: Tensor, targets: Tensor) {
+  const [vocab = 1, hidden = 0] = weights.shape;
+  if (
+    weights.shape.length !== 2 ||
+    hiddenStates.shape.at(-1) !== hidden ||
+    hiddenStates.length !== hidden * targets.length
+  ) {
+    refuseShapes(
+      name,
+      '[tokens, hidden], [vocab, hidden] and [tokens]',
+      hiddenStates,
+      weights,
+      targets,
+    );
+  }
+  return { tokens: targets.length, vocab, hidden, dtype: weights.dtype };
+}
+
 function run(
   name: string,
   own: Shape,
@@ -62,10 +96,11 @@ function run(
   const [invalid] = validate && !runtime.capture ? outputs.invalid.toArray() : [0];
   if (invalid) {
     free();
-    fail(
-      'bad-argument',
-      `${invalid} of the targets are outside the vocabulary of ${own.vocab}.`,
-      `Correct them, or mark them with the ignore index, ${ignoreIndex}.`,
+    refuseTargets(
+      targets,
+      own.vocab as number,
+      (id) => id === ignoreIndex,
+      `mark them with the ignore index, ${ignoreIndex}`,
     );
   }
   return { ...outputs, [Symbol.dispose]: free };
@@ -103,23 +138,9 @@ export function linearLogp(
 ): LogpResult {
   runtimeFor('linearLogp', hiddenStates, weights, targets);
   refuseUnknown('linearLogp', options, OPTIONS);
-  const [vocab = 1, hidden = 0] = weights.shape;
-  if (
-    weights.shape.length !== 2 ||
-    hiddenStates.shape.at(-1) !== hidden ||
-    hiddenStates.length !== hidden * targets.length
-  ) {
-    refuseShapes(
-      'linearLogp',
-      '[tokens, hidden], [vocab, hidden] and [tokens]',
-      hiddenStates,
-      weights,
-      targets,
-    );
-  }
   return run(
     'linear-logp',
-    { vocab, hidden, dtype: weights.dtype },
+    linearShape('linearLogp', hiddenStates, weights, targets),
     { hiddenStates, weights, targets },
     options,
   );

@@ -12,7 +12,7 @@ import type { CallOptions } from './runtime.ts';
 import { CALL_OPTIONS } from './runtime.ts';
 import type { Tensor } from './tensor.ts';
 
-const OPTIONS = ['out', ...CALL_OPTIONS];
+const OPTIONS = ['out', 'invariant', ...CALL_OPTIONS];
 
 /** Packed 4-bit weights on a device. */
 export interface Q4Weights extends Q4Layout, Disposable {
@@ -32,16 +32,23 @@ export function uploadQ4(device: Device, quantized: Quantized): Q4Weights {
   return { n, k, group, weights, scales, [Symbol.dispose]: free };
 }
 
-/** x·Wᵀ, for x of [k] or [m, k] with m up to 16. */
+/** x·Wᵀ, for x of [k] or [m, k]. With `invariant`, a row's bits do not depend on the rest of the batch. */
 export function matvecQ4(
   x: Tensor,
   { n, k, group, weights, scales }: Q4Weights,
-  options: CallOptions & { out?: Tensor } = {},
+  options: CallOptions & { out?: Tensor; invariant?: boolean } = {},
 ): Tensor {
   const runtime = runtimeFor('matvecQ4', x, weights, scales);
   refuseUnknown('matvecQ4', options, OPTIONS);
   if (x.shape.at(-1) !== k) refuseShapes('matvecQ4', `rows of ${k}`, x);
-  const shape = { m: x.length / k, n, k, group, dtype: scales.dtype };
+  const shape = {
+    m: x.length / k,
+    n,
+    k,
+    group,
+    dtype: scales.dtype,
+    invariant: options.invariant ?? false,
+  };
   const prepared = runtime.prepare(
     BUILT_IN['matvec-q4']!,
     Object.values(shape).join(),

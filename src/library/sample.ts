@@ -6,7 +6,17 @@ import type { CallOptions } from './runtime.ts';
 import { CALL_OPTIONS } from './runtime.ts';
 import { addressIn, createTensor, type Tensor } from './tensor.ts';
 
-const OPTIONS = ['seed', 'temperature', 'topK', 'topP', 'out', ...CALL_OPTIONS];
+const OPTIONS = [
+  'seed',
+  'temperature',
+  'topK',
+  'topP',
+  'minP',
+  'rows',
+  'logp',
+  'out',
+  ...CALL_OPTIONS,
+];
 
 export interface SampleOptions extends CallOptions {
   /** A 32-bit number, new for each step; or a u32[1] tensor, which a captured graph reads on each replay. */
@@ -17,6 +27,12 @@ export interface SampleOptions extends CallOptions {
   topK?: number;
   /** Applied to what top-k leaves. Default: 1. */
   topP?: number;
+  /** Drops tokens that are less likely than this share of the likeliest. Default: 0. */
+  minP?: number;
+  /** A value for each row, in place of the four settings: i32 for top-k, and f32 for the others. */
+  rows?: Record<'temperatures' | 'topKs' | 'topPs' | 'minPs', Tensor>;
+  /** f32: receives each drawn token's log-probability in its whole row, at the row's temperature. */
+  logp?: Tensor;
   out?: Tensor;
 }
 
@@ -24,7 +40,7 @@ export interface SampleOptions extends CallOptions {
 export function sample(logits: Tensor, options: SampleOptions): Tensor {
   const runtime = runtimeFor('sample', logits);
   refuseUnknown('sample', options, OPTIONS);
-  const { seed, temperature = 1, topK = 0, topP = 1, out } = options ?? {};
+  const { seed, temperature = 1, topK = 0, topP = 1, minP = 0, rows, logp, out } = options ?? {};
   const vocab = logits.shape.at(-1) ?? 1;
   const shape = {
     batch: logits.length / vocab,
@@ -32,6 +48,9 @@ export function sample(logits: Tensor, options: SampleOptions): Tensor {
     topK,
     topP,
     temperature,
+    minP,
+    perRow: rows !== undefined,
+    logp: logp !== undefined,
     dtype: logits.dtype,
   };
   const prepared = runtime.prepare(
@@ -41,7 +60,7 @@ export function sample(logits: Tensor, options: SampleOptions): Tensor {
     options ?? {},
   );
   if (typeof seed === 'object')
-    return invoke(runtime, prepared, { logits, seed, tokens: out }).tokens!;
+    return invoke(runtime, prepared, { logits, seed, ...rows, logp, tokens: out }).tokens!;
   if (seed !== seed >>> 0)
     fail(
       'bad-argument',
@@ -52,5 +71,5 @@ export function sample(logits: Tensor, options: SampleOptions): Tensor {
   using held = createTensor(runtime, 'u32', [1]);
   for (const half of [0, 1])
     runtime.backend.fill(addressIn(held, runtime) + 2 * half, (seed >>> (16 * half)) & 0xffff, 2);
-  return invoke(runtime, prepared, { logits, seed: held, tokens: out }).tokens!;
+  return invoke(runtime, prepared, { logits, seed: held, ...rows, logp, tokens: out }).tokens!;
 }

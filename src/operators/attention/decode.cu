@@ -17,6 +17,10 @@ struct Parts {
   float* outputs;
   float2* masses;  // each part's top and sum
   int splits;
+#ifdef PAGE  // K and V are then pages of so many keys, and `keys.batch` is the step between them
+  const int* table;
+  int table_width, pages;
+#endif
 };
 
 struct WarpPart {
@@ -71,10 +75,17 @@ __global__ void __launch_bounds__(32 * WARPS)
   const int end = lesser(i64(blocks) * (split + 1) / parts.splits * BLOCK_N, i64(length));
   auto copy_block = [&](int stage, int start) {
     if (start < end) {
+#ifdef PAGE
+      // A page that does not exist reads as zeros.
+      const int page = parts.table[i64(batch) * parts.table_width + start / PAGE];
+      const int valid = u32(page) < u32(parts.pages) ? end - start : 0;
+      const i64 at = valid ? p.keys.offset(page, kv_head, start % PAGE) : 0;
+#else
+      const int valid = end - start;
       const i64 at = p.keys.offset(batch, kv_head, start);
-      copy_tile<BLOCK_N, 32>(ring + 2 * stage * TILE_BYTES, p.k + at, p.keys.row, end - start,
-                             lane);
-      copy_tile<BLOCK_N, 32>(ring + (2 * stage + 1) * TILE_BYTES, p.v + at, p.keys.row, end - start,
+#endif
+      copy_tile<BLOCK_N, 32>(ring + 2 * stage * TILE_BYTES, p.k + at, p.keys.row, valid, lane);
+      copy_tile<BLOCK_N, 32>(ring + (2 * stage + 1) * TILE_BYTES, p.v + at, p.keys.row, valid,
                              lane);
     }
     commit_copies();

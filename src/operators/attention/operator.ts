@@ -1,50 +1,37 @@
 import { ceilDiv } from '../../core/numbers.ts';
-import { defineOperator, type TensorSpecs } from '../../core/operator.ts';
-import { oneOf, wholeNumbers } from '../../core/shape.ts';
+import { defineOperator, type TensorSpecs, type Variant } from '../../core/operator.ts';
+import { backwardSteps } from '../attention-backward/gradients.ts';
+import {
+  denseProblem,
+  forwardCost,
+  forwardTensors,
+  generalDefines,
+  generalVariants,
+  naiveLaunch,
+  validateProblem,
+} from './general.ts';
 import { decode, mma, naive } from './portable.ts';
-import { type AttentionShape, definesOf, problemArgument, storageOf } from './problem.ts';
+import {
+  type AttentionShape,
+  definesOf,
+  MASK_OPTIONS,
+  problemArgument,
+  SCORE_OPTIONS,
+  whyNotPlain,
+} from './problem.ts';
 import { attentionReference } from './reference.ts';
 import { wgmma } from './wgmma.ts';
 
-function validate(shape: AttentionShape): string | undefined {
-  const { batch, heads, kvHeads, seq, scale } = shape;
-  return (
-    wholeNumbers(shape, ['batch', 'heads', 'kvHeads', 'seq', 'kvSeq'], 1, 2 ** 30) ??
-    oneOf(shape, 'dim', [64, 128, 256]) ??
-    oneOf(shape, 'dtype', ['bf16', 'f16']) ??
-    oneOf(shape, 'layout', ['bhsd', 'bshd']) ??
-    (heads % kvHeads ? `heads (${heads}) must be a multiple of kvHeads (${kvHeads})` : undefined) ??
-    (batch * heads * seq >= 2 ** 31 ? 'batch·heads·seq must be under 2³¹' : undefined) ??
-    (scale < 0 ? 'scale must be positive, or 0 for 1/√dim' : undefined)
-  );
-}
+const general = generalVariants(denseProblem);
 
-function tensors(shape: AttentionShape): TensorSpecs {
-  const { dtype, batch, heads, seq, kvSeq } = shape;
-  const [queries, keys] = [storageOf(shape, 'queries').dims, storageOf(shape, 'keys').dims];
-  // One rounding of the result, and one of each weight.
-  const unit = dtype === 'bf16' ? 2 ** -8 : 2 ** -11;
-  return {
-    q: { role: 'in', dtype, shape: queries },
-    k: { role: 'in', dtype, shape: keys },
-    v: { role: 'in', dtype, shape: keys },
-    ...(shape.lengths && {
-      lengths: { role: 'in', dtype: 'i32', shape: [batch], init: { integers: [1, kvSeq + 1] } },
-    }),
-    o: { role: 'out', dtype, shape: queries, tolerance: { rtol: 2 * unit, scaleTol: 4 * unit } },
-    ...(shape.lse && {
-      lse: { role: 'out', dtype: 'f32', shape: [batch, heads, seq], tolerance: { atol: 1e-4 } },
-    }),
-  };
-}
+/** The plain kernels are tuned, or simpler, so the general ones are only for what those do not take. */
+const onlyWithOptions = (variant: Variant<AttentionShape>): Variant<AttentionShape> => ({
+  ...variant,
+  supports: (shape, target) =>
+    whyNotPlain(shape) ? (variant.supports?.(shape, target) ?? true) : 'is for shapes with options',
+});
 
-/** The query and key pairs that the mask leaves. */
-function visiblePairs({ seq, kvSeq, causal }: AttentionShape): number {
-  const rows = Math.min(seq, kvSeq);
-  return causal ? rows * kvSeq - (rows * (rows - 1)) / 2 : seq * kvSeq;
-}
-
-const PREFILL = {
+export const PREFILL = {
   batch: 4,
   heads: 16,
   kvHeads: 16,
@@ -81,37 +68,50 @@ export const attention = defineOperator<AttentionShape, TensorSpecs>({
       lse: true,
     },
   ],
-  optional: { layout: 'bhsd', scale: 0, lengths: false, lse: false },
+  optional: {
+    layout: 'bhsd',
+    scale: 0,
+    lengths: false,
+    lse: false,
+    ...SCORE_OPTIONS,
+    ...MASK_OPTIONS,
+    page: 0,
+    pages: 0,
+  },
   derive: ({ heads, seq }) => ({
     ...(heads && { kvHeads: heads }),
     ...(seq && seq > 1 && { kvSeq: seq }),
   }),
-  validate,
-  tensors,
-  reference: attentionReference,
+  validate: (shape) => validateProblem(denseProblem(shape)),
+  tensors: (shape) => forwardTensors(denseProblem(shape)),
+  reference: (tensors, shape) => attentionReference(tensors, denseProblem(shape)),
+  backward: (shape) => backwardSteps('attention-backward', denseProblem(shape)),
   deviceReference: {
     source: './reference.cu',
     precision: 'f64',
     defines: definesOf,
     plan: (shape) => [
-      {
-        kernel: 'attention_reference',
-        grid: [shape.batch * shape.heads * ceilDiv(shape.seq, 64)],
-        block: [256],
-        args: [problemArgument(shape)],
-      },
+      whyNotPlain(shape)
+        ? {
+            ...naiveLaunch(denseProblem(shape), 'double, double'),
+            defines: generalDefines(denseProblem(shape)),
+          }
+        : {
+            kernel: 'attention_reference',
+            grid: [shape.batch * shape.heads * ceilDiv(shape.seq, 64)],
+            block: [256],
+            args: [problemArgument(shape)],
+          },
     ],
   },
-  cost(shape) {
-    const { batch, heads, kvHeads, seq, kvSeq, dim } = shape;
-    // Drawn lengths leave half the keys on average, but the floor must hold for any draw.
-    if (shape.lengths) return { bytes: 4 * batch * heads * seq * dim, tokens: batch * seq };
-    return {
-      flops: 4 * batch * heads * visiblePairs(shape) * dim,
-      bytes: 4 * batch * (heads * seq + kvHeads * kvSeq) * dim,
-      tokens: batch * seq,
-    };
+  cost: (shape) => forwardCost(denseProblem(shape)),
+  variants: {
+    decode,
+    wgmma,
+    mma,
+    naive,
+    general: onlyWithOptions(general.mma),
+    'general-naive': onlyWithOptions(general.naive),
   },
-  variants: { decode, wgmma, mma, naive },
   peers: { cudnn: { python: './peers.py:cudnn' }, flash2: { python: './peers.py:flash2' } },
 });

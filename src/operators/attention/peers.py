@@ -18,11 +18,35 @@ def through(backend: Any) -> Any:
         layout: str,
         scale: float,
         lengths: Any,
+        **options: Any,
     ) -> Any:
+        if options["softCap"] or options["sinks"] is not False or options["mask"] != "none":
+            raise ValueError("it takes no soft cap, sinks or mask")
         if lengths is not False:
             raise ValueError("it takes no per-sequence key lengths")
         heads_first = (lambda t: t) if layout == "bhsd" else (lambda t: t.transpose(1, 2))
+        if options["page"]:
+            # It has no pages, so it is given the same keys in order, gathered outside the timing.
+            k, v = (
+                heads_first(t[options["table"]].flatten(1, 2)[:, :kvSeq].transpose(1, 2))
+                for t in (k, v)
+            )
+            dense = (q, k.contiguous(), v.contiguous(), seq, kvSeq, causal, layout, scale, lengths)
+            return lambda: attention(*dense, **{**options, "page": 0})
         q, k, v = map(heads_first, (q, k, v))
+        if options["window"]:
+            if backend == SDPBackend.CUDNN_ATTENTION:
+                raise ValueError("PyTorch gives cuDNN no window; --peer flash2 has one")
+            rows_first = [t.transpose(1, 2) for t in (q, k, v)]
+            window = {
+                "window_size_left": options["window"] - 1,
+                "window_size_right": 0 if causal else kvSeq,
+            }
+            sizes = (None, None, seq, kvSeq, 0.0, causal, False)
+            o = torch.ops.aten._flash_attention_forward(
+                *rows_first, *sizes, scale=scale or None, **window
+            )[0]
+            return heads_first(o.transpose(1, 2))
         options = {"scale": scale or None, "enable_gqa": q.shape[1] != k.shape[1]}
         if causal and seq == kvSeq:
             options["is_causal"] = True

@@ -4,12 +4,20 @@ import { ceilDiv, clamp, range } from '../../core/numbers.ts';
 import type { KnobValues, Variant } from '../../core/operator.ts';
 import type { Target } from '../../core/tiers.ts';
 import { needsAmpere } from '../tile-pipeline.ts';
-import { type AttentionShape, definesOf, packedRows, problemArgument } from './problem.ts';
+import { denseProblem, pageCount, storagesOf, tableWidth } from './general.ts';
+import {
+  type AttentionShape,
+  definesOf,
+  packedRows,
+  problemArgument,
+  whyNotPlain,
+} from './problem.ts';
 
 export const naive: Variant<AttentionShape> = {
   source: './naive.cu',
   summary: 'a warp for each query',
   baseline: true,
+  supports: (shape) => whyNotPlain(shape) ?? true,
   defines: definesOf,
   plan: (shape) => [
     {
@@ -25,7 +33,7 @@ export const mma: Variant<AttentionShape> = {
   source: './mma.cu',
   summary: 'FlashAttention on mma.sync',
   knobs: { BLOCK_M: [128, 64], BLOCK_N: [64, 32, 48, 128], WARP_M: [32, 16] },
-  supports: needsAmpere,
+  supports: (shape, target) => whyNotPlain(shape) ?? needsAmpere(shape, target),
   constraint: ({ BLOCK_N, WARP_M }, { dim }) =>
     (WARP_M / 32) * (dim + BLOCK_N) <= 192 || 'the sums do not fit the registers',
   suggest: ({ dim, seq }) =>
@@ -75,13 +83,15 @@ export const decode: Variant<AttentionShape> = {
   supports: (shape, target) =>
     shape.seq > MOST_DECODE_QUERIES || (shape.seq > 1 && packedRows(shape) > MOST_DECODE_ROWS)
       ? 'is for a few queries'
-      : needsAmpere(shape, target),
-  suggest: ({ dim }, { sharedBytesPerBlock }) => ({
-    BLOCK_N: dim === 64 ? 32 : 16,
+      : (whyNotPlain(shape, 'page') ?? needsAmpere(shape, target)),
+  constraint: ({ BLOCK_N }, { page = 0 }) =>
+    page % BLOCK_N === 0 || 'a block of keys must lie within a page',
+  suggest: ({ dim, page = 0 }, { sharedBytesPerBlock }) => ({
+    BLOCK_N: dim === 64 && page % 32 === 0 ? 32 : 16,
     WARPS: dim === 256 ? 2 : 4,
     STAGES: sharedBytesPerBlock > 110_000 ? 3 : 2,
   }),
-  defines: definesOf,
+  defines: (shape) => ({ ...definesOf(shape), ...(shape.page && { PAGE: shape.page }) }),
   plan(shape, knobs, target) {
     const { batch, heads, kvHeads, seq, dim } = shape;
     const units = batch * kvHeads * ceilDiv(packedRows(shape), 16);
@@ -90,7 +100,12 @@ export const decode: Variant<AttentionShape> = {
       splits > 1
         ? { outputs: 'partOutputs', masses: 'partMasses' }
         : { outputs: null, masses: null };
-    const args = [problemArgument(shape), { ...space, splits }];
+    const p = denseProblem(shape);
+    const paging = p.page && { table: 'table', table_width: tableWidth(p), pages: pageCount(p) };
+    const args = [
+      { ...problemArgument(shape), keys: storagesOf(p).keys.strides },
+      { ...space, splits, ...paging },
+    ];
     const main = {
       kernel: 'attention_decode',
       grid: [units * splits],

@@ -1,4 +1,4 @@
-// What every attention variant shares: O = softmax(scale Q Kᵀ) V, forward only.
+// What every attention variant shares: O = softmax(scale Q Kᵀ) V. general.cuh adds the options.
 // The shape's part of the build arrives as defines (see problem.ts):
 //   ELEMENT   f16 or bf16
 //   DIM       the head size: 64, 128 or 256

@@ -18,7 +18,35 @@ export type AttentionShape = {
   lengths: boolean;
   /** Whether to write each query's log-sum-exp. */
   lse: boolean;
+} & Partial<AttentionOptions>;
+
+export type AttentionOptions = {
+  /** How many keys a query sees behind it, its own included. 0 means all. */
+  window: number;
+  /** Scores become softCap·tanh(score / softCap). 0 means off. */
+  softCap: number;
+  /** Whether each head has a logit that joins the softmax, and has no value. */
+  sinks: boolean;
+  /** `bias` is added to the scores. `bool` says which keys are seen. */
+  mask: 'none' | 'bias' | 'bool';
+  /** The mask's axes among batch, heads, queries and keys. It is broadcast along the others. */
+  maskAxes: string;
+  /** Tokens to a page of the cache. 0 means no cache. */
+  page: number;
+  /** Pages in the cache. 0 means just enough. */
+  pages: number;
 };
+
+export const SCORE_OPTIONS = { window: 0, softCap: 0, sinks: false };
+export const MASK_OPTIONS = { mask: 'none', maskAxes: 'qk' } as const;
+
+/** For the kernels that are tuned to plain attention. `beside` are the options that one takes. */
+export function whyNotPlain(shape: AttentionShape, ...beside: string[]): string | undefined {
+  const { window, softCap, sinks, mask = 'none', page } = shape;
+  const set = Object.entries({ window, softCap, sinks, mask: mask !== 'none', page });
+  const found = set.find(([key, value]) => value && !beside.includes(key));
+  return found && `takes no ${found[0]}`;
+}
 
 export const scaleOf = ({ scale, dim }: AttentionShape): number =>
   Math.fround(scale || 1 / Math.sqrt(dim));

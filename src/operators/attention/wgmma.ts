@@ -3,7 +3,13 @@ import type { KnobValues, Variant } from '../../core/operator.ts';
 import { tensorMap } from '../../core/plan.ts';
 import type { Target } from '../../core/tiers.ts';
 import { BARRIER_BYTES, needsHopper, threadsOf } from '../tile-pipeline.ts';
-import { type AttentionShape, definesOf, problemArgument, storageOf } from './problem.ts';
+import {
+  type AttentionShape,
+  definesOf,
+  problemArgument,
+  storageOf,
+  whyNotPlain,
+} from './problem.ts';
 
 /** What is left after K and V goes to a second Q tile, and then to a second staging box. */
 function sharedLayout({ dim }: AttentionShape, { BLOCK_M, BLOCK_N }: KnobValues, target: Target) {
@@ -48,7 +54,7 @@ export const wgmma: Variant<AttentionShape> = {
     BLOCK_N: [128, 64, 96, 112, 144, 160, 176, 192, 256],
     PING_PONG: [1, 0],
   },
-  supports: needsHopper,
+  supports: (shape, target) => whyNotPlain(shape) ?? needsHopper(shape, target),
   constraint: ({ BLOCK_M, BLOCK_N }, { dim }) =>
     0.75 * BLOCK_N + dim / 2 <= (BLOCK_M === 128 ? 200 : 128) ||
     'the sums do not fit the registers',

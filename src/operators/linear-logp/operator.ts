@@ -131,6 +131,23 @@ export const linearLogp = defineOperator<LinearLogpShape, TensorSpecs>({
       (4e-5 * Math.max(1, shape.hidden / 512)) / Math.min(1, shape.temperature),
     ),
   }),
+  backward: ({ temperature, ignoreIndex, dtype }) =>
+    dtype === 'bf16'
+      ? [
+          {
+            operator: 'linear-logp-backward',
+            shape: { temperature, ignoreIndex },
+            inputs: {
+              hiddenStates: 'hiddenStates',
+              weights: 'weights',
+              targets: 'targets',
+              logp: 'logp',
+              upstream: 'grad:logp',
+            },
+            gradients: { hiddenStates: 'dHidden', weights: 'dWeights' },
+          },
+        ]
+      : undefined,
   reference(tensors, shape) {
     const { hidden, vocab } = shape;
     for (let row = 0; row < shape.tokens; row++) {

@@ -1,5 +1,6 @@
 // The 4-bit product on tensor cores, bound by reading the weights once.
-//   Tile          TILES x 16 weight rows a block, against TOKEN_TILES x 8 rows of x
+//   Tile          TILES x 16 weight rows a block, against TOKEN_TILES x 8 rows of x. With
+//                 MANY_BLOCKS, further rows of x take further blocks, which read the weights again.
 //   Launch        a block's WARPS warps take the steps of 128 of k in turns, and sum through shared
 //                 memory
 //   Memory        weights go straight to registers, DEPTH steps ahead; x comes through L1, and
@@ -180,7 +181,14 @@ using Step = ManyRows;
 #endif
 
 __global__ void __launch_bounds__(32 * WARPS)
-    matvec_mma(const __grid_constant__ Problem p, Element* y) {
+    matvec_mma(const __grid_constant__ Problem whole, Element* y) {
+#ifdef MANY_BLOCKS
+  const int first_token = blockIdx.y * 8 * TOKEN_TILES;
+  Problem p = whole;
+  p.x += i64(first_token) * p.k, p.m -= first_token, y += i64(first_token) * p.n;
+#else
+  const Problem& p = whole;
+#endif
   constexpr int COUNT = TILES * TOKEN_TILES * 4;
   __shared__ float of_warps[WARPS][COUNT][32];
   const u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0),

@@ -5,9 +5,23 @@ import type { Target } from '../../core/tiers.ts';
 import { needsAmpere } from '../tile-pipeline.ts';
 import { GROUPS, nibbleOf, packedShapes, scaleOf } from './packing.ts';
 
-export type MatvecShape = { m: number; n: number; k: number; group: number; dtype: 'bf16' | 'f16' };
+export type MatvecShape = {
+  m: number;
+  n: number;
+  k: number;
+  group: number;
+  dtype: 'bf16' | 'f16';
+  /** Whether a row's bits must not depend on the rest of the batch. */
+  invariant?: boolean;
+};
 
 const SCALE_STD = 0.02;
+/** The order of a sum depends on the warps that share it, and on nothing else. */
+const INVARIANT_WARPS = 8;
+
+/** Tiles of 8 rows of x in a block. */
+const tokenTiles = ({ m }: MatvecShape) => Math.min(ceilDiv(m, 8), 4);
+const isOneRow = ({ m, invariant }: MatvecShape) => m === 1 && !invariant;
 
 const defines = ({ dtype, group }: MatvecShape) => ({ ELEMENT: dtype, GROUP: group });
 const argumentsOf = ({ m, n, k }: MatvecShape) => [
@@ -45,7 +59,7 @@ const knobsForMany = ({ m, n }: MatvecShape, { smCount, capability }: Target) =>
 
 export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
   name: 'matvec-q4',
-  summary: '1 to 16 rows times 4-bit weights',
+  summary: 'rows of activations times 4-bit weights',
   shapes: [{ m: 1, n: 14336, k: 4096, group: 128, dtype: 'bf16' }],
   cpuShapes: [{ n: 256, k: 1024 }],
   checkShapes: [
@@ -53,8 +67,9 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
     { m: 1, n: 21, k: 416, group: 32 },
     { m: 3, n: 50, k: 4160, group: 64 },
   ],
+  optional: { invariant: false },
   validate: (shape) =>
-    wholeNumbers(shape, ['m'], 1, 16) ??
+    wholeNumbers(shape, ['m'], 1, 65535) ??
     wholeNumbers(shape, ['n', 'k'], 1, 2 ** 30) ??
     oneOf(shape, 'group', GROUPS) ??
     oneOf(shape, 'dtype', ['bf16', 'f16']) ??
@@ -102,23 +117,29 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
       summary: 'codes fed to tensor cores without a multiply',
       knobs: { TILES: [1, 2, 4], WARPS: [8, 2, 4, 16], DEPTH: [1, 2, 3, 4] },
       supports: needsAmpere,
-      constraint: ({ TILES, WARPS, DEPTH }, { m, group }) => {
-        const registers = TILES * (DEPTH * (8 + 256 / group) + 8 * ceilDiv(m, 8)) + 48;
+      constraint: ({ TILES, WARPS, DEPTH }, shape) => {
+        if (shape.invariant && WARPS !== INVARIANT_WARPS)
+          return `invariant needs WARPS=${INVARIANT_WARPS}`;
+        const registers = TILES * (DEPTH * (8 + 256 / shape.group) + 8 * tokenTiles(shape)) + 48;
         return (
-          (registers <= Math.min(208, 2048 / WARPS) && TILES * WARPS * ceilDiv(m, 8) <= 64) ||
+          (registers <= Math.min(208, 2048 / WARPS) && TILES * WARPS * tokenTiles(shape) <= 64) ||
           'the steps in flight do not fit'
         );
       },
-      suggest: (shape, target) => (shape.m === 1 ? knobsForOneRow : knobsForMany)(shape, target),
+      suggest: (shape, target) => ({
+        ...(isOneRow(shape) ? knobsForOneRow : knobsForMany)(shape, target),
+        ...((shape.invariant || shape.m > 16) && { WARPS: INVARIANT_WARPS }),
+      }),
       defines: (shape) => ({
         ...defines(shape),
-        TOKEN_TILES: ceilDiv(shape.m, 8),
-        ONE_ROW: shape.m === 1,
+        TOKEN_TILES: tokenTiles(shape),
+        ONE_ROW: isOneRow(shape),
+        ...(shape.m > 8 * tokenTiles(shape) && { MANY_BLOCKS: true }),
       }),
       plan: (shape, { TILES, WARPS }) => [
         {
           kernel: 'matvec_mma',
-          grid: [ceilDiv(shape.n, 16 * TILES)],
+          grid: [ceilDiv(shape.n, 16 * TILES), ceilDiv(shape.m, 8 * tokenTiles(shape))],
           block: [32 * WARPS],
           args: argumentsOf(shape),
         },

@@ -3,7 +3,8 @@
 #include "problem.cuh"
 
 template <class Real>
-__global__ void __launch_bounds__(THREADS, 1) sample_naive(Problem p) {
+__global__ void __launch_bounds__(THREADS, 1) sample_naive(Problem p, Real* logp) {
+  if (PER_ROW) p = for_own_row(p);
   auto rank = [&](int i) { return rank_of(to_float(p.logits[i64(blockIdx.x) * p.vocab + i]), i); };
   u64 best = 0, least = 0;
   for (int i = threadIdx.x; i < p.vocab; i += THREADS) best = greater(best, rank(i));
@@ -28,9 +29,10 @@ __global__ void __launch_bounds__(THREADS, 1) sample_naive(Problem p) {
 
   best = 0;
   for (int i = threadIdx.x; i < p.vocab; i += THREADS) {
-    if (rank(i) >= least)
+    if (rank(i) >= least && !is_under_min_p(p, exponent(i)))
       best = greater(best, rank_of(exponent(i) + gumbel<Real>(row_key(p), i), i));
   }
   best = block_max<THREADS>(best);
   if (threadIdx.x == 0) p.tokens[blockIdx.x] = index_of(best);
+  if (HAS_LOGP) store_logp(p, logp, index_of(best), top);
 }

@@ -1,7 +1,7 @@
-// Draws a token from each row: temperature, then top-k, then top-p over what top-k left.
-// Tokens are ranked by logit, and equal logits by index. Among those kept, the winner has the
-// greatest logit / temperature + Gumbel noise, which is an exact draw and needs no prefix sum. The
-// noise is a hash of the seed, the row and the token. NaN counts as minus infinity.
+// Draws a token from each row: temperature, then top-k, then top-p over what top-k left, then
+// min-p. Tokens are ranked by logit, and equal logits by index. Among those kept, the winner has
+// the greatest logit / temperature + Gumbel noise, which is an exact draw and needs no prefix sum.
+// The noise is a hash of the seed, the row and the token. NaN counts as minus infinity.
 #pragma once
 #include <kw/rows.cuh>
 using namespace kw;
@@ -13,8 +13,28 @@ struct Problem {
   const u32* seed;
   int* tokens;
   int vocab, top_k;  // 0: off
-  float top_p, temperature;
+  float top_p, temperature, min_p;
+  // With PER_ROW, each row has its own.
+  const int* top_ks;
+  const float *top_ps, *temperatures, *min_ps;
 };
+
+// As settingsOf in operator.ts. A setting that is out of its range is off.
+KW_INLINE Problem for_own_row(Problem p) {
+  const int k = p.top_ks[blockIdx.x];
+  const float top_p = p.top_ps[blockIdx.x], temperature = p.temperatures[blockIdx.x],
+              min_p = p.min_ps[blockIdx.x];
+  p.top_k = !(temperature > 0) ? 1 : k > 0 && k < p.vocab ? k : 0;
+  p.top_p = top_p > 0 ? top_p : 1, p.min_p = min_p <= 1 ? min_p : 0;
+  p.temperature = temperature > 0 ? temperature : 1;
+  return p;
+}
+
+// `exponent` is the logarithm of a token's probability over the likeliest one's.
+template <class Real>
+KW_INLINE bool is_under_min_p(const Problem& p, Real exponent) {
+  return HAS_MIN_P && exponent < log(Real(p.min_p));
+}
 
 // Orders as the pair (value, -index), so no two tokens tie.
 KW_INLINE u64 rank_of(float value, int index) {
@@ -40,6 +60,19 @@ KW_INLINE u32 mix(u32 hash, u32 part) {
   return hash ^ hash >> 16;
 }
 KW_INLINE u32 row_key(const Problem& p) { return mix(mix(0x9e3779b9, *p.seed), blockIdx.x); }
+
+// Under the softmax of the whole row at its temperature, as the operator `logp` gives it.
+template <class Real>
+KW_INLINE void store_logp(const Problem& p, Real* logp, int token, Real top) {
+  const auto exponent = [&](int i) {
+    const float logit = fmaxf(to_float(p.logits[i64(blockIdx.x) * p.vocab + i]), -infinity());
+    return below<Real>(logit, top) / p.temperature;
+  };
+  Real sum = 0;
+  for (int i = threadIdx.x; i < p.vocab; i += THREADS) sum += exp(exponent(i));
+  sum = block_sum<THREADS>(sum);
+  if (threadIdx.x == 0) logp[blockIdx.x] = exponent(token) - log(sum);
+}
 
 // Small uniforms give the large noise, and floats are dense there.
 template <class Real>

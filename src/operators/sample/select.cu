@@ -41,6 +41,7 @@ struct Row {
   }
   KW_INLINE u64 share(u64 total) const { return greater(u64(ceil(double(total) * p.top_p)), 1ull); }
   KW_INLINE u64 noisy(u64 rank, u32 key) const {
+    if (is_under_min_p(p, below(value_of(rank), top) * scale)) return 0;
     return rank_of(below(value_of(rank), top) * scale + gumbel<float>(key, index_of(rank)),
                    index_of(rank));
   }
@@ -149,7 +150,13 @@ KW_INLINE u64 cut_off(const Row& row, u64 least) {
                             (u32(prefix) & ((1u << index_bits) - 1)));
 }
 
-__global__ void __launch_bounds__(THREADS) sample_select(const __grid_constant__ Problem p) {
+__global__ void __launch_bounds__(THREADS)
+    sample_select(const __grid_constant__ Problem given, float* logp) {
+#if PER_ROW
+  const Problem p = for_own_row(given);
+#else
+  const Problem& p = given;
+#endif
   float own_top = -infinity();
   for_each_span<THREADS, 2 * LOADS, ALIGNED>(p.logits + i64(blockIdx.x) * p.vocab, p.vocab,
                                              -infinity(), [&](const float* values, i64) {
@@ -172,4 +179,5 @@ __global__ void __launch_bounds__(THREADS) sample_select(const __grid_constant__
   }
   best = block_max<THREADS>(best);
   if (threadIdx.x == 0) p.tokens[blockIdx.x] = index_of(best);
+  if (HAS_LOGP) store_logp(p, logp, index_of(best), row.top);
 }
