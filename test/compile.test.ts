@@ -17,10 +17,16 @@ const ONE_OF_EACH = Object.keys(tiers).filter(
 );
 
 const MORE_SHAPES = {
-  'matvec-q4': ['m=16,n=4096,group=32,dtype=f16'],
+  'matvec-q4': ['m=16,n=4096,group=32,dtype=f16', 'm=64,n=28672'],
   logp: ['vocab=50257,entropy=true,gradient=true'],
-  sample: ['vocab=50257,dtype=f32'],
-  attention: ['dim=64,dtype=f16', 'dim=256,causal=true,lengths=true,lse=true', 'seq=1,dim=256'],
+  sample: ['vocab=50257,dtype=f32', 'perRow=true,logp=true'],
+  'attention-backward': ['dim=256,causal=true,window=512,softCap=30,sinks=true'],
+  attention: [
+    'dim=64,dtype=f16',
+    'dim=256,causal=true,lengths=true,lse=true',
+    'seq=1,dim=256',
+    'seq=1,page=16',
+  ],
   'grouped-gemm': ['pass=input-grad,dtype=f16', 'pass=weight-grad', 'groups=64,m=2048'],
   'quantize-fp8': ['blockRows=128,columns=1001,dtype=f32'],
   gemm: [

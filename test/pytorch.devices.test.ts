@@ -28,14 +28,21 @@ const python = (args, env) =>
       process.env.KW_PYTHON ?? 'python3',
       ['-B', ...args],
       options,
-      (error, stdout, stderr) => resolve(error ? stderr : stdout.trim() || 'OK'),
+      (error, stdout, stderr) =>
+        resolve(error ? stderr.replace(/^ .*\n/gm, '') : stdout.trim() || 'OK'),
     );
   });
 
 describe.skipIf(lacks(hasTriton()))('the Python package', () => {
-  test.each(['Declarations', 'BuiltIns'])('%s', { timeout: 600_000 }, async (group) => {
+  test.each([
+    ['package', 'Declarations'],
+    ['package', 'BuiltIns'],
+    ['nn', 'Attention'],
+    ['nn', 'Losses'],
+    ['nn', 'Decoding'],
+  ])('%s: %s', { timeout: 900_000 }, async (file, group) => {
     expect(
-      await python([fixture('python/test_package.py'), group], {
+      await python([fixture(`python/test_${file}.py`), group], {
         PYTHONPATH: join(ROOT, 'python'),
       }),
     ).toBe('OK');

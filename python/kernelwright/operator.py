@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from .errors import error_of
 from .plan import NAMES, Plan, empty
@@ -214,9 +215,16 @@ class Operator:
         return outputs
 
 
+def literal_of(value: Any) -> str:
+    """In words that torch.compile can follow. It must fix a number that it holds as a symbol."""
+    if isinstance(value, str):
+        return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
+    return f"{guard_scalar(value)}"
+
+
 def text_of(call: Call) -> str:
     names = "".join(f"'{name}'," for name in call[0])
-    keys = "".join(f"('{key}',{value!r})," for key, value in call[1])
+    keys = "".join(f"('{key}',{literal_of(value)})," for key, value in call[1])
     return f"(({names}),({keys}))"
 
 

@@ -95,7 +95,7 @@ function denseShape(name: string, q: Tensor, k: Tensor, v: Tensor, options: Atte
     ...scoreShape(name, q, options),
     layout,
     lengths: lengths !== undefined,
-    mask: mask ? (mask.dtype === 'bool' ? 'bool' : 'bias') : 'none',
+    masking: mask ? (mask.dtype === 'bool' ? 'bool' : 'bias') : 'none',
     maskAxes: mask ? `${[...'bhq'].filter((_, axis) => mask.shape[axis]! > 1).join('')}k` : 'qk',
   };
 }

@@ -69,11 +69,11 @@ export async function exportProject(input: Input<'export'>, context: Context) {
     context.warn(
       `With ${builds} builds of a variant, its estimate is up to ${Math.round(100 * (slowdown - 1))}% slower at some sizes than dispatch's own choice. --builds allows more.`,
     );
-  if (input.spec && planned.every(({ choice }) => choice.source !== 'user'))
-    context.warn(`No rule of ${input.spec.join(' or ')} is used for this shape and tier.`);
   const tested = coverage
     ? shapesToTest(operator, coverage.shapes, Boolean(input.largeTest), context)
     : [];
+  if (input.spec && planned.every(({ choice }) => choice.source !== 'user'))
+    context.warn(`No rule of ${input.spec.join(' or ')} is used for this shape and tier.`);
   const { files, segments } = coverage
     ? projectOf(operator, coverage, planned, target, { name, tested })
     : {

@@ -137,7 +137,7 @@ set(KERNEL_FLAGS -std=c++17 --expt-relaxed-constexpr -gencode=arch=compute_${arc
 add_library(${name} SHARED ${['src/api.cpp', 'src/errors.cu', ...launcher.units].join(' ')})
 target_include_directories(${name} PUBLIC include PRIVATE ${includes})
 target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:\${KERNEL_FLAGS}>")
-set_target_properties(${name} PROPERTIES CXX_STANDARD 11 WINDOWS_EXPORT_ALL_SYMBOLS ON)
+set_target_properties(${name} PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON)
 # Another export may have kernels of the same names, built with other knobs.
 target_link_options(${name} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic>)
 ${test ? cmakeTest(name, test.reference) : ''}`;

@@ -16,12 +16,12 @@ import { benchPlanned, measureOptions } from '../bench/bench.ts';
 import type { Input } from './command.ts';
 import { blockedRow, type SuiteRow } from './rows.ts';
 import { renderSuite, suiteCsv } from './text.ts';
-import { gridOf, type Workload } from './workloads.ts';
+import { gridOf, OPERATORS_OF, type Workload } from './workloads.ts';
 
 function workloadsOf({
-  operators = Object.keys(BUILT_IN),
   file,
   preset = 'smoke',
+  operators = OPERATORS_OF[preset] ?? Object.keys(BUILT_IN),
   batch,
   length,
   vocab,

@@ -36,6 +36,7 @@ export const PRESETS = {
   'llama3-8b': model(4096, 14336, 32, 8, 128256),
   'llama3-70b': model(8192, 28672, 64, 8, 128256),
   'qwen2.5-7b': model(3584, 18944, 28, 4, 152064),
+  'grpo-step': { ...model(1536, 8960, 12, 2, 151936, 512), batch: 32 },
   'mixtral-8x7b': { ...model(4096, 14336, 32, 8, 32000), experts: 8, active: 2 },
   'qwen3-30b-a3b-fp8': {
     ...model(2048, 768, 32, 4, 151936),
@@ -59,6 +60,29 @@ const attention = ({ batch, heads, kvHeads, dim, length, dtype }: Point, seq: nu
   dtype,
 });
 
+const packed = ({ batch, length, heads, kvHeads, dim, dtype }: Point) => [
+  { sequences: 4 * batch, tokens: batch * length, heads, kvHeads, dim, dtype },
+];
+
+const lastLayer = ({ batch, length, hidden, vocab, dtype }: Point) => [
+  { tokens: batch * length, hidden, vocab, dtype },
+];
+
+/** What a preset runs where no operator is named, if that is not all. */
+export const OPERATORS_OF: Partial<Record<keyof typeof PRESETS, string[]>> = {
+  'grpo-step': [
+    'matvec-q4',
+    'cache-append',
+    'attention',
+    'sample',
+    'linear-logp',
+    'gemm',
+    'attention-packed',
+    'attention-packed-backward',
+    'grpo-loss',
+  ],
+};
+
 /** Prefill and training take batch·length tokens. Decoding takes one for each sequence. */
 const SHAPES: Record<string, (point: Point) => Shape[]> = {
   gemm: ({ batch, length, inner, hidden, dtype, fp8, heads, dim }): Shape[] => [
@@ -79,11 +103,17 @@ const SHAPES: Record<string, (point: Point) => Shape[]> = {
     { rows: batch * length, columns: hidden, dtype },
   ],
   attention: (point) => [attention(point, point.length), attention(point, 1)],
+  'attention-backward': (point) => [attention(point, point.length)],
+  'attention-packed': packed,
+  'attention-packed-backward': packed,
+  'cache-append': ({ batch, kvHeads, dim, length, dtype }) => [
+    { batch, kvHeads, dim, kvSeq: length, dtype },
+  ],
+  'linear-logp-backward': lastLayer,
+  'grpo-loss': (point) => lastLayer(point).map((shape) => ({ ...shape, sequences: point.batch })),
   'matvec-q4': ({ batch, inner, hidden, dtype }) => [{ m: batch, n: inner, k: hidden, dtype }],
   logp: ({ batch, length, vocab, dtype }) => [{ tokens: batch * length, vocab, dtype }],
-  'linear-logp': ({ batch, length, hidden, vocab, dtype }) => [
-    { tokens: batch * length, hidden, vocab, dtype },
-  ],
+  'linear-logp': lastLayer,
   sample: ({ batch, vocab, dtype }) => [{ batch, vocab, dtype }],
   reduce: ({ batch, length, hidden, dtype }) => [{ n: batch * length * hidden, dtype }],
 };
@@ -114,8 +144,8 @@ export function gridOf(
     text === undefined ? [] : [[flag, listOf(flag, text)]],
   );
   const points = combinations(Object.fromEntries(given)).map((point) => ({
-    ...PRESETS[preset],
     batch: 1,
+    ...PRESETS[preset],
     dtype: 'bf16',
     ...point,
   }));

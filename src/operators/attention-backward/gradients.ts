@@ -31,12 +31,12 @@ const MOST_HOST_WORK = 2 ** 27;
 /** The forward needs `lse`, and a cache is for inference. */
 export function backwardSteps(operator: string, p: Problem): BackwardStep[] | undefined {
   if (!p.lse || p.page) return undefined;
-  const { causal, scale, window, softCap, layout, mask, maskAxes } = p;
+  const { causal, scale, window, softCap, layout, masking, maskAxes } = p;
   const own = [...Object.keys(inputsOf(p)), 'o', 'lse'].map((name) => [name, name]);
   return [
     {
       operator,
-      shape: { causal, scale, window, softCap, ...(!p.packed && { layout, mask, maskAxes }) },
+      shape: { causal, scale, window, softCap, ...(!p.packed && { layout, masking, maskAxes }) },
       inputs: { ...Object.fromEntries(own), dO: 'grad:o' },
       gradients: { q: 'dQ', k: 'dK', v: 'dV', ...(p.sinks && { sinks: 'dSinks' }) },
     },
@@ -70,7 +70,8 @@ function tensorsOf(p: Problem): TensorSpecs {
   // A weight's gradient is a difference, whose own rounding is left where the two cancel.
   const tolerance = { rtol: 2 * roundingOf(p), scaleTol: 4 * roundingOf(p), atol: 2e-5 };
   const isLone =
-    p.window === 1 || p.kvSeq <= (p.packed ? 2 * p.batch : p.lengths || p.mask === 'bool' ? 32 : 1);
+    p.window === 1 ||
+    p.kvSeq <= (p.packed ? 2 * p.batch : p.lengths || p.masking === 'bool' ? 32 : 1);
   const gradient = (shape: number[]): TensorSpec => ({
     role: 'out',
     dtype,

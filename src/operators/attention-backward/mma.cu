@@ -1,7 +1,8 @@
 // Attention's gradients on mma.sync. Each side makes the weights again from the log-sum-exp, so
 // there are no atomics, and every run gives the same bits.
 //   Tile          64 own rows x BLOCK_N of the other side's. Tiles that nothing sees are skipped.
-//   Launch        a block of 4 warps for each tile of queries; then one for each tile of keys, which
+//   Launch        a block of 4 warps for each tile of queries; then one for each tile of keys,
+//   which
 //                 passes over all the heads that share them
 //   Memory        the own side's two tiles stay in shared memory; the other's are double-buffered
 //   Accumulation  f32; weights and their gradients are rounded to 16 bits for the second product
@@ -71,7 +72,8 @@ __global__ void __launch_bounds__(THREADS)
     for (int i = 0; i < BLOCK_N / 2; ++i) {
       const auto own = p.score(products[0][i], s, tile.head, tile.first + row_of(i),
                                keys.begin + turn * BLOCK_N + column_of(i));
-      products[0][i] = Slopes<float>(own, lse[i / 2 % 2], d_weights[0][i], deltas[i / 2 % 2]).d_product;
+      products[0][i] =
+          Slopes<float>(own, lse[i / 2 % 2], d_weights[0][i], deltas[i / 2 % 2]).d_product;
     }
     accumulate<BLOCK_N>(d_q, products, other_pair(turn).first);
   });
@@ -108,7 +110,8 @@ __global__ void __launch_bounds__(THREADS)
     const int head = head_of(turn), start = start_of(turn);
     float weights[1][BLOCK_N / 2], d_weights[1][BLOCK_N / 2] = {};
     score<OWN, BLOCK_N>(weights, own_pair().first, strip_row(), other_pair(turn).first);
-    if (OF_KEYS) score<OWN, BLOCK_N>(d_weights, own_pair().second, strip_row(), other_pair(turn).second);
+    if (OF_KEYS)
+      score<OWN, BLOCK_N>(d_weights, own_pair().second, strip_row(), other_pair(turn).second);
 #pragma unroll
     for (int i = 0; i < BLOCK_N / 2; ++i) {
       const int query = start + column_of(i);

@@ -30,7 +30,7 @@ export const attentionBackward = defineOperator<AttentionShape, TensorSpecs>({
       window: 20,
       softCap: 2,
       sinks: true,
-      mask: 'bias',
+      masking: 'bias',
     },
   ],
   optional: { layout: 'bhsd', scale: 0, lengths: false, ...SCORE_OPTIONS, ...MASK_OPTIONS },

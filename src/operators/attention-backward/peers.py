@@ -9,7 +9,10 @@ aten = torch.ops.aten
 
 def through(name: str) -> Any:
     def backward(causal: bool, layout: str, scale: float, **given: Any) -> Any:
-        if any(given[key] is not False for key in ("lengths", "sinks")) or given["mask"] != "none":
+        if (
+            any(given[key] is not False for key in ("lengths", "sinks"))
+            or given["masking"] != "none"
+        ):
             raise ValueError("it takes no lengths, sinks or mask")
         if given["window"] or given["softCap"] or (causal and given["seq"] != given["kvSeq"]):
             raise ValueError("it takes no window or soft cap, and only a square causal mask")

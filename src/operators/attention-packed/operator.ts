@@ -65,7 +65,7 @@ export const attentionPacked = defineOperator<PackedShape, TensorSpecs>({
   tensors: (shape) => forwardTensors(problemOf(shape)),
   reference: (tensors, shape) => attentionReference(tensors, problemOf(shape)),
   deviceReference: {
-    source: '../attention/general_naive.cu',
+    source: '../attention/naive.cu',
     precision: 'f64',
     defines: (shape) => generalDefines(problemOf(shape)),
     plan: (shape) => [naiveLaunch(problemOf(shape), 'double, double')],

@@ -41,7 +41,7 @@ export function validateProblem(p: Problem): string | undefined {
     oneOf(p, 'dim', [64, 128, 256]) ??
     oneOf(p, 'dtype', ['bf16', 'f16']) ??
     oneOf(p, 'layout', ['bhsd', 'bshd']) ??
-    oneOf(p, 'mask', ['none', 'bias', 'bool']) ??
+    oneOf(p, 'masking', ['none', 'bias', 'bool']) ??
     validatePage(p) ??
     (/^b?h?q?k$/.test(p.maskAxes)
       ? undefined
@@ -132,12 +132,12 @@ export function inputsOf(p: Problem): TensorSpecs {
     }),
     ...(p.page > 0 && { table: tableOf(p) }),
     ...(p.sinks && { sinks: { role: 'in', dtype: 'f32', shape: [heads], init: 'normal' } }),
-    ...(p.mask !== 'none' && {
+    ...(p.masking !== 'none' && {
       mask: {
         role: 'in',
-        dtype: p.mask === 'bool' ? 'bool' : dtype,
+        dtype: p.masking === 'bool' ? 'bool' : dtype,
         shape: masks.dims,
-        init: p.mask === 'bool' ? 'bits' : 'normal',
+        init: p.masking === 'bool' ? 'bits' : 'normal',
       },
     }),
   };
@@ -156,7 +156,7 @@ export function forwardTensors(p: Problem): TensorSpecs {
       dtype: p.dtype,
       shape: queries.dims,
       tolerance,
-      ...(p.mask === 'bool' && { mayBeZero: p.kvSeq < 32 }),
+      ...(p.masking === 'bool' && { mayBeZero: p.kvSeq < 32 }),
     },
     ...(p.lse && {
       lse: { role: 'out', dtype: 'f32', shape: rows.dims, tolerance: { atol: 1e-4 } },
@@ -204,7 +204,7 @@ export const generalDefines = (p: Problem) => ({
   PAGE: p.page,
   WINDOWED: p.window > 0,
   CAPPED: p.softCap > 0,
-  MASK: ['none', 'bias', 'bool'].indexOf(p.mask),
+  MASK: ['none', 'bias', 'bool'].indexOf(p.masking),
 });
 
 export function generalArgument(p: Problem) {
@@ -257,8 +257,8 @@ const forwardArguments = (p: Problem) => [
 ];
 
 export const naiveLaunch = (p: Problem, types: string): Launch => ({
-  kernel: `general_naive<${types}>`,
-  source: '../attention/general_naive.cu',
+  kernel: `attention_naive<${types}>`,
+  source: '../attention/naive.cu',
   ...tileGrid(p, 'queries', 4),
   args: forwardArguments(p),
 });
@@ -286,7 +286,7 @@ export const generalVariants = <S>(
     },
   },
   naive: {
-    source: '../attention/general_naive.cu',
+    source: '../attention/naive.cu',
     summary: 'a warp for each query, with every option',
     baseline: true,
     defines: (shape) => generalDefines(problemOf(shape)),

@@ -1,15 +1,15 @@
 // FlashAttention on mma.sync, for packed and paged sequences and for every option.
-//   Tile          64 queries x BLOCK_N keys. Tiles outside the causal mask or the window are skipped.
-//   Launch        a block of 4 warps for each tile of queries of each head
-//   Memory        one shared tile each of Q, K and V, through cp.async. V loads while Q Kᵀ runs.
-//   Accumulation  f32, from f16 or bf16
-//   Runs on       sm_80 and later, and the cpu device
+//   Tile          64 queries x BLOCK_N keys. Tiles outside the causal mask or the window are
+//   skipped. Launch        a block of 4 warps for each tile of queries of each head Memory one
+//   shared tile each of Q, K and V, through cp.async. V loads while Q Kᵀ runs. Accumulation  f32,
+//   from f16 or bf16 Runs on       sm_80 and later, and the cpu device
 #include "general_tiles.cuh"
 
 __global__ void __launch_bounds__(THREADS)
     attention_general(const __grid_constant__ General p, OutputsOf<Element, float> out) {
   extern __shared__ __align__(128) u8 shared[];
-  const SharedAddress q = shared_address(shared), k = q + OWN * ROW_BYTES, v = k + BLOCK_N * ROW_BYTES;
+  const SharedAddress q = shared_address(shared), k = q + OWN * ROW_BYTES,
+                      v = k + BLOCK_N * ROW_BYTES;
   const Tile tile = p.tile<OWN>(blockIdx.x, p.seq, p.heads);
   const Sequence& s = tile.sequence;
   if (tile.first >= s.queries) return;
@@ -34,7 +34,8 @@ __global__ void __launch_bounds__(THREADS)
     if (start + BLOCK_N < keys.end) fetch(k, p.k, start + BLOCK_N);
 #pragma unroll
     for (int i = 0; i < BLOCK_N / 2; ++i)
-      scores[0][i] = p.score(scores[0][i], s, tile.head, tile.first + row_of(i), start + column_of(i)).value;
+      scores[0][i] =
+          p.score(scores[0][i], s, tile.head, tile.first + row_of(i), start + column_of(i)).value;
     if (softmax.weigh(scores[0], LOG2E)) softmax.rescale(output[0]);
     accumulate<BLOCK_N>(output, scores, v);
   }
@@ -46,7 +47,8 @@ __global__ void __launch_bounds__(THREADS)
     const int query = tile.first + row_of(2 * half);
     if (query >= s.queries) continue;
     const float share = p.add_sink(totals.lse[half], tile.head);
-    store_row(out.o + p.query_at(s, tile.head, query), output[0], half, share * totals.inverse[half]);
+    store_row(out.o + p.query_at(s, tile.head, query), output[0], half,
+              share * totals.inverse[half]);
     if (out.lse && threadIdx.x % 4 == 0) out.lse[p.row_at(s, tile.head, query)] = totals.lse[half];
   }
 }

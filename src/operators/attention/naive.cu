@@ -1,34 +1,25 @@
-// Attention, the baseline: a warp for each query walks the keys one by one.
-//   Launch        4 warps a block; a lane holds DIM / 32 of the head
-//   Accumulation  f32, with a running maximum
-//   Runs on       any GPU, and the cpu device
-#include "problem.cuh"
+// Attention with every option, the baseline: a warp for each query walks its keys one by one.
+// With doubles it is also the reference for large shapes. It runs on any GPU, and the cpu device.
+#include "general_rows.cuh"
 
-constexpr int PER_LANE = DIM / 32;
-
-__global__ void __launch_bounds__(128) attention_naive(Problem p) {
-  const i64 index = i64(blockIdx.x) * 4 + threadIdx.x / 32;
-  if (index >= i64(p.batch) * p.heads * p.seq) return;
-  const int query = index % p.seq, head = index / p.seq % p.heads, batch = index / p.seq / p.heads;
-  const i64 own = p.queries.offset(batch, head, query) + threadIdx.x % 32 * PER_LANE;
-
-  float output[PER_LANE] = {}, top = -infinity(), sum = 0;
-  for (int key = 0, visible = p.visible(query, p.keys_in(batch)); key < visible; ++key) {
-    const i64 at = p.keys.offset(batch, head / p.group, key) + threadIdx.x % 32 * PER_LANE;
-    float score = 0;
-#pragma unroll
-    for (int i = 0; i < PER_LANE; ++i) score += to_float(p.q[own + i]) * to_float(p.k[at + i]);
-    score = warp_sum(score) * p.scale;
-    const float next = fmaxf(top, score), correction = expf(top - next),
-                weight = expf(score - next);
-#pragma unroll
-    for (int i = 0; i < PER_LANE; ++i)
-      output[i] = output[i] * correction + weight * to_float(p.v[at + i]);
-    sum = sum * correction + weight;
-    top = next;
+template <class Result, class Real>
+__global__ void __launch_bounds__(128)
+    attention_naive(const __grid_constant__ General p, OutputsOf<Result, Real> out) {
+  const auto [s, head, query] = own_row(p, p.seq, p.heads);
+  if (query >= s.queries) return;
+  const Row<Real> q(p.q, p.query_at(s, head, query));
+  Row<Real> output;
+  Real top = LOWEST_FLOAT, sum = 0;
+  const Span keys = p.keys_seen_by(s, query);
+  for (int key = keys.begin; key < keys.end; ++key) {
+    const i64 at = p.key_at(s, head / p.group, key);
+    const Real score = p.score(q.dot({p.k, at}), s, head, query, key).value;
+    const Real next = fmax(top, score), keep = exp(top - next), weight = exp(score - next);
+    output.add(weight, {p.v, at}, keep);
+    sum = sum * keep + weight, top = next;
   }
-#pragma unroll
-  for (int i = 0; i < PER_LANE; ++i)
-    p.o[own + i] = from_float<Element>(sum == 0 ? 0 : output[i] / sum);
-  if (threadIdx.x % 32 == 0) p.store_lse(batch, head, query, top + logf(sum));
+  Real lse = top + log(sum);
+  const Real share = p.add_sink(lse, head);
+  output.store(out.o + p.query_at(s, head, query), sum == 0 ? 0 : share / sum);
+  if (out.lse && threadIdx.x % 32 == 0) out.lse[p.row_at(s, head, query)] = lse;
 }

@@ -1,5 +1,5 @@
 import { ceilDiv } from '../../core/numbers.ts';
-import { defineOperator, type TensorSpecs, type Variant } from '../../core/operator.ts';
+import { defineOperator, type TensorSpecs } from '../../core/operator.ts';
 import { backwardSteps } from '../attention-backward/gradients.ts';
 import {
   denseProblem,
@@ -10,7 +10,7 @@ import {
   naiveLaunch,
   validateProblem,
 } from './general.ts';
-import { decode, mma, naive } from './portable.ts';
+import { decode, mma } from './portable.ts';
 import {
   type AttentionShape,
   definesOf,
@@ -23,13 +23,6 @@ import { attentionReference } from './reference.ts';
 import { wgmma } from './wgmma.ts';
 
 const general = generalVariants(denseProblem);
-
-/** The plain kernels are tuned, or simpler, so the general ones are only for what those do not take. */
-const onlyWithOptions = (variant: Variant<AttentionShape>): Variant<AttentionShape> => ({
-  ...variant,
-  supports: (shape, target) =>
-    whyNotPlain(shape) ? (variant.supports?.(shape, target) ?? true) : 'is for shapes with options',
-});
 
 export const PREFILL = {
   batch: 4,
@@ -105,13 +98,6 @@ export const attention = defineOperator<AttentionShape, TensorSpecs>({
     ],
   },
   cost: (shape) => forwardCost(denseProblem(shape)),
-  variants: {
-    decode,
-    wgmma,
-    mma,
-    naive,
-    general: onlyWithOptions(general.mma),
-    'general-naive': onlyWithOptions(general.naive),
-  },
+  variants: { decode, wgmma, mma, general: general.mma, naive: general.naive },
   peers: { cudnn: { python: './peers.py:cudnn' }, flash2: { python: './peers.py:flash2' } },
 });

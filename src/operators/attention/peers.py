@@ -20,7 +20,7 @@ def through(backend: Any) -> Any:
         lengths: Any,
         **options: Any,
     ) -> Any:
-        if options["softCap"] or options["sinks"] is not False or options["mask"] != "none":
+        if options["softCap"] or options["sinks"] is not False or options["masking"] != "none":
             raise ValueError("it takes no soft cap, sinks or mask")
         if lengths is not False:
             raise ValueError("it takes no per-sequence key lengths")

@@ -13,22 +13,6 @@ import {
   whyNotPlain,
 } from './problem.ts';
 
-export const naive: Variant<AttentionShape> = {
-  source: './naive.cu',
-  summary: 'a warp for each query',
-  baseline: true,
-  supports: (shape) => whyNotPlain(shape) ?? true,
-  defines: definesOf,
-  plan: (shape) => [
-    {
-      kernel: 'attention_naive',
-      grid: [ceilDiv(shape.batch * shape.heads * shape.seq, 4)],
-      block: [128],
-      args: [problemArgument(shape)],
-    },
-  ],
-};
-
 export const mma: Variant<AttentionShape> = {
   source: './mma.cu',
   summary: 'FlashAttention on mma.sync',

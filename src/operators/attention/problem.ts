@@ -28,7 +28,7 @@ export type AttentionOptions = {
   /** Whether each head has a logit that joins the softmax, and has no value. */
   sinks: boolean;
   /** `bias` is added to the scores. `bool` says which keys are seen. */
-  mask: 'none' | 'bias' | 'bool';
+  masking: 'none' | 'bias' | 'bool';
   /** The mask's axes among batch, heads, queries and keys. It is broadcast along the others. */
   maskAxes: string;
   /** Tokens to a page of the cache. 0 means no cache. */
@@ -38,12 +38,12 @@ export type AttentionOptions = {
 };
 
 export const SCORE_OPTIONS = { window: 0, softCap: 0, sinks: false };
-export const MASK_OPTIONS = { mask: 'none', maskAxes: 'qk' } as const;
+export const MASK_OPTIONS = { masking: 'none', maskAxes: 'qk' } as const;
 
 /** For the kernels that are tuned to plain attention. `beside` are the options that one takes. */
 export function whyNotPlain(shape: AttentionShape, ...beside: string[]): string | undefined {
-  const { window, softCap, sinks, mask = 'none', page } = shape;
-  const set = Object.entries({ window, softCap, sinks, mask: mask !== 'none', page });
+  const { window, softCap, sinks, masking = 'none', page } = shape;
+  const set = Object.entries({ window, softCap, sinks, mask: masking !== 'none', page });
   const found = set.find(([key, value]) => value && !beside.includes(key));
   return found && `takes no ${found[0]}`;
 }

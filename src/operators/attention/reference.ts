@@ -65,13 +65,13 @@ function* queriesOf({ q, k, lengths, starts, table, mask }: Tensors, p: Problem)
         key++
       ) {
         const masking = mask?.[place(masks, batch, head, query) + key] ?? 0;
-        if (p.mask === 'bool' ? !masking : masking === Number.NEGATIVE_INFINITY) continue;
+        if (p.masking === 'bool' ? !masking : masking === Number.NEGATIVE_INFINITY) continue;
         const at = keyAt(Math.floor((head * p.kvHeads) / p.heads), key);
         const plain = dot(q!, own.at, k!, at, p.dim) * scale;
         const bent = cap ? Math.tanh(plain / cap) : 0;
         own.keys.push({
           at,
-          score: (cap ? cap * bent : plain) + (p.mask === 'bias' ? masking : 0),
+          score: (cap ? cap * bent : plain) + (p.masking === 'bias' ? masking : 0),
           slope: scale * (1 - bent * bent),
         });
       }

@@ -39,7 +39,8 @@ __global__ void __launch_bounds__(THREADS) sequence_sums(Batch<Real> b) {
     if (!b.mask[i]) continue;
     const bool is_invalid = u32(b.targets[i]) >= u32(b.vocab);
     const Real logp = is_invalid ? not_a_number() : b.logp[i], advantage = b.advantages[i];
-    const Real ratio = exp(logp - b.old_logp[i]), low = 1 - Real(b.clip_low), high = 1 + Real(b.clip_high);
+    const Real ratio = exp(logp - b.old_logp[i]), low = 1 - Real(b.clip_low),
+               high = 1 + Real(b.clip_high);
     const bool clipped = advantage < 0 ? ratio < low : advantage > 0 && ratio > high;
     const Real gap = b.ref_logp ? b.ref_logp[i] - logp : 0, divergence = expm1(gap) - gap;
     b.upstream[i] = (clipped ? 0 : -advantage * ratio) - b.beta * expm1(gap);
@@ -54,7 +55,8 @@ __global__ void __launch_bounds__(THREADS) sequence_sums(Batch<Real> b) {
   }
 }
 
-// Every block finds the batch's totals, and divides its own sequence's gradients. The first reports.
+// Every block finds the batch's totals, and divides its own sequence's gradients. The first
+// reports.
 template <class Real>
 __global__ void __launch_bounds__(THREADS) normalise(Batch<Real> b, Figures<Real> figures) {
   const auto kept_in = [&](int sequence) { return fmax(b.sums[sequence * SUMS + KEPT], Real(1)); };
@@ -69,9 +71,12 @@ __global__ void __launch_bounds__(THREADS) normalise(Batch<Real> b, Figures<Real
 #pragma unroll
   for (Real& total : totals) total = block_sum<THREADS>(total);
   const Real kept = fmax(totals[KEPT], Real(1));
-  const Real divisor = b.normalisation == BY_TOKEN ? kept : b.normalisation == BY_SEQUENCE ? b.sequences : b.divisor;
+  const Real divisor = b.normalisation == BY_TOKEN      ? kept
+                       : b.normalisation == BY_SEQUENCE ? b.sequences
+                                                        : b.divisor;
   const Real own = divisor * (b.normalisation == BY_SEQUENCE ? kept_in(blockIdx.x) : 1);
-  for (int at = threadIdx.x; at < b.length; at += THREADS) b.upstream[i64(blockIdx.x) * b.length + at] /= own;
+  for (int at = threadIdx.x; at < b.length; at += THREADS)
+    b.upstream[i64(blockIdx.x) * b.length + at] /= own;
   if (blockIdx.x || threadIdx.x) return;
   *figures.loss = totals[LOSS] / divisor, *figures.kl = totals[DIVERGENCE] / kept;
   *figures.clipped = totals[CLIPPED] / kept, *figures.entropy = totals[ENTROPY] / kept;

@@ -1,4 +1,4 @@
-"""GRPO's loss as trainers write it in PyTorch. Its logits are bf16, so it is timed and not checked."""
+"""GRPO's loss as trainers write it in PyTorch. With bf16 logits it is only timed."""
 
 from typing import Any
 

@@ -1,5 +1,5 @@
-// What lies between the matrix products of linear-logp's backward pass (see gradients.ts): a slice of
-// the logits becomes its own gradient. With doubles, the same kernels serve the reference.
+// What lies between the matrix products of linear-logp's backward pass (see gradients.ts): a slice
+// of the logits becomes its own gradient. With doubles, the same kernels serve the reference.
 //   Accumulation  f32; the gradient of a logit is rounded to bf16 once
 //   Runs on       any GPU, and the cpu device
 #include <kw/numeric.cuh>
@@ -35,15 +35,16 @@ __global__ void __launch_bounds__(128)
   if (row >= t.count || !t.counts(row)) return;
   Real sum = 0;
   for (int i = threadIdx.x % 32; i < hidden; i += 32)
-    sum += Real(to_float(states[row * hidden + i])) * to_float(weights[i64(t.targets[row]) * hidden + i]);
+    sum += Real(to_float(states[row * hidden + i])) *
+           to_float(weights[i64(t.targets[row]) * hidden + i]);
   sum = warp_sum(sum);
   if (threadIdx.x % 32 == 0) t.chosen[row] = sum;
 }
 
 // A block for each token. The slice has `width` columns from `first` on, in rows `ld` apart.
 template <class Real, class Given, class Slope>
-__global__ void __launch_bounds__(256)
-    logit_slopes(Tokens<Real, Given> t, const Real* logits, Slope* slopes, int first, int width, int ld) {
+__global__ void __launch_bounds__(256) logit_slopes(Tokens<Real, Given> t, const Real* logits,
+                                                    Slope* slopes, int first, int width, int ld) {
   const i64 row = blockIdx.x;
   const bool counts = t.counts(row);
   const Real inverse = Real(1) / t.temperature, factor = t.upstream[row] * inverse;
@@ -51,9 +52,10 @@ __global__ void __launch_bounds__(256)
   const int target = counts ? t.targets[row] - first : -1;
 #pragma unroll 4
   for (int i = threadIdx.x; i < width; i += 256) {
-    const Real slope = !counts       ? 0
-                       : i == target ? -factor * expm1(logp)
-                                     : -factor * exp((logits[row * ld + i] - chosen) * inverse + logp);
+    const Real slope = !counts ? 0
+                       : i == target
+                           ? -factor * expm1(logp)
+                           : -factor * exp((logits[row * ld + i] - chosen) * inverse + logp);
     if constexpr (is_same<Slope, double>)
       slopes[row * ld + i] = slope;
     else
@@ -73,8 +75,8 @@ struct Matrix {
   i64 outer, inner;  // strides along i or j, and along l
 };
 template <class A>
-__global__ void __launch_bounds__(256) exact_product(Matrix<A> a, Matrix<bf16> b, double* c, i64 ld,
-                                                     int m, int n, int k, bool adds) {
+__global__ void __launch_bounds__(256)
+    exact_product(Matrix<A> a, Matrix<bf16> b, double* c, i64 ld, int m, int n, int k, bool adds) {
   __shared__ double as[16][65], bs[16][65];
   const int top = blockIdx.x / ceil_div(n, 64) * 64, left = blockIdx.x % ceil_div(n, 64) * 64;
   const int y = threadIdx.x / 16, x = threadIdx.x % 16;
@@ -82,12 +84,14 @@ __global__ void __launch_bounds__(256) exact_product(Matrix<A> a, Matrix<bf16> b
   for (int start = 0; start < k; start += 16) {
     for (int i = y; i < 64; i += 16) {
       const i64 l = start + x;
-      as[x][i] = top + i < m && l < k ? widened<double>(a.data[(top + i) * a.outer + l * a.inner]) : 0;
+      as[x][i] =
+          top + i < m && l < k ? widened<double>(a.data[(top + i) * a.outer + l * a.inner]) : 0;
       bs[x][i] = left + i < n && l < k ? to_float(b.data[(left + i) * b.outer + l * b.inner]) : 0;
     }
     __syncthreads();
 #pragma unroll 16
-    for (int i = 0; i < 256; ++i) sums[i % 16] += as[i / 16][y + i % 16 / 4 * 16] * bs[i / 16][x + i % 4 * 16];
+    for (int i = 0; i < 256; ++i)
+      sums[i % 16] += as[i / 16][y + i % 16 / 4 * 16] * bs[i / 16][x + i % 4 * 16];
     __syncthreads();
   }
 #pragma unroll
