@@ -43,20 +43,15 @@ export const refusePython = (name: string): never =>
     'Choose a CUDA variant with --variant.',
   );
 
-/** Builds each of a recipe's source files once, for the kernels that the plan launches. */
-export function compileRecipe<M extends { build: Build }>(
-  recipe: Recipe,
-  load: (request: BuildRequest) => M,
-): CompiledLaunch<M>[] {
+/** One request for each source file and set of defines, with the launches that it serves. */
+export function unitsOfRecipe(recipe: Recipe): { request: BuildRequest; launches: Launch[] }[] {
   const { defines, includeDirs, flags, undefine, extraSources, host, plan, python } = recipe;
   if (python) refusePython(python.name);
-  const compiled = new Map<Launch, CompiledLaunch<M>>();
   const sourceOf = ({ source }: Launch) => resolve(dirname(recipe.source), source ?? recipe.source);
   const unitOf = (launch: Launch) => sourceOf(launch) + JSON.stringify(launch.defines ?? {});
-  for (const launches of groupBy(plan.launches, unitOf).values()) {
-    const keys = launches.map((launch) => JSON.stringify(entryOf(launch)));
-    const distinct = unique(keys);
-    const request = {
+  return [...groupBy(plan.launches, unitOf).values()].map((launches) => ({
+    launches,
+    request: {
       source: sourceOf(launches[0]!),
       defines: { ...defines, ...launches[0]!.defines },
       includeDirs,
@@ -64,11 +59,25 @@ export function compileRecipe<M extends { build: Build }>(
       undefine,
       extraSources,
       host,
-      entries: distinct.map((key) => JSON.parse(key)),
-    };
+      entries: unique(launches.map(entryKey)).map((key) => JSON.parse(key)),
+    },
+  }));
+}
+
+const entryKey = (launch: Launch) => JSON.stringify(entryOf(launch));
+
+/** Builds each of a recipe's source files once, for the kernels that the plan launches. */
+export function compileRecipe<M extends { build: Build }>(
+  recipe: Recipe,
+  load: (request: BuildRequest) => M,
+): CompiledLaunch<M>[] {
+  const { host, plan } = recipe;
+  const compiled = new Map<Launch, CompiledLaunch<M>>();
+  for (const { request, launches } of unitsOfRecipe(recipe)) {
+    const distinct = unique(launches.map(entryKey));
     const module = load(request);
-    for (const [i, launch] of launches.entries()) {
-      const index = distinct.indexOf(keys[i]!);
+    for (const launch of launches) {
+      const index = distinct.indexOf(entryKey(launch));
       const kernel = module.build.kernels[index]!;
       const names = () => parameterNames(request, launch.kernel);
       const packed = packArguments(launch, kernel.signature, typesOf(recipe), names, host);

@@ -8,6 +8,7 @@ export const RELEVANT_VARIABLES = [
     'AS_TIER',
     'SPECS',
     'CUDA_HOME',
+    'HIP_HOME',
     'CACHE_DIR',
     'PYTHON',
     'NVCC',

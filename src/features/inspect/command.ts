@@ -37,6 +37,7 @@ const COMMANDS = {
     examples: [
       'kw inspect gemm --tier h100',
       'kw inspect scale.cu --emit sass',
+      'kw inspect scale.cu --tier mi300x',
       'kw inspect scale.cu --against HEAD',
       'kw inspect scale.kernel.ts --tier rtx4090 --variant all',
     ],

@@ -47,6 +47,8 @@ export interface InspectData {
   arch: string;
   kernels: KernelFacts[];
   skipped: { variant: string; status: 'skip'; note: string }[];
+  /** For the mi300x: the lines that would break, or may, on waves of 64 lanes. */
+  wave64?: { file: string; line: number; message: string }[];
   /** With `--against`. */
   against?: { revision: string; commit: string; changes: KernelChange[] };
 }

@@ -9,10 +9,12 @@ import { switchesOff } from '../../devices/compile/prepare.ts';
 import { readSources } from '../../devices/compile/sources.ts';
 import { findInstances } from '../../devices/cpu/instances.ts';
 import { buildCubin } from '../../devices/cuda/compiler.ts';
+import { AMD } from '../../devices/hip/compiler.ts';
 import { bareName, isTypeParameter, type SourceFunction } from '../../formats/cuda/functions.ts';
 import { type Formula, HostCode } from '../../formats/cuda/geometry.ts';
 import { launchesOf } from '../../formats/cuda/syntax.ts';
 import { shortPath } from '../../system/paths.ts';
+import { inspectForAmd } from './amd.ts';
 import { factsOf, type InspectData } from './facts.ts';
 import type { Emit } from './listing.ts';
 
@@ -27,6 +29,7 @@ export interface FileOptions {
   /** The most instances of one template. */
   limit?: number;
   emit?: Emit;
+  tier?: string;
 }
 
 /** A template that the file never uses can still be built with floats and its defaults. */
@@ -43,9 +46,9 @@ const numbersIn = (formulas: Formula[] | undefined) =>
 export async function inspectFile(
   given: Omit<BuildRequest, 'entries'>,
   target: Target,
-  { kernel: wanted, limit = DEFAULT_INSTANCES, emit }: FileOptions,
+  { kernel: wanted, limit = DEFAULT_INSTANCES, emit, tier }: FileOptions,
   warn: (text: string) => void,
-): Promise<Pick<InspectData, 'kernels' | 'skipped'>> {
+): Promise<Pick<InspectData, 'kernels' | 'skipped' | 'wave64'>> {
   const texts = [...readSources(given.source, includePath({ ...given, entries: [] })).values()];
   const off = switchesOff(texts[0]!);
   if (off.length)
@@ -101,13 +104,9 @@ export async function inspectFile(
     );
   }
 
-  const build = buildCubin(
-    { ...request, entries: names.map((kernel) => ({ kernel, fields: [] })) },
-    target.capability,
-  );
   const host = await HostCode.read(texts.join('\n'));
   const launches = launchesOf(host.root);
-  const kernels = build.kernels.map((kernel) => {
+  const launchOf = (kernel: { name: string; maxThreads?: number | null }) => {
     const site = launches.find((launch) => launch.kernel === bareName(kernel.name));
     const read = site && host.geometry(site);
     const block = numbersIn(read?.block) ?? (kernel.maxThreads ? [kernel.maxThreads] : undefined);
@@ -121,13 +120,20 @@ export async function inspectFile(
       !block && `a block of ${product(launch.block)} threads`,
       launch.sharedBytes === undefined && 'no dynamic shared memory',
     ].filter((text) => text !== false);
-    return {
-      ...factsOf(launch, kernel, build, target, emit),
-      variant: bareName(kernel.name),
-      knobs: {},
-      shape: {},
-      assumed,
-    };
+    return { launch, own: { variant: bareName(kernel.name), knobs: {}, shape: {}, assumed } };
+  };
+  const built = { ...request, entries: names.map((kernel) => ({ kernel, fields: [] })) };
+  if (tier === AMD.tier) {
+    const amd = inspectForAmd(
+      built,
+      names.map((name) => launchOf({ name })).map(({ launch, own }) => ({ ...launch, ...own })),
+    );
+    return { ...amd, skipped: [...skipped, ...amd.skipped] };
+  }
+  const build = buildCubin(built, target.capability);
+  const kernels = build.kernels.map((kernel) => {
+    const { launch, own } = launchOf(kernel);
+    return { ...factsOf(launch, kernel, build, target, emit), ...own };
   });
   return { kernels, skipped };
 }

@@ -4,6 +4,8 @@ import { fail } from '../../core/errors.ts';
 import type { Operator } from '../../core/operator.ts';
 import { briefShape, resolveShape } from '../../core/shape.ts';
 import { type Target, tierNamed } from '../../core/tiers.ts';
+import { AMD } from '../../devices/hip/compiler.ts';
+import { unitsOfRecipe } from '../../devices/program.ts';
 import type { Context, Outcome } from '../../runtime/command.ts';
 import { dispatch } from '../../runtime/dispatch/dispatch.ts';
 import { overridesOf } from '../../runtime/load.ts';
@@ -12,12 +14,17 @@ import { operatorAt, treeAt } from '../../runtime/revision.ts';
 import { type Planned, requireRunnable } from '../../runtime/runner.ts';
 import { isFile, requireFile } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
+import { inspectForAmd } from './amd.ts';
 import { changesOf } from './changes.ts';
 import type { Input } from './command.ts';
 import { type InspectData, inspectCandidate, sourceOf } from './facts.ts';
 import { renderInspect } from './text.ts';
 
-type Found = Pick<InspectData, 'kernels' | 'skipped'>;
+type Found = Pick<InspectData, 'kernels' | 'skipped' | 'wave64'>;
+
+/** An AMD card has no plans of its own. It takes those of a T4, which need no tensor cores and as little shared memory. */
+const plannedAs = (input: Input<'inspect'>) =>
+  input.tier === AMD.tier ? { ...input, tier: 't4' } : input;
 
 /** It loads a parser, which a plan does not need. */
 const inspectFile: typeof import('./file.ts').inspectFile = async (...args) =>
@@ -33,13 +40,30 @@ async function inspectPlanned(
   const found: Found = { kernels: [], skipped: [] };
   for (const { shape, choice } of planned) {
     const { variant, knobs } = choice;
+    const add = ({ kernels, skipped, wave64 }: Found) => {
+      found.kernels.push(...kernels.map((facts) => ({ ...facts, variant, knobs })));
+      found.skipped.push(...skipped);
+      if (wave64)
+        found.wave64 = [
+          ...new Map(
+            [...(found.wave64 ?? []), ...wave64].map((one) => [JSON.stringify(one), one]),
+          ).values(),
+        ];
+    };
     if (choice.kind === 'blocked')
       found.skipped.push({ variant, status: 'skip', note: choice.reason });
     else if (operator.variants[variant]!.launcher) {
       const request = sourceOf(recipeOf(operator, choice, shape, target));
-      const { kernels, skipped } = await inspectFile(request, target, input, warn);
-      found.kernels.push(...kernels.map((facts) => ({ ...facts, variant, knobs })));
-      found.skipped.push(...skipped);
+      add(await inspectFile(request, target, input, warn));
+    } else if (input.tier === AMD.tier) {
+      const own = { variant, knobs, shape: briefShape(operator, shape) };
+      for (const { request, launches } of unitsOfRecipe(recipeOf(operator, choice, shape, target)))
+        add(
+          inspectForAmd(
+            request,
+            launches.map((launch) => ({ ...launch, ...own })),
+          ),
+        );
     } else found.kernels.push(...inspectCandidate(operator, choice, shape, target, [], input.emit));
   }
   return found;
@@ -49,7 +73,7 @@ async function ofFile(input: Input<'inspect'>, context: Context): Promise<Inspec
   const request = { source: resolve(input.operator), ...overridesOf(input), flags: [] };
   const name = shortPath(request.source);
   requireFile(request.source);
-  const { target } = targetOf(input, 'h100', context);
+  const { target } = targetOf(plannedAs(input), 'h100', context);
   const found = await inspectFile(request, target, input, context.warn);
   const data = { operator: name, tier: target.tier, arch: target.arch, ...found };
   const revision = input.against;
@@ -78,7 +102,11 @@ async function ofFile(input: Input<'inspect'>, context: Context): Promise<Inspec
 }
 
 async function ofOperator(input: Input<'inspect'>, context: Context): Promise<InspectData> {
-  const { operator, target, planned, selection } = await planOperator(input, context, 'h100');
+  const { operator, target, planned, selection } = await planOperator(
+    plannedAs(input),
+    context,
+    'h100',
+  );
   requireRunnable(operator, target, planned);
   const found = await inspectPlanned(operator, planned, target, input, context.warn);
   const data = { operator: operator.name, tier: target.tier, arch: target.arch, ...found };
@@ -108,11 +136,14 @@ export async function inspect(
   input: Input<'inspect'>,
   context: Context,
 ): Promise<Outcome<InspectData>> {
-  if (input.tier) tierNamed(input.tier);
+  const isAmd = input.tier === AMD.tier;
+  if (input.tier && !isAmd) tierNamed(input.tier);
+  if (isAmd && input.emit) fail('usage', 'PTX and SASS are for NVIDIA tiers.', 'Leave out --emit.');
   // A file that has a declaration beside it stands for that.
   const isBare =
     /\.(cu|cuh|h|hpp|cpp)$/.test(input.operator) &&
     (input.kernel || !isFile(`${input.operator.replace(/\.cu$/, '')}.kernel.ts`));
-  const data = await (isBare ? ofFile : ofOperator)(input, context);
+  const found = await (isBare ? ofFile : ofOperator)(input, context);
+  const data = isAmd ? { ...found, tier: AMD.tier, arch: AMD.arch } : found;
   return { data, text: () => renderInspect(data) };
 }

@@ -1,5 +1,6 @@
+import { remember } from '../../core/collections.ts';
 import { findTool } from '../../devices/cuda/toolkit.ts';
-import { runProgram } from '../../system/programs.ts';
+import { type Finished, runProgram } from '../../system/programs.ts';
 
 /** Static counts: how often each appears in the code, not how often it runs. */
 export interface InstructionMix {
@@ -54,11 +55,15 @@ export function mixOf(sass: string): InstructionMix {
   };
 }
 
+/** A cubin's path follows from its contents, and a plan may launch it many times. */
+const listings = new Map<string, Finished>();
+
 /** One kernel's SASS; null where there is no disassembler. */
 export function disassemble(cubin: string, symbol: string, ...flags: string[]): string | null {
   const nvdisasm = findTool('nvdisasm');
   if (!nvdisasm) return null;
-  const { status, stdout } = runProgram(nvdisasm, ['--print-code', ...flags, cubin]);
+  const args = ['--print-code', ...flags, cubin];
+  const { status, stdout } = remember(listings, args.join(), () => runProgram(nvdisasm, args));
   const section = stdout
     .split(/^\s*\.section\s+/m)
     .find((part) => part.startsWith(`.text.${symbol},`));

@@ -1,6 +1,7 @@
+import { groupBy, unique } from '../../core/collections.ts';
 import { formatBytes } from '../../core/numbers.ts';
 import { formatPairs } from '../../core/shape.ts';
-import { counted, figure, indent, lines, percent, table } from '../../formats/text.ts';
+import { clip, counted, figure, indent, lines, percent, table } from '../../formats/text.ts';
 import { skipLines } from '../check/text.ts';
 import type { KernelChange } from './changes.ts';
 import type { InspectData, KernelFacts } from './facts.ts';
@@ -81,14 +82,25 @@ export function renderInspect({
   kernels,
   skipped,
   against,
+  wave64,
 }: InspectData): string {
   return lines(
-    `${operator} for ${tier ?? arch}${tier ? ` (${arch})` : ''}${kernels[0] ? `, compiled with ${kernels[0].compiler}` : ''}; nothing was run`,
-    ...kernels.flatMap((facts) => ['', renderKernelFacts(facts), facts.code && `\n${facts.code}`]),
+    `${operator} for ${tier ?? arch}${tier ? ` (${arch})` : ''}${kernels[0] ? `, compiled with ${kernels[0].compiler}` : ''}; ${wave64 ? 'compiled only, and ' : ''}nothing was run`,
+    ...unique(
+      kernels.map((facts) => lines('', renderKernelFacts(facts), facts.code && `\n${facts.code}`)),
+    ),
     against && `\nsince ${against.revision} (${against.commit.slice(0, 8)}):`,
     ...(against?.changes ?? []).map((change) => indent(renderChange(change))),
+    wave64 &&
+      `\non waves of 64 lanes, by reading the text: ${wave64.length ? `${counted(wave64.length, 'line')} to look at` : 'nothing found'}`,
+    ...[...groupBy(wave64 ?? [], ({ message }) => message)].map(([message, places]) =>
+      indent(
+        `${clip(places.map(({ file, line }) => `${file}:${line}`).join(', '), 300)}: ${message}`,
+      ),
+    ),
     ...skipLines(skipped),
-    kernels.some(({ instructions }) => !instructions) &&
+    !wave64 &&
+      kernels.some(({ instructions }) => !instructions) &&
       "\nThe instruction mix needs nvdisasm: install the CUDA toolkit, or conda-forge's cuda-nvdisasm.",
   );
 }
