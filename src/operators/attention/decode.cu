@@ -78,15 +78,16 @@ __global__ void __launch_bounds__(32 * WARPS)
 #ifdef PAGE
       // A page that does not exist reads as zeros.
       const int page = parts.table[i64(batch) * parts.table_width + start / PAGE];
-      const int valid = u32(page) < u32(parts.pages) ? end - start : 0;
-      const i64 at = valid ? p.keys.offset(page, kv_head, start % PAGE) : 0;
+      const bool exists = u32(page) < u32(parts.pages);
+      const i64 at = exists ? p.keys.offset(page, kv_head, start % PAGE) : 0;
 #else
-      const int valid = end - start;
       const i64 at = p.keys.offset(batch, kv_head, start);
+      constexpr bool exists = true;
 #endif
-      copy_tile<BLOCK_N, 32>(ring + 2 * stage * TILE_BYTES, p.k + at, p.keys.row, valid, lane);
-      copy_tile<BLOCK_N, 32>(ring + (2 * stage + 1) * TILE_BYTES, p.v + at, p.keys.row, valid,
-                             lane);
+      copy_tile<BLOCK_N, 32>(ring + 2 * stage * TILE_BYTES, p.k + at, p.keys.row,
+                             exists ? end - start : 0, lane);
+      copy_tile<BLOCK_N, 32>(ring + (2 * stage + 1) * TILE_BYTES, p.v + at, p.keys.row,
+                             exists ? end - start : 0, lane);
     }
     commit_copies();
   };
