@@ -1,8 +1,18 @@
-import { execFile } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { fixture, folder, hasTriton, kw, lacks, MAIN, ROOT } from './support/kw.ts';
+import {
+  fixture,
+  folder,
+  hasCudaCompiler,
+  hasTriton,
+  kw,
+  lacks,
+  MAIN,
+  onGpu,
+  ROOT,
+} from './support/kw.ts';
 import { SCALE_CU, scaleDeclaration, scaleProject } from './support/scale.ts';
 
 const cwd = scaleProject(
@@ -82,3 +92,42 @@ except ValueError as error:
     );
   });
 });
+
+test.skipIf(onGpu || lacks(hasTriton() && hasCudaCompiler))(
+  "the driver gets a Hopper plan's launches, maps and stream",
+  async () => {
+    const driver = folder();
+    execFileSync('nvcc', [
+      '-shared',
+      '-Xcompiler',
+      '-fPIC',
+      '-cudart',
+      'none',
+      fixture('python/echo-driver.cpp'),
+      '-o',
+      join(driver, 'libcuda.so.1'),
+    ]);
+    await kw(
+      'export linear-logp --torch --tier h100 --shape tokens=2048,hidden=64,vocab=512 --out hopper',
+      { cwd },
+    );
+    const script = `
+import torch, kw_linear_logp as frozen
+from kw_linear_logp.on_gpu import GpuLaunches
+plan = frozen.run.planner.description["plans"][0]
+places = [*plan["tensors"], *plan["scratch"]]
+GpuLaunches(plan, places, torch.device("cuda:0")).run([(i + 1) << 40 for i in range(len(places))], 7 << 40)`;
+    expect(
+      (await python(['-c', script], { PYTHONPATH: 'hopper', LD_LIBRARY_PATH: driver })).split('\n'),
+    ).toEqual(
+      expect.arrayContaining([
+        'limit 232448',
+        'map 0x10000000000, 64 x 2048, rows of 128, box 64',
+        'map 0x20000000000, 64 x 512, rows of 128, box 64',
+        'clear 50000000000 to 0, 4 bytes, stream 0x70000000000',
+        'launch 32 x 384, stream 0x70000000000, first 20000000800, cluster 2',
+        'launch 512 x 128, stream 0x70000000000, first 20000000800, overlap 1',
+      ]),
+    );
+  },
+);

@@ -48,8 +48,9 @@ struct Launches {
 Launches& launches = *new Launches();
 using Turn = std::lock_guard<std::recursive_mutex>;
 
-// From "void ns::k(T*) [with T = float; int N = 4]" to "ns::k<float, 4>".
-string kernel_name(const string& signature) {
+// From "void ns::k(T*) [with T = float; int N = 4]" to "ns::k<float, 4>". g++ lists typedefs
+// after the template's `count` parameters. A count of 0 takes them all.
+string kernel_name(const string& signature, int count) {
   size_t open = 0;
   while ((open = signature.find('(', open + 1)) != string::npos &&
          signature.compare(open, 10, "(anonymous") == 0) {
@@ -65,9 +66,10 @@ string kernel_name(const string& signature) {
   bool in_value = false;
   for (const char c : signature.substr(list + 3, signature.size() - list - 4)) {
     depth += (c == '<' || c == '(' || c == '{') - (c == '>' || c == ')' || c == '}');
-    if (!depth && (c == ';' || c == ','))
+    if (!depth && (c == ';' || c == ',')) {
+      if (--count == 0) break;
       in_value = false;
-    else if (!depth && c == '=' && !in_value)
+    } else if (!depth && c == '=' && !in_value)
       in_value = true, arguments += arguments.empty() ? "" : ",";
     else if (in_value)
       arguments += c;
@@ -198,8 +200,9 @@ void register_caller(const void* kernel, void (*call)(const void*, void**)) {
 
 void adjust_library_depth(int by) { library_depth += by; }
 
-void launch(const char* signature, unsigned most_threads, const Closure& body) {
-  const string name = kernel_name(signature);
+void launch(const char* signature, int template_parameters, unsigned most_threads,
+            const Closure& body) {
+  const string name = kernel_name(signature, template_parameters);
   if (configurations.empty()) fault((name + " is a kernel, and was called without <<<>>>").c_str());
   const Configuration asked = configurations.back();
   configurations.pop_back();

@@ -130,7 +130,7 @@ class Translator {
     edits.replace(tokens.find([own.head, own.body!], '__global__'), '__attribute__((noinline))');
     edits.before(
       own.body!,
-      `{ kw_cpu::show_arguments(${shown.join(', ')}); kw_cpu::launch_body(__PRETTY_FUNCTION__, kw_cpu::most_threads(${attribute('__launch_bounds__') ?? 0}), ` +
+      `{ kw_cpu::show_arguments(${shown.join(', ')}); kw_cpu::launch_body(__PRETTY_FUNCTION__, ${own.templateParameters?.length ?? 0}, kw_cpu::most_threads(${attribute('__launch_bounds__') ?? 0}), ` +
         `[=] { ${refusal}[](${parameters.join(', ')}) ${this.#unoptimised} `,
     );
     edits.after(

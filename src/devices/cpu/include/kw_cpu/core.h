@@ -46,7 +46,8 @@ struct Closure {
 void configure(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr,
                const char* file = __builtin_FILE(), unsigned line = __builtin_LINE());
 void show_argument(const void* value, size_t bytes, const char* mangled_type);
-void launch(const char* signature, unsigned most_threads, const Closure& body);
+void launch(const char* signature, int template_parameters, unsigned most_threads,
+            const Closure& body);
 // Lets a kernel that is known only by its address be called with a table of arguments.
 void register_caller(const void* kernel, void (*call)(const void* kernel, void** arguments));
 

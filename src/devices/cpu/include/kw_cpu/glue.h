@@ -21,21 +21,30 @@ template <class T>
 using Same = typename Identity<T>::Type;
 
 template <class Body>
-KW_THIN void launch_body(const char* signature, unsigned most_threads, const Body& body) {
+KW_THIN void launch_body(const char* signature, int template_parameters, unsigned most_threads,
+                         const Body& body) {
   const Closure closure{
       &body, sizeof body, [](const void* state) { (*static_cast<const Body*>(state))(); },
       [](const void* state) -> void* { return new Body(*static_cast<const Body*>(state)); },
       [](void* copy) { delete static_cast<Body*>(copy); }};
-  launch(signature, most_threads, closure);
+  launch(signature, template_parameters, most_threads, closure);
 }
 
 // Stands for a parameter that has no name.
 struct Unnamed {};
 
+// The C++ library has no type information for restricted pointers.
+template <class T>
+struct Unrestricted : Identity<T> {};
+template <class T>
+struct Unrestricted<T* __restrict__> : Identity<T*> {};
+
 template <class... A>
 KW_THIN void show_arguments(const A&... arguments) {
 #ifdef KW_TRACED
-  (show_argument((const void*)__builtin_addressof(arguments), sizeof(A), typeid(A).name()), ...);
+  (show_argument((const void*)__builtin_addressof(arguments), sizeof(A),
+                 typeid(typename Unrestricted<A>::Type).name()),
+   ...);
 #endif
 }
 
