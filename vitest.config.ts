@@ -1,9 +1,10 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 // Tests drive the built package and the real command line, and compile C++ as they go.
 const shared = {
-  testTimeout: 240_000,
-  hookTimeout: 240_000,
+  testTimeout: 480_000,
+  hookTimeout: 480_000,
   server: { deps: { external: [/\/dist\//] } },
 };
 
@@ -14,6 +15,7 @@ export default defineConfig({
         test: {
           ...shared,
           name: 'portable',
+          maxWorkers: Math.max(2, availableParallelism() - 1),
           include: ['test/*.test.ts'],
           env: { KW_TEST_DEVICE: 'cpu' },
         },

@@ -8,13 +8,21 @@ import { scaleProject } from './support/scale.ts';
 const TOOLKITS = process.env.KW_TEST_TOOLKITS?.split(delimiter) ?? [''];
 
 /** Several of these compile at once, and a GEMM has dozens of builds. */
-const PATIENCE_MS = 900_000;
+const PATIENCE_MS = 1_500_000;
 
 /** A tier of each architecture: the first. */
 const ONE_OF_EACH = Object.keys(tiers).filter(
   (name, i, all) =>
     all.findIndex((other) => tiers[other].target.arch === tiers[name].target.arch) === i,
 );
+
+/** Nearly all their kernels are those of other operators, so one architecture will do. */
+const MADE_OF_OTHERS = [
+  'attention-packed',
+  'attention-packed-backward',
+  'linear-logp-backward',
+  'grpo-loss',
+];
 
 const MORE_SHAPES = {
   'matvec-q4': ['m=16,n=4096,group=32,dtype=f16', 'm=64,n=28672'],
@@ -47,7 +55,12 @@ describe.skipIf(lacks(hasCudaCompiler))(
   () => {
     const cases = TOOLKITS.flatMap((toolkit) =>
       ONE_OF_EACH.flatMap((tier) =>
-        Object.values(operators).map((operator) => [operator.name, tier, toolkit, operator]),
+        Object.values(operators)
+          .filter(
+            ({ name }) =>
+              !MADE_OF_OTHERS.includes(name) || (tier === 'h100' && toolkit === TOOLKITS.at(-1)),
+          )
+          .map((operator) => [operator.name, tier, toolkit, operator]),
       ),
     );
     test.concurrent.each(cases)(

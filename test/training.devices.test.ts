@@ -35,7 +35,10 @@ const SHAPES = {
     'batch=1,heads=2,kvHeads=1,seq=70,kvSeq=33,dim=256,causal=true',
     'batch=2,heads=2,seq=40,kvSeq=140,dim=64,window=30,masking=bias,maskAxes=hk,lengths=true',
   ],
-  'linear-logp-backward': ['tokens=19,hidden=40,vocab=700,temperature=0.7'],
+  'linear-logp-backward': [
+    'tokens=19,hidden=40,vocab=700,temperature=0.7',
+    'tokens=1,hidden=1,vocab=1',
+  ],
   'matvec-q4': ['m=17,n=40,k=256', 'm=70,n=21,k=416,group=32,dtype=f16'],
   sample: ['batch=4,vocab=3001,perRow=true,logp=true', 'batch=3,vocab=900,topK=0,minP=0.05'],
 };

@@ -63,10 +63,13 @@ function forwardResults(p: Problem): Record<'o' | 'lse', TensorSpec['init']> {
   return { o: exact('o'), lse: exact('lse') };
 }
 
+/** Probes leave these alone. dO·v and dO·o cancel in f32, as in any flash backward, so huge ones leave a huge remainder. */
+const ORDINARY = { normal: { std: 1 } };
+
 function tensorsOf(p: Problem): TensorSpecs {
   const { dtype } = p;
   const { queries, keys, rows } = storagesOf(p);
-  const { o, lse } = forwardResults(p);
+  const [inputs, { o, lse }] = [inputsOf(p), forwardResults(p)];
   // A weight's gradient is a difference, whose own rounding is left where the two cancel.
   const tolerance = { rtol: 2 * roundingOf(p), scaleTol: 4 * roundingOf(p), atol: 2e-5 };
   const isLone =
@@ -80,11 +83,11 @@ function tensorsOf(p: Problem): TensorSpecs {
     mayBeZero: isLone,
   });
   return {
-    // Other values than these would not be those that `o` and `lse` came from.
-    ...mapValues(inputsOf(p), (spec): TensorSpec => ({ init: 'normal', ...spec })),
+    ...inputs,
+    v: { ...inputs.v!, init: ORDINARY },
     o: { role: 'in', dtype, shape: queries.dims, init: o },
     lse: { role: 'in', dtype: 'f32', shape: rows.dims, init: lse },
-    dO: { role: 'in', dtype, shape: queries.dims, init: 'normal' },
+    dO: { role: 'in', dtype, shape: queries.dims, init: ORDINARY },
     dQ: gradient(queries.dims),
     dK: gradient(keys.dims),
     dV: gradient(keys.dims),

@@ -33,13 +33,14 @@ export function gradientTensors({
   vocab,
   dtype,
 }: GradientShape): [inputs: TensorSpecs, outputs: TensorSpecs] {
-  // One rounding of the result, and one of each logit's gradient.
+  // One rounding of the result, and one of each logit's gradient. A short row is held to the
+  // whole tensor's scale, which its own may be several times.
   const gradient = (rows: number) =>
     ({
       role: 'out',
       dtype,
       shape: [rows, hidden],
-      tolerance: { rtol: 2 ** -7, scaleTol: 2 ** -6 },
+      tolerance: { rtol: 2 ** -7, scaleTol: hidden < 32 ? 2 ** -4 : 2 ** -6 },
       mayBeZero: vocab === 1 || tokens < 16,
     }) as const;
   return [

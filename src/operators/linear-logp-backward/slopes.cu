@@ -42,6 +42,7 @@ __global__ void __launch_bounds__(128)
 }
 
 // A block for each token. The slice has `width` columns from `first` on, in rows `ld` apart.
+// The rest of a row becomes zeros, since a GEMM may load it.
 template <class Real, class Given, class Slope>
 __global__ void __launch_bounds__(256) logit_slopes(Tokens<Real, Given> t, const Real* logits,
                                                     Slope* slopes, int first, int width, int ld) {
@@ -51,8 +52,8 @@ __global__ void __launch_bounds__(256) logit_slopes(Tokens<Real, Given> t, const
   const Real logp = t.logp[row], chosen = counts ? t.chosen[row] : 0;
   const int target = counts ? t.targets[row] - first : -1;
 #pragma unroll 4
-  for (int i = threadIdx.x; i < width; i += 256) {
-    const Real slope = !counts ? 0
+  for (int i = threadIdx.x; i < ld; i += 256) {
+    const Real slope = !counts || i >= width ? 0
                        : i == target
                            ? -factor * expm1(logp)
                            : -factor * exp((logits[row * ld + i] - chosen) * inverse + logp);
