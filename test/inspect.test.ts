@@ -1,5 +1,8 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { git, hasCudaCompiler, kw, lacks, write } from './support/kw.ts';
+import { folder, git, hasCudaCompiler, kw, lacks, MAIN, write } from './support/kw.ts';
 import { SCALE_CU, scaleProject } from './support/scale.ts';
 
 describe.skipIf(lacks(hasCudaCompiler && process.env.KW_NVDISASM))('inspect', () => {
@@ -30,3 +33,23 @@ describe.skipIf(lacks(hasCudaCompiler && process.env.KW_NVDISASM))('inspect', ()
     },
   );
 });
+
+test.skipIf(lacks(hasCudaCompiler)).each(['SIGINT', 'SIGTERM'])(
+  '%s ends a run of compiles',
+  async (signal) => {
+    const cache = folder();
+    const words = [MAIN, ...'inspect gemm --tier h100 --variant all --shape m=1..4096'.split(' ')];
+    const child = spawn(process.execPath, words, {
+      env: { ...process.env, KW_CACHE_DIR: cache },
+      stdio: 'ignore',
+      timeout: 120_000,
+      killSignal: 'SIGKILL',
+    });
+    const ended = once(child, 'exit');
+    const hasBuilt = () =>
+      readdirSync(cache, { recursive: true }).some((name) => name.endsWith('.cubin'));
+    await expect.poll(hasBuilt, { timeout: 100_000 }).toBe(true);
+    child.kill(signal);
+    expect(await ended).toEqual([null, signal]);
+  },
+);

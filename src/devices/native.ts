@@ -98,3 +98,14 @@ export function dieWithParent(): void {
   if (process.platform !== 'linux') return;
   bindFunctions(libc(), { prctl: 'iwwww' }).prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
 }
+
+/**
+ * A compiler library puts back the signal handlers that it found, without their flags. Node's own
+ * then raises its signal for ever. A listener that comes and goes leaves the system's default instead.
+ */
+export function loadCompiler(path: string): Library {
+  const listener = () => {};
+  for (const signal of ['SIGINT', 'SIGTERM'] as const)
+    process.on(signal, listener).off(signal, listener);
+  return loadLibrary(path);
+}

@@ -4,6 +4,7 @@ import { fail, messageOf } from '../../core/errors.ts';
 import { listFolder } from '../../system/files.ts';
 import {
   bindFunctions,
+  loadCompiler,
   loadLibrary,
   receive,
   receiveString,
@@ -40,7 +41,7 @@ function open({ path }: FoundLibrary) {
       /nvrtc-builtins(\.so\.\d+\.\d+|64_\d+\.dll)$/.test(name),
     );
     const held = builtins && loadLibrary(join(dirname(path), builtins));
-    return { held, api: bindFunctions(loadLibrary(path), FUNCTIONS) };
+    return { held, api: bindFunctions(loadCompiler(path), FUNCTIONS) };
   } catch (error) {
     const fix = 'Reinstall it, or point KW_CUDA_HOME at a working toolkit.';
     return fail('no-compiler', `NVRTC at ${path} does not load: ${messageOf(error)}`, fix);

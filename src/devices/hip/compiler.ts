@@ -9,7 +9,7 @@ import { defineLines } from '../compile/probe.ts';
 import { foreignIncludes, readSources } from '../compile/sources.ts';
 import {
   bindFunctions,
-  loadLibrary,
+  loadCompiler,
   receive,
   receiveString,
   receiveText,
@@ -85,7 +85,7 @@ export function buildForAmd(request: BuildRequest): {
   refusal?: string;
 } {
   const { path, version } = findHiprtc();
-  const api = bindFunctions(loadLibrary(path), FUNCTIONS);
+  const api = bindFunctions(loadCompiler(path), FUNCTIONS);
   using folder = tempFolder();
   // hiprtc has the runtime, half and the mathematics built in. The system's headers would clash with it.
   const folders = includePath(request);
