@@ -3,7 +3,7 @@
 #include "deltas.cuh"
 
 template <class Result, class Real>
-__global__ void __launch_bounds__(128)
+__global__ void __launch_bounds__(128, 1)
     query_gradients_naive(const __grid_constant__ General p, GradientsOf<Result, Real> g) {
   const auto [s, head, query] = own_row(p, p.seq, p.heads);
   if (query >= s.queries) return;
@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(128)
 }
 
 template <class Result, class Real>
-__global__ void __launch_bounds__(128)
+__global__ void __launch_bounds__(128, 1)
     key_gradients_naive(const __grid_constant__ General p, GradientsOf<Result, Real> g) {
   const auto [s, kv_head, key] = own_row(p, p.kv_seq, p.heads / p.group);
   if (key >= (PACKED ? s.keys : p.kv_seq)) return;
