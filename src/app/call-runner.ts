@@ -1,5 +1,6 @@
 /** Starts call.ts for one call, and stops it, with all that it started, on cancellation. */
 import { fork } from 'node:child_process';
+import { WINDOWS } from '../system/programs.ts';
 import type { CallEvent, CallMessage, CallRequest } from './call.ts';
 import { type Envelope, failure } from './execute.ts';
 
@@ -25,7 +26,8 @@ export function runCall(
     text: '',
   });
   if (signal.aborted) return Promise.resolve(ended('The call was cancelled.', 'Make it again.'));
-  const grouped = process.platform !== 'win32';
+  // On Windows, Node keeps its children in a job that ends with it.
+  const grouped = !WINDOWS;
   const child = fork(new URL('./call.js', import.meta.url), {
     stdio: ['ignore', 2, 2, 'ipc'],
     detached: grouped,

@@ -1,6 +1,7 @@
 import koffi from 'koffi';
 import { lazy } from '../core/collections.ts';
 import { fail } from '../core/errors.ts';
+import { WINDOWS } from '../system/programs.ts';
 
 // NVRTC recurses deeply on nested templates. This must precede the first library load.
 try {
@@ -15,7 +16,7 @@ export type NativeFunction = (...args: unknown[]) => number;
 export const loadLibrary = (path: string | null): Library => koffi.load(path);
 
 /** The C library, as the process has it loaded. */
-export const libc = lazy(() => loadLibrary(null));
+export const libc = lazy(() => loadLibrary(WINDOWS ? 'msvcrt.dll' : null));
 
 /** The library's own spelling of each argument type. Handles and addresses are plain 64-bit words. */
 const TYPES = {

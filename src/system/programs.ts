@@ -14,14 +14,20 @@ export interface Finished {
 export const pathList = (variable: string): string[] =>
   (process.env[variable] ?? '').split(delimiter).filter(Boolean);
 
+export const WINDOWS = process.platform === 'win32';
+
+export const programFile = (name: string): string =>
+  WINDOWS && !/\.exe$/i.test(name) ? `${name}.exe` : name;
+
 /** Looks on PATH, then in `moreFolders`. A name with a slash is taken as a path. */
 export function findProgram(name: string, moreFolders: readonly string[] = []): string | undefined {
-  if (/[\\/]/.test(name)) return isFile(name) ? name : undefined;
-  const endings = process.platform === 'win32' ? ['.exe', '.bat'] : [''];
-  return [...pathList('PATH'), ...moreFolders]
-    .flatMap((folder) => endings.map((ending) => join(folder, name + ending)))
-    .find(isFile);
+  const file = programFile(name);
+  if (/[\\/]/.test(name)) return isFile(file) ? file : undefined;
+  return [...pathList('PATH'), ...moreFolders].map((folder) => join(folder, file)).find(isFile);
 }
+
+/** Windows programs end their lines with CRLF. */
+const asText = (output: string | null) => (output ?? '').replaceAll('\r\n', '\n');
 
 export const requireProgram = (name: string): string =>
   findProgram(name) ?? fail('not-found', `The program "${name}" was not found.`, 'Check its path.');
@@ -38,7 +44,12 @@ export function runProgram(
     maxBuffer: 2 ** 29,
     ...options,
   });
-  return { status, signal, stdout: stdout ?? '', stderr: (stderr ?? '') + (error?.message ?? '') };
+  return {
+    status,
+    signal,
+    stdout: asText(stdout),
+    stderr: asText(stderr) + (error?.message ?? ''),
+  };
 }
 
 const KEPT_CHARACTERS = 1 << 20;

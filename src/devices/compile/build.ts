@@ -3,6 +3,7 @@ import { lazy } from '../../core/collections.ts';
 import type { Knobs } from '../../core/operator.ts';
 import { listFolder, readText } from '../../system/files.ts';
 import { INCLUDE_DIR, isInside, packageFile } from '../../system/paths.ts';
+import { programFile } from '../../system/programs.ts';
 import { type Compilation, cached } from './cache.ts';
 import type { Entry, Signature } from './probe.ts';
 import { foreignIncludes, hashSources, readSources } from './sources.ts';
@@ -133,7 +134,7 @@ export function cachedProgram(
   const sources = request.sources.map((source) => hashSources(source, request.includeDirs));
   const { folder } = cached([CACHE_VERSION, request, toolchain, sources], (work, scratch) => ({
     output: null,
-    read: compile(join(work, 'program'), scratch),
+    read: compile(join(work, programFile('program')), scratch),
   }));
-  return join(folder, 'program');
+  return join(folder, programFile('program'));
 }

@@ -21,7 +21,9 @@ struct tf32;
 }  // namespace kw
 
 // The description is read from a shared library where there is one, and else from the PTX.
-#if defined(KW_CPU) || defined(KW_LAUNCHER)
+#if defined(KW_CPU) && defined(_WIN32)
+#define KW_KEEP __attribute__((used, dllexport))
+#elif defined(KW_CPU) || defined(KW_LAUNCHER)
 #define KW_KEEP __attribute__((used, visibility("default")))
 #else
 #define KW_KEEP __device__ __attribute__((used))

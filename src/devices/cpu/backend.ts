@@ -28,15 +28,13 @@ import {
   receiveString,
   receiveWord,
 } from '../native.ts';
-import { buildForHost } from './compiler.ts';
+import { buildForHost, runtimeLoaded } from './compiler.ts';
 import { readReports } from './reports.ts';
 import { hostMemoryBytes, type RunOptions, settingsOf } from './settings.ts';
-import { runtimeLibrary } from './toolchain.ts';
 
 const system = lazy(() => bindFunctions(libc(), { memmove: 'www', memset: 'wiw' }));
-const library = lazy(() => loadLibrary(runtimeLibrary()));
 const runtime = lazy(() =>
-  bindFunctions(library(), {
+  bindFunctions(runtimeLoaded(), {
     kw_settle: 'p',
     kw_enter: 'ppp',
     kw_take_reports: 'p',
@@ -78,13 +76,6 @@ export class CpuBackend implements Backend {
   /** `tier` is the one whose limits and `__CUDA_ARCH__` it takes on. */
   constructor(tier?: string) {
     this.target = cpuTarget(tier);
-    if (process.platform === 'win32') {
-      fail(
-        'unsupported',
-        'The cpu device needs Linux or macOS.',
-        'Use WSL, or a GPU with --device cuda.',
-      );
-    }
   }
 
   onHost(work: () => void): void {
@@ -202,7 +193,7 @@ export class CpuBackend implements Backend {
       stream: 0n,
       habits: () => [],
       resourcesOf: () => null,
-      observe: (listener, work) => observing(library(), listener, work),
+      observe: (listener, work) => observing(runtimeLoaded(), listener, work),
     };
     return { build, launcher, ...(isHost && { host }) };
   }

@@ -2,7 +2,9 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { lazy, remember } from '../../core/collections.ts';
 import { bareName } from '../../formats/cuda/functions.ts';
+import { WINDOWS } from '../../system/programs.ts';
 import {
   type Build,
   type BuildRequest,
@@ -15,10 +17,9 @@ import { failNotKernel, isSyntaxError } from '../compile/diagnostics.ts';
 import { missingHeaderIn } from '../compile/missing-headers.ts';
 import { type Extent, prepare } from '../compile/prepare.ts';
 import { probeUnit, readSignature } from '../compile/probe.ts';
-import { loadLibrary, readSymbol } from '../native.ts';
+import { type Library, loadLibrary, readSymbol } from '../native.ts';
 import { failRefused } from './refusals.ts';
-import { movedModules } from './reports.ts';
-import { hostCompiler, toolchainKey } from './toolchain.ts';
+import { hostCompiler, runtimeLibrary, toolchainKey } from './toolchain.ts';
 import type { Translation } from './translate/translate.ts';
 import { compileUnit, followedFlags, link, Refused, runCompiler } from './unit.ts';
 
@@ -35,9 +36,12 @@ function checkEntries(request: BuildRequest, functions: Translation['functions']
   }
 }
 
+const built = new Map<string, { build: Build; library: Library }>();
+
+export const runtimeLoaded = lazy(() => loadLibrary(runtimeLibrary()));
+
 export function buildForHost(request: BuildRequest, capability: number): Build {
   const analysed = Boolean(request.analysed);
-  let loadedAs: string | undefined;
   const build = cachedBuild(
     request,
     [toolchainKey(), capability],
@@ -68,24 +72,22 @@ export function buildForHost(request: BuildRequest, capability: number): Build {
       if (read instanceof Refused)
         failRefused(request, capability, read, missingHeaderIn((whole as Refused).log));
 
-      const library = loadLibrary(binary);
-      const kernels = request.entries.map(({ kernel: name }, i) => ({
-        name,
-        symbol: `kw_entry_${i}`,
-        signature: readSignature(i, (symbol, bytes) => readSymbol(library, symbol, bytes)),
-        resources: null,
-      }));
-      // It stays loaded, since the runtime now knows its variables.
-      held.push(library);
-      loadedAs = binary;
-      return { output: { compiler: hostCompiler().version, log: '', kernels }, read };
+      return { output: { compiler: hostCompiler().version, log: '', kernels: [] }, read };
     },
   );
-  if (loadedAs) movedModules.set(loadedAs, build.binary);
-  return build;
+  return remember(built, build.key, () => {
+    runtimeLoaded();
+    // It stays loaded, since the runtime now knows its variables.
+    const library = loadLibrary(build.binary);
+    const kernels = request.entries.map(({ kernel: name }, i) => ({
+      name,
+      symbol: `kw_entry_${i}`,
+      signature: readSignature(i, (symbol, bytes) => readSymbol(library, symbol, bytes)),
+      resources: null,
+    }));
+    return { build: { ...build, kernels }, library };
+  }).build;
 }
-
-const held: unknown[] = [];
 
 /** Gives the path of the executable. */
 export function buildProgramForHost(
@@ -130,7 +132,12 @@ export function buildProgramForHost(
       /^-(L|l(?!cu|nv|npp|nccl|ineinfo)|fopenmp$)/.test(flag),
     );
     explained(units[0]!, () =>
-      link(['-pie', ...units.map((_, i) => `${i}.o`), ...libraries], binary, analysed, folder),
+      link(
+        [...(WINDOWS ? [] : ['-pie']), ...units.map((_, i) => `${i}.o`), ...libraries],
+        binary,
+        analysed,
+        folder,
+      ),
     );
     return read;
   });

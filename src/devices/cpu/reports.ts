@@ -44,18 +44,17 @@ export interface Reports {
 const OURS = packageFile('src/devices');
 const isForeign = ({ file }: Place) =>
   isInside(OURS, file) ||
-  /\/include\/(c\+\+|[\w-]+-linux-gnu)\/|^\/usr\/(include|lib)\/|^kernelwright-probe$/.test(file);
-
-/** A library that was loaded while it was being built goes on reporting the path that it had then. */
-export const movedModules = new Map<string, string>();
+  /\/include\/(c\+\+|[\w-]+-linux-gnu)\/|^\/usr\/(include|lib)\/|mingw[\w-]*\/(include|crt)\/|^kernelwright-probe$/.test(
+    file.replaceAll('\\', '/'),
+  );
 
 /** Each address's lines, from the innermost inlined function outwards. */
 function symbolize(addresses: Address[]): Map<string, Place[]> {
   const places = new Map<string, Place[]>();
   for (const [module, own] of groupBy(addresses, ([path]) => path)) {
-    if (!/\/(kernels\.so|program)$/.test(module)) continue;
+    if (!/[\\/](kernels\.so|program(\.exe)?)$/.test(module)) continue;
     const offsets = unique(own.map(([, offset]) => offset));
-    for (const [i, lines] of placesIn(movedModules.get(module) ?? module, offsets).entries())
+    for (const [i, lines] of placesIn(module, offsets).entries())
       places.set(String([module, offsets[i]]), lines);
   }
   return places;

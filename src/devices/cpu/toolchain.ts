@@ -5,7 +5,7 @@ import { lazy } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
 import { isFile, listFolder, readText } from '../../system/files.ts';
 import { packageFile } from '../../system/paths.ts';
-import { findProgram, lastLines, runProgram } from '../../system/programs.ts';
+import { findProgram, lastLines, runProgram, WINDOWS } from '../../system/programs.ts';
 import { cachedFolder, keyOf } from '../compile/cache.ts';
 import { includeLine } from '../compile/prepare.ts';
 
@@ -26,7 +26,15 @@ export const FLAGS = [
   '-fwrapv',
   '-ffp-contract=off',
   '-pthread',
+  ...(WINDOWS ? ['-D_USE_MATH_DEFINES', '-Wa,-mbig-obj'] : []),
 ];
+
+/** On Windows, the compiler's own libraries are seldom where the loader looks. */
+export const LINK_FLAGS = WINDOWS ? ['-static'] : [];
+
+const COMPILER_FIX = WINDOWS
+  ? "Install MinGW-w64's g++ 11 or later, from MSYS2 or conda-forge, or set CXX to it. Visual C++ cannot build for the cpu device."
+  : 'Install g++ 11 or clang++ 14, or later, or set CXX to one.';
 
 const findCompiler = (): string | undefined => {
   const { CXX } = process.env;
@@ -45,7 +53,7 @@ export const hostCompiler = lazy((): { path: string; version: string; clang: boo
       CXX
         ? `The C++ compiler named by CXX ("${CXX}") does not run.`
         : 'No C++ compiler (c++, g++ or clang++) is on PATH.',
-      'Install g++ or clang++, or set CXX to one.',
+      COMPILER_FIX,
     );
   }
   const version = probe.stdout.split('\n')[0]!;
@@ -74,26 +82,29 @@ export const toolchainKey = lazy(() =>
   ]),
 );
 
-/** Every kernel library and program links against this one copy. */
+/** Every kernel library and program links against this one copy. Windows finds it only on PATH, or already loaded. */
 export const runtimeLibrary = lazy((): string => {
   // With a name of its own, a copy that is loaded first serves what was linked against this one.
-  const name = `libkwcpu-${libraryKey().slice(0, 12)}.so`;
-  const named = process.platform === 'linux' ? [`-Wl,-soname,${name}`] : [];
+  const name = `libkwcpu-${libraryKey().slice(0, 12)}.${WINDOWS ? 'dll' : 'so'}`;
+  const own = WINDOWS ? ['-Wl,--exclude-libs,ALL'] : [`-Wl,-soname,${name}`, '-ldl'];
   const folder = cachedFolder('cpu-runtime', libraryKey(), name, (work) => {
     const { path } = hostCompiler();
-    const parts = listFolder(RUNTIME).filter((part) => part.endsWith('.cpp'));
+    const parts = [
+      ...listFolder(RUNTIME).filter((part) => part.endsWith('.cpp')),
+      `hosts/${WINDOWS ? 'windows' : 'posix'}.cpp`,
+    ];
     writeFileSync(
       join(work, 'all.cpp'),
       parts.map((part) => includeLine(join(RUNTIME, part))).join('\n'),
     );
     const result = runProgram(
       path,
-      [...FLAGS, `-I${HEADERS}`, '-shared', 'all.cpp', ...named, '-o', name, '-ldl'],
+      [...FLAGS, `-I${HEADERS}`, '-shared', 'all.cpp', ...LINK_FLAGS, ...own, '-o', name],
       { cwd: work },
     );
     if (result.status !== 0) {
       const message = `${path} cannot build the cpu device's runtime:\n${lastLines(result.stderr, 6)}`;
-      fail('no-compiler', message, 'Install g++ 11 or clang++ 14, or later, or set CXX to one.');
+      fail('no-compiler', message, COMPILER_FIX);
     }
   });
   return join(folder, name);

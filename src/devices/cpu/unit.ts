@@ -2,12 +2,12 @@
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isFile } from '../../system/files.ts';
-import { runProgram } from '../../system/programs.ts';
+import { runProgram, WINDOWS } from '../../system/programs.ts';
 import { readDependencies } from '../compile/cache.ts';
 import { TORCH_STAND_IN } from '../compile/prepare.ts';
 import { foreignIncludes, readSources } from '../compile/sources.ts';
 import { writeStandIns } from './headers.ts';
-import { FLAGS, HEADERS, hostCompiler, runtimeLibrary } from './toolchain.ts';
+import { FLAGS, HEADERS, hostCompiler, LINK_FLAGS, runtimeLibrary } from './toolchain.ts';
 import { translateForHost } from './translate/translate.ts';
 
 /** The compiler refused. Callers decide whose fault that is. */
@@ -116,7 +116,8 @@ export function link(inputs: string[], output: string, analysed: boolean, folder
     [
       ...inputs,
       runtimeLibrary(),
-      ...['-Xlinker', '-rpath', '-Xlinker', dirname(runtimeLibrary())],
+      ...LINK_FLAGS,
+      ...(WINDOWS ? [] : ['-Xlinker', '-rpath', '-Xlinker', dirname(runtimeLibrary())]),
       '-Wl,--gc-sections,--no-undefined',
       ...wrapped,
       '-o',

@@ -5,7 +5,7 @@ import { unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
 import { readText } from '../../system/files.ts';
 import { packageFile } from '../../system/paths.ts';
-import { runProgram } from '../../system/programs.ts';
+import { runProgram, WINDOWS } from '../../system/programs.ts';
 import {
   type Build,
   type BuildRequest,
@@ -57,6 +57,7 @@ function libraryFlags(units: BuildRequest[]): { compile: string[]; link: string[
   const used = headers.flatMap((header) =>
     LIBRARIES.filter(([pattern]) => pattern.test(header)).map(([, library]) => ({
       header,
+      library,
       path: findLibrary(library)?.path,
     })),
   );
@@ -66,8 +67,12 @@ function libraryFlags(units: BuildRequest[]): { compile: string[]; link: string[
     .filter((folder) => folder !== toolkit);
   return {
     compile: unique(folders).flatMap((folder) => ['-isystem', folder]),
-    link: used.flatMap(({ path }) =>
-      path ? ['-Xlinker', path, '-Xlinker', `-rpath=${dirname(path)}`] : [],
+    link: used.flatMap(({ library, path }) =>
+      !path
+        ? []
+        : WINDOWS
+          ? [`-l${library}`]
+          : ['-Xlinker', path, '-Xlinker', `-rpath=${dirname(path)}`],
     ),
   };
 }
@@ -75,8 +80,12 @@ function libraryFlags(units: BuildRequest[]): { compile: string[]; link: string[
 /** Tries without the driver's library first, since only a machine that has a GPU has that. */
 function linkWith(nvcc: string, args: string[], folder: string) {
   const plain = runProgram(nvcc, args, { cwd: folder });
-  return /undefined reference to .cu[A-Z]/.test(plain.stderr)
-    ? runProgram(nvcc, [...args, '-Xlinker', '-l:libcuda.so.1'], { cwd: folder })
+  return /(undefined reference to .|unresolved external symbol )cu[A-Z]/.test(
+    plain.stdout + plain.stderr,
+  )
+    ? runProgram(nvcc, [...args, ...(WINDOWS ? ['-lcuda'] : ['-Xlinker', '-l:libcuda.so.1'])], {
+        cwd: folder,
+      })
     : plain;
 }
 
@@ -185,12 +194,12 @@ export function buildProgramWithNvcc(request: ProgramRequest, capability: number
         if (status !== 0) return { unit, log: stdout + stderr };
         read.push(...readDependencies(join(folder, 'read.d'), folder));
       }
-      const { status, stderr } = linkWith(
+      const { status, stdout, stderr } = linkWith(
         nvcc,
         [...flags, ...more, ...units.map((_, i) => `${i}.o`), ...libraries.link, '-o', binary],
         folder,
       );
-      return status === 0 ? { read } : { unit: units[0]!, log: stderr };
+      return status === 0 ? { read } : { unit: units[0]!, log: stdout + stderr };
     };
     // Device code that calls across files, or launches kernels, must be relocatable.
     const first = build([]);

@@ -4,9 +4,8 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { lazy, unique } from '../../core/collections.ts';
 import { isFile, isFolder, listFolder } from '../../system/files.ts';
-import { findProgram, pathList } from '../../system/programs.ts';
+import { findProgram, pathList, programFile, WINDOWS } from '../../system/programs.ts';
 
-const WINDOWS = process.platform === 'win32';
 const TARGET = `targets/${process.arch === 'arm64' ? 'sbsa' : 'x86_64'}-linux`;
 
 /** Subfolders whose names match, newest version first. */
@@ -27,6 +26,8 @@ function wheelRoots(): string[] {
     .flatMap((nvidia) => subfolders(nvidia));
 }
 
+const programsOf = (maker: string) => (WINDOWS ? join(process.env.ProgramFiles ?? '', maker) : '');
+
 /** Where CUDA may be installed, in order of preference. KW_CUDA_HOME replaces the whole list. */
 export const toolkitRoots = lazy((): string[] => {
   const { KW_CUDA_HOME, CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
@@ -37,6 +38,7 @@ export const toolkitRoots = lazy((): string[] => {
     CUDA_PATH,
     CONDA_PREFIX && join(CONDA_PREFIX, WINDOWS ? 'Library' : ''),
     nvcc && dirname(dirname(realpathSync(nvcc))),
+    ...subfolders(programsOf('NVIDIA GPU Computing Toolkit/CUDA'), /^v\d/),
     '/usr/local/cuda',
     ...subfolders('/usr/local', /^cuda-\d/),
     '/opt/cuda',
@@ -108,13 +110,24 @@ export function headersFor(nvrtc: FoundLibrary): string[] {
   return folder ? [folder, join(folder, 'cccl')].filter(isFolder) : [];
 }
 
+/** On Windows, what is on PATH is often a batch file. The program that it starts lies in one of these beside it. */
+const behindBatchFile = (name: string, folder: string): string[] =>
+  WINDOWS ? [...subfolders(join(folder, 'target'), /^windows/), join(folder, '..', name)] : [];
+
 /** Finds nvcc, ncu and the like. `KW_NCU`, `KW_COMPUTE_SANITIZER`, ... name one outright. */
 export function findTool(name: string): string | undefined {
   const named = process.env[`KW_${name.toUpperCase().replaceAll('-', '_')}`];
-  if (named) return findProgram(named);
-  const folders = toolkitRoots().flatMap((root) => [join(root, 'bin'), join(root, name)]);
-  if (process.env.KW_CUDA_HOME) {
-    return folders.map((folder) => join(folder, WINDOWS ? `${name}.exe` : name)).find(isFile);
-  }
-  return findProgram(name, [...folders, ...subfolders('/opt/nvidia/nsight-compute')]);
+  const { KW_CUDA_HOME } = process.env;
+  const installed = toolkitRoots().flatMap((root) => [join(root, 'bin'), join(root, name)]);
+  const anywhere = () => [
+    ...pathList('PATH'),
+    ...installed,
+    ...subfolders('/opt/nvidia/nsight-compute'),
+    ...subfolders(programsOf('NVIDIA Corporation'), /^Nsight Compute/),
+  ];
+  if (named && !/\.bat$/i.test(named)) return findProgram(named);
+  return (named ? [dirname(named)] : KW_CUDA_HOME ? installed : anywhere())
+    .flatMap((folder) => [folder, ...behindBatchFile(name, folder)])
+    .map((folder) => join(folder, programFile(name)))
+    .find(isFile);
 }

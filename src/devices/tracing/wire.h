@@ -6,12 +6,13 @@
 //   -> {"refusal", "status", "timeNs"}, then, if the status is 0, each allocation again
 #pragma once
 #include <cxxabi.h>
-#include <dlfcn.h>
-#include <execinfo.h>
-#include <link.h>
+#include <unistd.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#else
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cerrno>
@@ -48,23 +49,32 @@ struct Entry {
   string more;
 };
 
+#ifdef _WIN32
+inline int connect_to(const char* pipe) { return open(pipe, O_RDWR | O_BINARY | O_NOINHERIT); }
+inline ssize_t send_some(int to, const char* data, size_t bytes) { return write(to, data, bytes); }
+#else
+inline int connect_to(const char* path) {
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+  const int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  return connect(opened, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ? opened : -1;
+}
+inline ssize_t send_some(int to, const char* data, size_t bytes) {
+  return send(to, data, bytes, MSG_NOSIGNAL);
+}
+#endif
+
 inline int connection() {
-  static const int descriptor = [] {
-    sockaddr_un address{};
-    address.sun_family = AF_UNIX;
-    const char* path = getenv("KW_TRACE_SOCKET");
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path ? path : "");
-    const int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return connect(opened, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ? opened
-                                                                                       : -1;
-  }();
+  static const char* const path = getenv("KW_TRACE_SOCKET");
+  static const int descriptor = path ? connect_to(path) : -1;
   return descriptor;
 }
 
 // If the receiver has gone, the program runs on unrecorded.
 inline void send_bytes(const char* data, size_t bytes) {
   while (bytes) {
-    const ssize_t sent = send(connection(), data, bytes, MSG_NOSIGNAL);
+    const ssize_t sent = send_some(connection(), data, bytes);
     if (sent < 0 && errno != EINTR) return;
     if (sent > 0) data += sent, bytes -= sent;
   }
@@ -107,28 +117,11 @@ inline string site_field(const char* file, unsigned line) {
          "}";
 }
 
-// The callers as [module, address in it], innermost first, for the receiver to find their lines.
-inline string frames_field() {
-  void* frames[32];
-  string list;
-  for (int i = 0, count = backtrace(frames, 32); i < count; ++i) {
-    Dl_info found;
-    link_map* module = nullptr;
-    if (!dladdr1(frames[i], &found, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP)) continue;
-    static const char* const program = realpath("/proc/self/exe", nullptr);
-    const char* path = *module->l_name || !program ? module->l_name : program;
-    // A return address lies just after its call.
-    append(list, "[" + json_text(path) + "," +
-                     to_string(uintptr_t(frames[i]) - 1 - module->l_addr) + "]");
-  }
-  return ",\"frames\":[" + list + "]";
-}
-
 // `more` is further fields, each after a comma.
 inline bool is_wanted(const string& kernel, const string& more) {
   send_fields("\"kernel\":" + json_text(kernel) + more);
   char answer = 0;
-  while (recv(connection(), &answer, 1, 0) < 0 && errno == EINTR) {
+  while (read(connection(), &answer, 1) < 0 && errno == EINTR) {
   }
   return answer;
 }

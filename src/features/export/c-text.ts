@@ -10,7 +10,9 @@ const RESERVED = new Set(
   thread_local throw true try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t while
   xor xor_eq as assert async await def del elif except finally from global import in is lambda nonlocal pass raise
   with yield None True False NULL EOF INFINITY NAN errno linux unix stdin stdout stderr size_t cudaStream_t
-  stream scratch torch ctypes library status os print enqueue kw_tensors kw_sizes`.split(/\s+/),
+  stream scratch torch ctypes built library status os print enqueue kw_tensors kw_sizes`.split(
+    /\s+/,
+  ),
 );
 
 export function identifier(name: string): string {

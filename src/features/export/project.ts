@@ -165,7 +165,8 @@ import os
 
 import torch
 
-library = ctypes.CDLL(os.path.join(os.path.dirname(os.path.abspath(__file__)), "build", "lib${name}.so"))
+built = os.path.join("Release", "${name}.dll") if os.name == "nt" else "lib${name}.so"
+library = ctypes.CDLL(os.path.join(os.path.dirname(os.path.abspath(__file__)), "build", built))
 library.${name}_scratch_bytes.restype = ctypes.c_size_t
 library.${name}_error_text.restype = ctypes.c_char_p
 library.${name}_run.argtypes = [ctypes.c_void_p] * ${tensors.length} + [ctypes.c_longlong] * ${keys.length} + [ctypes.c_void_p] * 2

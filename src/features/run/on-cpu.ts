@@ -1,12 +1,14 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { tierNamed } from '../../core/tiers.ts';
 import type { ProgramRequest } from '../../devices/compile/build.ts';
 import { buildProgramForHost } from '../../devices/cpu/compiler.ts';
 import { readReports } from '../../devices/cpu/reports.ts';
 import { settingsOf } from '../../devices/cpu/settings.ts';
+import { runtimeLibrary } from '../../devices/cpu/toolchain.ts';
 import type { Context } from '../../runtime/command.ts';
 import { isFile, tempFolder } from '../../system/files.ts';
+import { pathList, WINDOWS } from '../../system/programs.ts';
 import type { Input } from './command.ts';
 import { type ProgramRun, runStreaming } from './process.ts';
 
@@ -35,6 +37,7 @@ export async function runOnCpu(
   });
   const env = {
     ...tracer,
+    ...(WINDOWS && { PATH: [dirname(runtimeLibrary()), ...pathList('PATH')].join(delimiter) }),
     KW_CPU_REPORTS: file,
     KW_CPU_SETTINGS: `${settings.join(' ')} Kernelwright cpu device (${target.tier})`,
   };

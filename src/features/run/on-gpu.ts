@@ -165,6 +165,9 @@ export async function runOnGpu(
       sanitizer
         ? 'races in global memory, and reads of unwritten memory (--device cpu finds them)'
         : "the kernels' accesses (--sanitize, or --device cpu)",
+      ...(wrapped.length
+        ? []
+        : ["launches that fail or hang unnoticed: this platform's linker cannot watch them"]),
     ],
   };
 }

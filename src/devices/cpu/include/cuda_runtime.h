@@ -50,6 +50,9 @@ constexpr int warpSize = 32;
 #include "kw_cpu/core.h"
 #include "kw_cpu/glue.h"
 #include "kw_cpu/vectors.h"
+#ifdef _WIN32
+#include "kw_cpu/windows.h"
+#endif
 
 #include "kw_cpu/atomics.h"
 #include "kw_cpu/bits.h"

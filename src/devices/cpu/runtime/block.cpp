@@ -1,15 +1,16 @@
 // Runs one block. The lowest ready thread always runs next (the highest, in reverse order), so a
 // warp gets as far ahead of the others as its barriers let it.
-#include "fiber.h"
-#include "state.h"
+#include "hosts/host.h"
 
+#ifndef _WIN32
 KW_PER_THREAD uint3 threadIdx, blockIdx;
 KW_PER_THREAD dim3 blockDim, gridDim;
+KW_PER_THREAD bool kw_cpu::carry;
+#endif
 
 namespace kw_cpu {
 
 KW_PER_THREAD Worker* worker;
-KW_PER_THREAD bool carry;
 
 namespace {
 
@@ -29,7 +30,7 @@ int next_ready(const Worker& self) {
 
 void make_current(Worker& self, int thread) {
   self.current = thread;
-  threadIdx = self.threads[thread].index;
+  *self.built_ins.thread_index = self.threads[thread].index;
   if (!(own_warp(self).ready &= ~own_bit(self))) self.ready_warps &= ~(1u << thread / 32);
 }
 
@@ -112,17 +113,15 @@ void switch_to_next(Worker& self, void** save) {
   if (!self.ready_warps) {
     wake_all(self, &Warp::polling);
     if (self.ready_warps && ++self.idle_rounds % IDLE_ROUNDS == 0) give_way();
-    if (!self.ready_warps || self.grid->error) return kw_switch(save, self.scheduler_stack);
+    if (!self.ready_warps || self.grid->error)
+      return host::switch_fiber(save, self.scheduler_stack);
   }
   make_current(self, next_ready(self));
   Thread& next = self.threads[self.current];
   if (save == &next.stack_pointer) return;
-  if (!next.stack_pointer) {
-    // Staggering the tops keeps the stacks from sharing cache sets.
-    const int used = ++self.stacks_used;
-    next.stack_pointer = new_fiber(self.stacks + used * STACK_BYTES - used % 7 * 320, fiber_body);
-  }
-  kw_switch(save, next.stack_pointer);
+  if (!next.stack_pointer)
+    next.stack_pointer = host::start_fiber(self, self.stacks_used++, fiber_body);
+  host::switch_fiber(save, next.stack_pointer);
 }
 
 // A thread that never waits hands its stack straight to the next one that has not started.
@@ -253,8 +252,8 @@ void run_block(Worker& self, u32 block) {
   const int count = grid.block.x * grid.block.y * grid.block.z;
   self.block = block;
   ++self.serial;
-  blockIdx = {block % grid.size.x, block / grid.size.x % grid.size.y,
-              block / grid.size.x / grid.size.y};
+  *self.built_ins.block_index = {block % grid.size.x, block / grid.size.x % grid.size.y,
+                                 block / grid.size.x / grid.size.y};
   self.ready_warps = 0;
   for (int index = 0; index < MAX_WARPS; ++index) {
     const int lanes = count - 32 * index;
@@ -278,6 +277,7 @@ void run_block(Worker& self, u32 block) {
   worker = &self;
   switch_to_next(self, &self.scheduler_stack);
   if (self.alive && !grid.error) report_deadlock(self);
+  if (self.alive) host::drop_fibers(self);
   worker = nullptr;
 }
 
@@ -285,7 +285,7 @@ void abandon_block(cudaError_t error) {
   worker->grid->error = error;
   worker->suspects.clear();
   void* abandoned;
-  kw_switch(&abandoned, worker->scheduler_stack);
+  host::switch_fiber(&abandoned, worker->scheduler_stack);
   __builtin_unreachable();
 }
 

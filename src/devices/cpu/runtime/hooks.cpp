@@ -1,6 +1,6 @@
 // Kernels are compiled with -fsanitize=thread,alignment and linked against these functions in place
 // of the sanitizers' own, so the compiler announces every access to the analysis.
-#include "state.h"
+#include "hosts/host.h"
 
 namespace kw_cpu {
 namespace {
@@ -26,7 +26,7 @@ KW_THIN void announce(const volatile void* pointer, size_t bytes, unsigned how, 
   Worker* self = worker;
   if (!self) {
     if (address - device_base < device_span) check_host_access(address, bytes, how, pc);
-  } else if (address - uintptr_t(self->stacks) >= STACKS_SPAN && self->analyses) {
+  } else if (!host::is_local(*self, address) && self->analyses) {
     check_access(*self, address, bytes, how, pc);
   }
 }

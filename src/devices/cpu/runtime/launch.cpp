@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "state.h"
+#include "hosts/host.h"
 
 namespace kw_cpu {
 
@@ -255,7 +255,7 @@ static void start() {
     fields[i] = strtoll(text, const_cast<char**>(&text), 10);
   device_name = text + (*text == ' ');
   launches.lists = true;
-  setvbuf(stdout, nullptr, _IOLBF, 0);
+  host::stream_output();
   atexit([] {
     report_counts();
     send(format(R"("type":"end","launches":%zu)", launches.count));

@@ -1,10 +1,8 @@
 // Device memory: one large range of addresses, in which each allocation has a slot to itself with
 // a moat on both sides. An access in a moat is reported and harms nothing; one further out crashes.
-#include <sys/mman.h>
-
 #include <deque>
 
-#include "state.h"
+#include "hosts/host.h"
 
 namespace kw_cpu {
 
@@ -12,7 +10,7 @@ uintptr_t device_base, device_span;
 
 namespace {
 
-constexpr size_t GRAIN = 64 << 10, LARGEST_SPAN = size_t(1) << 42, MAX_FOREIGN = 4096;
+constexpr size_t GRAIN = 64 << 10, MAX_FOREIGN = 4096;
 // Freed slots wait their turn, so that a stale pointer is still recognised for a while.
 constexpr size_t QUARANTINE = 32;
 
@@ -33,15 +31,10 @@ struct Heap {
 };
 Heap& heap = *new Heap();
 
-void* map(size_t bytes, int protection) {
-  void* start = mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
-  return start == MAP_FAILED ? nullptr : start;
-}
-
 void open_range() {
-  for (size_t span = LARGEST_SPAN; !device_base && span; span /= 2) {
+  for (size_t span = host::LARGEST_SPAN; !device_base && span; span /= 2) {
     // Closed space on both sides keeps even a wild index away from the host's own memory.
-    const uintptr_t start = uintptr_t(map(4 * span, PROT_NONE));
+    const uintptr_t start = uintptr_t(host::map_closed(4 * span));
     if (start) device_base = start + span, device_span = span;
   }
   heap.by_grain = static_cast<Slot**>(reserve(device_span / GRAIN * sizeof(Slot*)));
@@ -63,8 +56,7 @@ Slot* find_slot(size_t bytes) {
     return slot;
   }
   const uintptr_t base = device_base + heap.used;
-  if (full || mprotect(reinterpret_cast<void*>(base), 3 * inner, PROT_READ | PROT_WRITE) != 0)
-    return nullptr;
+  if (full || !host::open_pages(reinterpret_cast<void*>(base), 3 * inner)) return nullptr;
   Slot* slot = new Slot();
   slot->base = base;
   slot->span = 3 * inner;
@@ -77,7 +69,7 @@ Slot* find_slot(size_t bytes) {
 
 // Address space only: a page costs memory once it is touched.
 void* reserve(size_t bytes) {
-  void* start = map(bytes, PROT_READ | PROT_WRITE);
+  void* start = host::map_open(bytes);
   if (!start) unsupported("more address space than this process may have (see ulimit -v)");
   return start;
 }
@@ -89,6 +81,7 @@ Region* allocate(size_t bytes, Region::Kind kind) {
   if (!slot) return nullptr;
   slot->kind = kind;
   slot->start = slot->origin = slot->base + slot->span / 3;
+  if (kind != Region::DEVICE) host::hold_pages(reinterpret_cast<void*>(slot->start), bytes);
   slot->bytes = slot->allocated = bytes;
   slot->name.clear();
   slot->shape.clear();
@@ -102,11 +95,11 @@ void deallocate(Region& region) {
   const Lock held(heap.mutex);
   Slot& slot = static_cast<Slot&>(region);
   const size_t words = words_of(slot, slot.bytes);
-  if (Cell* cells = slot.cells.exchange(nullptr)) munmap(cells, words * sizeof(Cell));
-  if (slot.written) munmap(slot.written, words);
+  if (Cell* cells = slot.cells.exchange(nullptr)) host::unmap(cells, words * sizeof(Cell));
+  if (slot.written) host::unmap(slot.written, words);
   slot.written = nullptr;
   slot.freed = true;
-  madvise(reinterpret_cast<void*>(slot.base), slot.span, MADV_DONTNEED);
+  host::discard_pages(reinterpret_cast<void*>(slot.base), slot.span);
   heap.allocated -= slot.allocated;
   heap.freed[slot.span].push_back(&slot);
 }
@@ -155,7 +148,7 @@ int register_variable(const volatile void* start, size_t bytes, const char* name
 // From now on, nothing in the region counts as written.
 void track_writes(Region& region) {
   const size_t words = words_of(region, region.bytes);
-  if (region.written) munmap(region.written, words);
+  if (region.written) host::unmap(region.written, words);
   region.written = static_cast<u8*>(reserve(words));
 }
 

@@ -112,7 +112,8 @@ void publish(Worker& self, uintptr_t address) {
   if (!self.publication) {
     const Lock held(publications_mutex);
     self.publication = &publications[self.block];
-    self.publication->thread_time.resize((blockDim.x * blockDim.y * blockDim.z + 31) / 32 * 32);
+    const dim3 size = self.grid->block;
+    self.publication->thread_time.resize((size.x * size.y * size.z + 31) / 32 * 32);
     any_published = true;
   }
   Publication& own = *self.publication;

@@ -1,51 +1,31 @@
 // Findings leave as lines of JSON, with places as addresses that reports.ts turns into source
 // lines. A program appends them to the file KW_CPU_REPORTS; in a worker they wait to be taken.
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdarg.h>
-#include <ucontext.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #include <tuple>
 
-#include "state.h"
+#include "hosts/host.h"
 
 namespace kw_cpu {
 namespace {
-
-constexpr size_t MAX_FRAMES = 24;
-constexpr int INTERRUPT = SIGURG;
 
 struct Outbox {
   std::recursive_mutex mutex;
   string lines, taken, interruption;
   std::map<std::tuple<string, const void*, const void*>, u64> seen;
-  struct sigaction earlier[NSIG];
-  std::atomic<bool> interrupted;
 };
 Outbox& outbox = *new Outbox();
 using Held = std::lock_guard<std::recursive_mutex>;
 
 int report_file() {
-  static const char* path = getenv("KW_CPU_REPORTS");
-  static const int file = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
+  static const int file = host::open_reports();
   return file;
 }
 
 // The callers, innermost first. The reader takes the first that is in the user's own source.
 string callers(const void* first) {
-  vector<const void*> frames;
-  _Unwind_Backtrace(
-      [](_Unwind_Context* context, void* list) {
-        auto& frames = *static_cast<vector<const void*>*>(list);
-        int exact = 0;
-        const uintptr_t pc = _Unwind_GetIPInfo(context, &exact);
-        if (pc) frames.push_back(reinterpret_cast<void*>(pc + exact));
-        return frames.size() < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
-      },
-      &frames);
+  const vector<const void*> frames = host::frames();
   auto frame = first ? std::find(frames.begin(), frames.end(), first) : frames.begin();
   if (frame == frames.end()) return place_of(first);
   string list;
@@ -60,39 +40,14 @@ string coordinates(u64 index, dim3 size) {
                       : format("%llu", x);
 }
 
-const char* cause_of(int signal, uintptr_t address) {
-  if (signal == SIGFPE) return "an integer division by zero";
-  if (signal == SIGABRT) return "an abort";
-  if (signal == SIGILL || signal == SIGTRAP)
+const char* cause_of(Crash crash, uintptr_t address) {
+  if (crash == Crash::DIVISION) return "an integer division by zero";
+  if (crash == Crash::ABORT) return "an abort";
+  if (crash == Crash::TRAP)
     return "a trap, or the end of a function that should have returned a value";
-  if (worker && address - uintptr_t(worker->stacks) < STACKS_SPAN)
-    return "an overflow of its stack";
+  if (crash == Crash::STACK) return "an overflow of its stack";
   return address && address < 1 << 16 ? "an illegal access near a null pointer"
                                       : "an illegal memory access";
-}
-
-void on_signal(int signal, siginfo_t* info, void* context) {
-  if (signal == INTERRUPT) {
-    if (outbox.interruption.empty()) return;
-    report("timeout", outbox.interruption, nullptr);
-    outbox.interrupted = true;
-    for (;;) pause();
-  }
-  if (!worker && report_file() < 0) {
-    // The signal belongs to the program that loaded this library.
-    const struct sigaction& earlier = outbox.earlier[signal];
-    if (earlier.sa_flags & SA_SIGINFO) return earlier.sa_sigaction(signal, info, context);
-    sigaction(signal, &earlier, nullptr);
-    raise(signal);
-    return;
-  }
-  report("crash",
-         format("%s crashed: %s.", own_name().c_str(), cause_of(signal, uintptr_t(info->si_addr))),
-         nullptr);
-  if (worker) abandon_block(cudaErrorIllegalAddress);
-  fflush(stdout);
-  ::signal(signal, SIG_DFL);
-  raise(signal);
 }
 
 [[noreturn]] void stop(cudaError_t error) {
@@ -121,10 +76,8 @@ string quoted(const string& text) {
 
 // A return address lies just after its call, so this steps back into it.
 string place_of(const void* pc) {
-  Dl_info found;
-  if (!dladdr(pc, &found)) return R"(["",0])";
-  return "[" + quoted(found.dli_fname) +
-         format(",%zu]", uintptr_t(pc) - 1 - uintptr_t(found.dli_fbase));
+  const auto [path, base] = host::module_of(pc);
+  return "[" + quoted(path) + format(",%zu]", base ? uintptr_t(pc) - 1 - base : 0);
 }
 
 string thread_name(const Grid& grid, u32 block, int thread) {
@@ -170,21 +123,19 @@ void report(const char* kind, const string& message, const void* pc, const void*
        R"(],"kernel":)" + (worker ? quoted(worker->grid->kernel) : "null"));
 }
 
-static void catch_signals() {
-  struct sigaction action{};
-  action.sa_sigaction = on_signal;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, INTERRUPT})
-    sigaction(signal, &action, outbox.earlier + signal);
+bool owns_crashes() { return worker || report_file() >= 0; }
+
+void report_crash(Crash crash, uintptr_t address) {
+  report("crash", format("%s crashed: %s.", own_name().c_str(), cause_of(crash, address)), nullptr);
+  if (worker) abandon_block(cudaErrorIllegalAddress);
+  fflush(stdout);
 }
-static const int catching = (catch_signals(), 0);
 
 // Has a worker say where it is. It never runs again, so nothing can be launched afterwards.
 void interrupt(Worker& stuck, const string& message) {
   outbox.interruption = message;
-  pthread_kill(stuck.thread, INTERRUPT);
-  for (int tries = 0; tries < 1000 && !outbox.interrupted; ++tries) usleep(1000);
-  if (!outbox.interrupted) report("timeout", message, nullptr);
+  const auto last_words = [] { report("timeout", outbox.interruption, nullptr); };
+  if (!host::halt(stuck, last_words, outbox.mutex)) last_words();
   if (report_file() >= 0) stop(cudaErrorLaunchTimeout);
 }
 
@@ -202,10 +153,12 @@ void unsupported(const char* feature) {
 }
 
 void assertion_failed(const char* text, const char* file, unsigned line, const char* function) {
-  const string where = worker
-                           ? format("block: [%u,%u,%u], thread: [%u,%u,%u] ", blockIdx.x,
-                                    blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z)
-                           : "";
+  string where;
+  if (worker) {
+    const uint3 block = *worker->built_ins.block_index, thread = *worker->built_ins.thread_index;
+    where = format("block: [%u,%u,%u], thread: [%u,%u,%u] ", block.x, block.y, block.z, thread.x,
+                   thread.y, thread.z);
+  }
   fprintf(stderr, "%s:%u: %s: %sAssertion `%s` failed.\n", file, line,
           worker ? worker->grid->kernel.c_str() : function, where.c_str(), text);
   report("crash", format("%s failed the assertion `%s`.", own_name().c_str(), text), KW_CALLER);

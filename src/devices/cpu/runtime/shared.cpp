@@ -1,6 +1,6 @@
 // Shared memory. Each worker has an arena, in which every `__shared__` variable of the process has
 // a place of its own between gaps, so that an overrun lands on nothing else.
-#include "state.h"
+#include "hosts/host.h"
 
 namespace kw_cpu {
 namespace {
@@ -119,7 +119,7 @@ char* shared_window() { return worker ? worker->arena : nullptr; }
 Space space_of(const volatile void* pointer) {
   const uintptr_t address = uintptr_t(pointer);
   if (worker && address - uintptr_t(worker->arena) < ARENA_BYTES) return Space::SHARED;
-  if (worker && address - uintptr_t(worker->stacks) < STACKS_SPAN) return Space::LOCAL;
+  if (worker && host::is_local(*worker, address)) return Space::LOCAL;
   const Region* region = region_near(address);
   return region && region->kind == Region::CONSTANT ? Space::CONSTANT : Space::GLOBAL;
 }

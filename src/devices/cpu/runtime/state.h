@@ -11,6 +11,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #define KW_BUILT_IN
@@ -27,7 +28,7 @@ using std::vector;
 using Lock = std::lock_guard<std::mutex>;
 
 constexpr int MAX_THREADS = 1024, MAX_WARPS = 32;
-constexpr size_t STACK_BYTES = 576 << 10, STACKS_SPAN = MAX_THREADS * STACK_BYTES;
+constexpr size_t STACK_BYTES = 576 << 10;
 constexpr size_t ARENA_BYTES = 1 << 30, SHARED_GAP = 32 << 10, SHARED_GRAIN = 4 << 10;
 constexpr size_t MAX_DYNAMIC_SHARED = 256 << 10, DEFAULT_SHARED_LIMIT = 48 << 10;
 constexpr int POISON = 0xff;  // NaN in every floating-point type
@@ -130,6 +131,7 @@ struct Worker {
   Cell* shared_cells;
   u8* shared_written;
   int current;
+  BuiltIns built_ins;
   bool analyses;
   // Logical times: of now, and of the last event that ordered the block or the whole grid.
   u32 now, start_time, barrier_time, grid_time;
@@ -248,6 +250,11 @@ bool is_new(const char* kind, const void* pc, const void* other = nullptr);
 void report(const char* kind, const string& message, const void* pc, const void* other = nullptr);
 void send(const string& fields);
 void interrupt(Worker& stuck, const string& message);
+// False where a crash belongs to the program that loaded this library.
+bool owns_crashes();
+enum class Crash { ACCESS, STACK, DIVISION, TRAP, ABORT };
+// It returns only from host code.
+void report_crash(Crash crash, uintptr_t address);
 // launch.cpp
 cudaError_t set_error(cudaError_t error);
 extern std::atomic<int> sticky_error;

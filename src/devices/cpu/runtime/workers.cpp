@@ -1,21 +1,17 @@
 // Spreads a grid's blocks over host threads. As many run at once as there are cores. A block that
 // waits for another gives its turn to a further host thread, so that the other can start.
-#include <sched.h>
-#include <signal.h>
-#include <sys/mman.h>
-
 #include <chrono>
 #include <condition_variable>
 #include <deque>
 
-#include "state.h"
+#include "hosts/host.h"
 
 namespace kw_cpu {
 namespace {
 
 // Guard pages cost two mappings a fiber, and a process may have only some 65,000.
-constexpr size_t GUARDED_WORKERS = 8, STACK_GUARD = 64 << 10;
-constexpr size_t MAX_RESIDENT = 4096, SIGNAL_STACK_BYTES = 256 << 10;
+constexpr size_t GUARDED_WORKERS = 8;
+constexpr size_t MAX_RESIDENT = 4096;
 
 struct Pool {
   std::mutex mutex;
@@ -68,13 +64,13 @@ void release_grid_if_full() {
 
 void serve_grid(Worker& self) {
   Grid& grid = *self.grid;
-  gridDim = grid.size;
-  blockDim = grid.block;
+  const dim3 size = grid.block;
+  self.built_ins = grid.body.built_ins();
+  *self.built_ins.grid_size = grid.size;
+  *self.built_ins.block_size = size;
   self.analyses = settings.analyses;
-  for (unsigned i = 0; i < blockDim.x * blockDim.y * blockDim.z; ++i) {
-    self.threads[i].index = {i % blockDim.x, i / blockDim.x % blockDim.y,
-                             i / blockDim.x / blockDim.y};
-  }
+  for (unsigned i = 0; i < size.x * size.y * size.z; ++i)
+    self.threads[i].index = {i % size.x, i / size.x % size.y, i / size.x / size.y};
   for (u32 block = self.block;;) {
     run_block(self, block);
     const Lock held(pool.mutex);
@@ -84,7 +80,7 @@ void serve_grid(Worker& self) {
       block = take_block();
       continue;
     }
-    if (pool.busy > size_t(settings.cores)) madvise(self.stacks, STACKS_SPAN, MADV_DONTNEED);
+    if (pool.busy > size_t(settings.cores)) host::drop_fibers(self);
     pool.idle.push_back(&self);
     if (--pool.busy == 0) pool.finished.notify_all();
     return;
@@ -93,10 +89,7 @@ void serve_grid(Worker& self) {
 
 void* worker_main(void* argument) {
   Worker& self = *static_cast<Worker*>(argument);
-  stack_t signal_stack{};
-  signal_stack.ss_sp = reserve(SIGNAL_STACK_BYTES);
-  signal_stack.ss_size = SIGNAL_STACK_BYTES;
-  sigaltstack(&signal_stack, nullptr);
+  host::enter_worker();
   for (;;) {
     sleep(self);
     serve_grid(self);
@@ -105,13 +98,10 @@ void* worker_main(void* argument) {
 
 Worker* new_worker() {
   Worker* self = new Worker();
-  self->stacks = static_cast<char*>(reserve(STACKS_SPAN));
+  host::prepare_fibers(*self, pool.all.size() < GUARDED_WORKERS);
   self->arena = static_cast<char*>(reserve(ARENA_BYTES));
   self->shared_cells = static_cast<Cell*>(reserve(ARENA_BYTES / 4 * sizeof(Cell)));
   self->shared_written = static_cast<u8*>(reserve(ARENA_BYTES / 4));
-  for (int i = 0; i < MAX_THREADS && pool.all.size() < GUARDED_WORKERS; ++i) {
-    mprotect(self->stacks + i * STACK_BYTES, STACK_GUARD, PROT_NONE);
-  }
   sem_init(&self->turn, 0, 0);
   if (pthread_create(&self->thread, nullptr, worker_main, self) != 0) {
     unsupported("more blocks waiting for each other than this machine allows threads");

@@ -2,12 +2,12 @@
 
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { LAUNCHES_FILE } from '../../../runtime/recording/basics.ts';
 import type { TraceHeader } from '../../../runtime/recording/model.ts';
 import { Recorder, type TraceOptions } from '../../../runtime/recording/recorder.ts';
 import { isFile, tempFolder } from '../../../system/files.ts';
-import type { Finished } from '../../../system/programs.ts';
+import { type Finished, WINDOWS } from '../../../system/programs.ts';
 import { receive } from './receiver.ts';
 import type { Sources } from './sources.ts';
 
@@ -22,7 +22,7 @@ export async function traceProgram<T extends Finished>(
   start: (env: NodeJS.ProcessEnv) => Promise<T>,
 ): Promise<{ result: T; traces: string[] }> {
   using folder = tempFolder();
-  const address = join(folder.path, 'socket');
+  const address = WINDOWS ? `\\\\.\\pipe\\${basename(folder.path)}` : join(folder.path, 'socket');
   const recorders: Recorder[] = [];
   const receptions: Promise<void>[] = [];
   const errors: unknown[] = [];

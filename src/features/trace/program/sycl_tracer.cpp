@@ -9,7 +9,7 @@
 #include <set>
 #include <xpti/xpti_trace_framework.h>
 
-#include "../../../devices/tracing/wire.h"
+#include "../../../devices/tracing/frames.h"
 
 #define KW_EXPORT extern "C" __attribute__((visibility("default")))
 #define FROM(LIBRARY, NAME) reinterpret_cast<decltype(&NAME)>(dlsym(LIBRARY(), #NAME))

@@ -2,7 +2,7 @@
 // sends the arguments, and the allocations they point into, as wire.h describes.
 #include <mutex>
 
-#include "../../../devices/tracing/wire.h"
+#include "../../../devices/tracing/frames.h"
 #include "cuda_abi.h"
 
 #define KW_EXPORT extern "C" __attribute__((visibility("default")))

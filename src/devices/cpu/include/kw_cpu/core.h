@@ -24,8 +24,16 @@ typedef struct CUstream_st* cudaStream_t;
 #ifndef KW_BUILT_IN
 #define KW_BUILT_IN const
 #endif
-extern KW_PER_THREAD KW_BUILT_IN uint3 threadIdx, blockIdx;
-extern KW_PER_THREAD KW_BUILT_IN dim3 blockDim, gridDim;
+// Windows cannot share a thread's variables between libraries, so there each has its own.
+#ifdef _WIN32
+#define KW_REGISTER(TYPE) inline KW_PER_THREAD TYPE
+#undef KW_BUILT_IN
+#define KW_BUILT_IN
+#else
+#define KW_REGISTER(TYPE) extern KW_PER_THREAD TYPE
+#endif
+KW_REGISTER(KW_BUILT_IN uint3) threadIdx, blockIdx;
+KW_REGISTER(KW_BUILT_IN dim3) blockDim, gridDim;
 
 namespace kw_cpu {
 
@@ -35,6 +43,12 @@ using u32 = unsigned;
 using u64 = unsigned long long;
 using i64 = long long;
 
+// Where a kernel finds its indexes, on the calling host thread.
+struct BuiltIns {
+  uint3 *thread_index, *block_index;
+  dim3 *block_size, *grid_size;
+};
+
 // Launching. `<<<>>>` becomes `configure`, and a kernel's body a closure that it hands to `launch`.
 struct Closure {
   const void* state;
@@ -42,6 +56,7 @@ struct Closure {
   void (*run)(const void* state);
   void* (*copy)(const void* state);
   void (*destroy)(void* copy);
+  BuiltIns (*built_ins)();
 };
 void configure(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr,
                const char* file = __builtin_FILE(), unsigned line = __builtin_LINE());
@@ -52,7 +67,7 @@ void launch(const char* signature, int template_parameters, unsigned most_thread
 void register_caller(const void* kernel, void (*call)(const void* kernel, void** arguments));
 
 // The flag that PTX's add.cc leaves for the addc after it.
-extern KW_PER_THREAD bool carry;
+KW_REGISTER(bool) carry;
 
 // Where the running thread is.
 bool in_kernel();

@@ -20,13 +20,21 @@ struct Identity {
 template <class T>
 using Same = typename Identity<T>::Type;
 
+KW_UNWATCHED BuiltIns own_built_ins() {
+  return {const_cast<uint3*>(&threadIdx), const_cast<uint3*>(&blockIdx),
+          const_cast<dim3*>(&blockDim), const_cast<dim3*>(&gridDim)};
+}
+
 template <class Body>
 KW_THIN void launch_body(const char* signature, int template_parameters, unsigned most_threads,
                          const Body& body) {
   const Closure closure{
-      &body, sizeof body, [](const void* state) { (*static_cast<const Body*>(state))(); },
+      &body,
+      sizeof body,
+      [](const void* state) { (*static_cast<const Body*>(state))(); },
       [](const void* state) -> void* { return new Body(*static_cast<const Body*>(state)); },
-      [](void* copy) { delete static_cast<Body*>(copy); }};
+      [](void* copy) { delete static_cast<Body*>(copy); },
+      own_built_ins};
   launch(signature, template_parameters, most_threads, closure);
 }
 
