@@ -1,15 +1,16 @@
 /**
  * The packed product under Wine, with Node's own Windows build. What it builds are Windows programs,
- * but the compiler is MinGW-w64's for Linux, behind a relay that gives it Windows' paths and line ends.
+ * but the compilers are MinGW-w64's and NVIDIA's for Linux, behind a relay that gives them Windows'
+ * paths and line ends.
  */
 import { execFile, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { join, win32 } from 'node:path';
+import { join, resolve, win32 } from 'node:path';
 
 const TARGET = 'x86_64-w64-mingw32';
-const TOOLS = { 'g++': `${TARGET}-g++-posix`, addr2line: `${TARGET}-addr2line` };
+const TOOLS = { 'g++': `${TARGET}-g++-posix`, addr2line: `${TARGET}-addr2line`, nvcc: 'nvcc' };
 const NODE = process.env.KW_TEST_WINDOWS_NODE;
 
 export const hasWine =
@@ -41,13 +42,14 @@ async function startRelay(drives) {
     const input = words.pop();
     const cwd = inward(folder);
     const name = win32.basename(tool, '.exe');
-    const args = [
-      ...words.map(inward),
-      ...(words.includes('--version') || name !== 'g++' ? [] : [`-I${drives}`, '-fno-canonical-system-headers']),
-    ];
+    const extra = {
+      'g++': [`-I${drives}`, '-fno-canonical-system-headers'],
+      nvcc: [`-I${drives}`],
+    };
+    const args = [...words.map(inward), ...(extra[name] ?? [])];
     const options = { cwd, maxBuffer: 1 << 28, env: { ...process.env, LC_ALL: 'C' } };
     execFile(TOOLS[name], args, options, (error, stdout, stderr) => {
-      const listed = join(cwd, 'read.d');
+      const listed = resolve(cwd, args[args.indexOf('-MF') + 1]);
       if (words.includes('-MF') && existsSync(listed))
         writeFileSync(
           listed,
@@ -105,7 +107,7 @@ export async function startWindows(root, home) {
     '-municode',
     '-lws2_32',
   );
-  cpSync(join(bin, 'g++.exe'), join(bin, 'addr2line.exe'));
+  for (const name of ['addr2line', 'nvcc']) cpSync(join(bin, 'g++.exe'), join(bin, `${name}.exe`));
   const relay = await startRelay(join(home, 'drives'));
   mkdirSync(join(home, 'temp'));
   const base = {

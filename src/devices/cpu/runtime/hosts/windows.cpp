@@ -142,6 +142,9 @@ vector<const void*> frames() {
   else
     RtlCaptureContext(&context);
   vector<const void*> found{reinterpret_cast<void*>(context.Rip + 1)};
+  // Wine's unwinder would follow a jump to itself for ever.
+  if (handle_of(found[0]) && !memcmp(reinterpret_cast<void*>(context.Rip), "\xeb\xfe", 2))
+    return found;
   while (found.size() < MAX_FRAMES) {
     DWORD64 base, frame;
     void* handler_data;
