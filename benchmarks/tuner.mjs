@@ -21,7 +21,7 @@ write(
   'space.kernel.ts',
   `import { operators } from 'kernelwright';
   const { wgmma } = operators.gemm.variants;
-  const knobs = { BLOCK_M: [128, 64, 192, 256], BLOCK_N: [64, 80, 96, 112, 128, 144, 160, 192, 224, 256], CLUSTER_M: [1, 2], CLUSTER_N: [1, 2], SPLIT_K: [1] };
+  const knobs = { BLOCK_M: [128, 64, 192, 256], BLOCK_N: [64, 80, 96, 112, 128, 144, 160, 192, 224, 256], CLUSTER_M: [1, 2], CLUSTER_N: [1, 2], SPLIT_K: [1, 2, 3] };
   export default { ...operators.gemm, variants: {
     // The heuristic's first guess is withheld. With BLIND set, so are its estimates.
     wgmma: { ...wgmma, source: './gemm/wgmma.cu', knobs, suggest: undefined, estimate: process.env.BLIND ? undefined : wgmma.estimate },
@@ -44,12 +44,13 @@ const tune = (out, ...flags) => {
 };
 const winners = {
   first: tune('first.yaml'),
-  second: tune('second.yaml', '--seed', '2'),
-  quarter: tune('quarter.yaml', '--budget', '25%'),
+  repeat: tune('repeat.yaml'),
+  second: tune('second.yaml', '--seed', '2', '--fresh'),
+  quarter: tune('quarter.yaml', '--budget', '25%', '--fresh'),
 };
 
 process.env.BLIND = '1';
-winners.blindQuarter = tune('blind-quarter.yaml', '--budget', '25%');
+winners.blindQuarter = tune('blind-quarter.yaml', '--budget', '25%', '--fresh');
 
 const fixed = Object.entries(winners).map(
   ([name, knobs]) => `${name}: { ...wgmma, suggest: () => (${JSON.stringify(knobs)}) }`,

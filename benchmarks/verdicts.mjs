@@ -1,8 +1,9 @@
 // How far `kw compare` can be trusted, and how quickly `kw check` answers after an edit. Needs a GPU.
-// Run after a build: node benchmarks/verdicts.mjs
+// Run after a build: node benchmarks/verdicts.mjs [trials against itself] [trials of a slowdown]
 import { kw, write } from './support.mjs';
 
-const TRIES = 20;
+const [SAME = 200, SLOWER = 20] = process.argv.slice(2).map(Number);
+const N = 1 << 20;
 
 const source = (comment) => `// ${comment}
 __global__ void chain(const float* x, float* y) {
@@ -22,10 +23,10 @@ write(
   });
   export default {
     name: 'chain',
-    shapes: [{ n: 1 << 20 }],
+    shapes: [{ n: ${N} }],
     tensors: ({ n }) => ({ x: { role: 'in', dtype: 'f32', shape: [n] }, y: { role: 'out', dtype: 'f32', shape: [n] } }),
     reference: ({ x, y }, { n }) => { for (let i = 0; i < n; i++) y[i] = 2 * x[i]; },
-    variants: { base: variant(2000), slower: variant(2062) },
+    variants: { base: variant(2000), slower: variant(2041) },
   };`,
 );
 
@@ -35,21 +36,10 @@ write('chain.cu', source(`edited at ${Date.now()}`));
 const { seconds, device } = check();
 console.log(`kw check after an edit: ${seconds} s on ${device.name}`);
 
-for (const variant of ['base', 'slower']) {
-  const runs = Array.from(
-    { length: TRIES },
-    (_, seed) =>
-      kw(
-        'compare',
-        'chain.kernel.ts',
-        '--variant',
-        variant,
-        '--against',
-        'base',
-        '--seed',
-        `${seed}`,
-      ).results[0],
-  );
+for (const [variant, trials] of [['base', SAME], ['slower', SLOWER]]) {
+  // Each size is a trial of its own, with its own buffers and graphs.
+  const sizes = `n=${N}..${N + 256 * (trials - 1)}:256`;
+  const runs = kw('compare', 'chain.kernel.ts', '--variant', variant, '--against', 'base', '--shape', sizes).results;
   const count = (verdict) => `${runs.filter((run) => run.verdict === verdict).length} ${verdict}`;
   const speedups = runs.map(({ speedup }) => speedup.value);
   console.log(

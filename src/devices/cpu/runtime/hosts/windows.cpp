@@ -13,6 +13,9 @@ namespace {
 constexpr size_t COMMIT_GRAIN = 1 << 20, FIRST_STACK_BYTES = 16 << 10;
 // What is left of a stack when its overflow is reported.
 constexpr ULONG REPORT_STACK_BYTES = 32 << 10;
+// Each commits both of those. A grid-wide barrier may ask for ten times as many.
+constexpr i64 MOST_FIBERS = 24000;
+std::atomic<i64> fiber_count;
 
 // Windows counts committed pages against the machine's memory, touched or not. So open pages are
 // only reserved, and their first touch commits them.
@@ -114,8 +117,10 @@ void enter_worker() { ConvertThreadToFiber(nullptr); }
 
 void* start_fiber(Worker& self, int index, void (*body)()) {
   void*& fiber = fibers_of(self)[index];
-  if (!fiber) fiber = CreateFiberEx(FIRST_STACK_BYTES, STACK_BYTES, 0, repeat_body, (void*)body);
-  if (!fiber) unsupported("more waiting threads than this machine has memory for");
+  if (fiber) return fiber;
+  if (++fiber_count <= std::max(MOST_FIBERS, settings.cores * MAX_THREADS))
+    fiber = CreateFiberEx(FIRST_STACK_BYTES, STACK_BYTES, 0, repeat_body, (void*)body);
+  if (!fiber) --fiber_count, unsupported("more than 24,000 threads that wait at once, on Windows");
   return fiber;
 }
 
@@ -127,7 +132,7 @@ void switch_fiber(void** from, void* to) {
 void drop_fibers(Worker& self) {
   stopped_at = nullptr;
   for (void** fiber = fibers_of(self); fiber < fibers_of(self) + MAX_THREADS && *fiber; ++fiber)
-    DeleteFiber(std::exchange(*fiber, nullptr));
+    DeleteFiber(std::exchange(*fiber, nullptr)), --fiber_count;
 }
 
 bool is_local(const Worker&, uintptr_t address) {
