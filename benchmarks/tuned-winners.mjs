@@ -62,7 +62,21 @@ if (part !== 'shapes') {
   tune(`m=1..4096,${RANGE_REST}`, '--out', spec);
   for (const m of UNSEEN) {
     const shape = `m=${m},${RANGE_REST}`;
-    const { variant, knobs } = kw('bench', 'gemm', '--shape', shape, '--spec', spec, '--no-default-specs', '--peer', 'none', '--repeat', '3').results[0];
-    console.log(`${shape}: the spec takes ${await overBest(shape, [{ variant, knobs }])} of the best's time`);
+    const { variant, knobs } = kw(
+      'bench',
+      'gemm',
+      '--shape',
+      shape,
+      '--spec',
+      spec,
+      '--no-default-specs',
+      '--peer',
+      'none',
+      '--repeat',
+      '3',
+    ).results[0];
+    console.log(
+      `${shape}: the spec takes ${await overBest(shape, [{ variant, knobs }])} of the best's time`,
+    );
   }
 }

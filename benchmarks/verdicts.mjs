@@ -36,10 +36,22 @@ write('chain.cu', source(`edited at ${Date.now()}`));
 const { seconds, device } = check();
 console.log(`kw check after an edit: ${seconds} s on ${device.name}`);
 
-for (const [variant, trials] of [['base', SAME], ['slower', SLOWER]]) {
+for (const [variant, trials] of [
+  ['base', SAME],
+  ['slower', SLOWER],
+]) {
   // Each size is a trial of its own, with its own buffers and graphs.
   const sizes = `n=${N}..${N + 256 * (trials - 1)}:256`;
-  const runs = kw('compare', 'chain.kernel.ts', '--variant', variant, '--against', 'base', '--shape', sizes).results;
+  const runs = kw(
+    'compare',
+    'chain.kernel.ts',
+    '--variant',
+    variant,
+    '--against',
+    'base',
+    '--shape',
+    sizes,
+  ).results;
   const count = (verdict) => `${runs.filter((run) => run.verdict === verdict).length} ${verdict}`;
   const speedups = runs.map(({ speedup }) => speedup.value);
   console.log(
