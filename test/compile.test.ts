@@ -34,6 +34,7 @@ const MORE_SHAPES = {
     'dim=256,causal=true,lengths=true,lse=true',
     'seq=1,dim=256',
     'seq=1,page=16',
+    'batch=64,heads=32,kvHeads=8,seq=1,page=16,sharedPrefix=2048,softCap=30,sinks=true',
   ],
   'grouped-gemm': ['pass=input-grad,dtype=f16', 'pass=weight-grad', 'groups=64,m=2048'],
   'quantize-fp8': ['blockRows=128,columns=1001,dtype=f32'],

@@ -29,6 +29,8 @@ import { expectReferencesAgree } from './support/references.ts';
 const SHAPES = {
   attention: [
     'batch=2,heads=2,kvHeads=1,seq=5,kvSeq=70,dim=64,causal=true,page=16,lengths=true,lse=true',
+    'batch=2,heads=4,kvHeads=2,seq=3,kvSeq=200,dim=64,causal=true,window=50,softCap=5,sinks=true,lse=true,lengths=true',
+    'batch=5,heads=8,kvHeads=1,seq=2,kvSeq=200,dim=64,causal=true,page=16,sharedPrefix=150,lengths=true,lse=true,sinks=true',
     'batch=2,heads=2,seq=70,kvSeq=50,dim=64,causal=true,window=9,softCap=2,sinks=true,masking=bool,maskAxes=bqk,lse=true',
   ],
   'attention-backward': [
@@ -128,6 +130,28 @@ describe('the library', () => {
     const stray = ints([2, 1 << 30, 0], [1, 3]);
     expect(() => paged(stray, true)).toThrow(/table\[0, 1\] of attention is 1073741824/);
     expect(paged(stray, false).every(Number.isFinite)).toBe(true);
+  });
+
+  test('shared prefixes are found in any table, and change no result', () => {
+    const [q, k, v] = [drawn(7, 1, 4, 64), drawn(24, 16, 1, 64), drawn(24, 16, 1, 64)];
+    const rows = [
+      [0, 1, 2, 3],
+      [0, 1, 2, 4],
+      [0, 1, 5, 6],
+      [7, 8, 9, 10],
+      [11, 12, 13, 14],
+      [11, 12, 13, 14],
+      [11, 12, 13, 15],
+    ];
+    const options = {
+      layout: 'bshd',
+      table: ints(rows.flat(), [7, 4]),
+      lengths: ints([64, 50, 61, 64, 40, 64, 0]),
+    };
+    const apart = attention(q, k, v, options).toArray();
+    expect(attention(q, k, v, { ...options, sharedPrefix: 32 }).toArray()).toEqual(
+      apart.map((value) => expect.closeTo(value, 2)),
+    );
   });
 
   test('starts that fall are named, and harm nothing', () => {

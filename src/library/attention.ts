@@ -7,7 +7,7 @@ import type { Tensor } from './tensor.ts';
 
 const SCORES = ['causal', 'scale', 'window', 'softCap', 'sinks', 'validate', ...CALL_OPTIONS];
 const DENSE = ['layout', 'lengths', 'mask', ...SCORES];
-const FORWARD = ['out', 'lse', 'table', ...DENSE];
+const FORWARD = ['out', 'lse', 'table', 'sharedPrefix', ...DENSE];
 const PACKED = ['out', 'lse', ...SCORES];
 const BACKWARD = ['starts', ...DENSE];
 
@@ -35,6 +35,8 @@ export interface AttentionOptions extends ScoreOptions {
   mask?: Tensor;
   /** i32[batch, most pages]: each sequence's pages. k and v are then [pages, page, kvHeads, dim]. */
   table?: Tensor;
+  /** About how many first tokens neighbouring sequences share. Decoding then finds such pages in `table`, and reads them once. */
+  sharedPrefix?: number;
   /** Receives the result, in place of a new tensor. */
   out?: Tensor;
   /** f32[batch, heads, seq]: receives each query's log-sum-exp. */
@@ -170,6 +172,7 @@ export function attention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOpt
     lse: lse !== undefined,
     page: table ? k.shape[1] : 0,
     pages: table ? k.shape[0] : 0,
+    sharedPrefix: options.sharedPrefix ?? 0,
   };
   if (table && options.validate && !runtime.capture) requirePages('attention', k, table, lengths);
   return runBuiltIn(
@@ -208,7 +211,9 @@ export function attentionPacked(
 /** The options are the forward's. With `starts`, it is the backward of `attentionPacked`. Every run gives the same bits. */
 export function attentionBackward(
   tensors: Record<'q' | 'k' | 'v' | 'o' | 'lse' | 'dO', Tensor>,
-  options: Omit<AttentionOptions, 'table' | 'out' | 'lse'> & { starts?: Tensor } = {},
+  options: Omit<AttentionOptions, 'table' | 'sharedPrefix' | 'out' | 'lse'> & {
+    starts?: Tensor;
+  } = {},
 ): AttentionGradients & Disposable {
   const { q, k, v, o, lse, dO } = tensors;
   const runtime = runtimeFor('attentionBackward', q, k, v, o, lse, dO);

@@ -2,8 +2,7 @@
 // there are no atomics, and every run gives the same bits.
 //   Tile          64 own rows x BLOCK_N of the other side's. Tiles that nothing sees are skipped.
 //   Launch        a block of 4 warps for each tile of queries; then one for each tile of keys,
-//   which
-//                 passes over all the heads that share them
+//                 which passes over all the heads that share them
 //   Memory        the own side's two tiles stay in shared memory; the other's are double-buffered
 //   Accumulation  f32; weights and their gradients are rounded to 16 bits for the second product
 //   Runs on       sm_80 and later, and the cpu device

@@ -4,58 +4,20 @@
 //   Launch        `splits` blocks of WARPS warps for each 16 rows; then, if there are several,
 //                 `merge_parts`, a block a row
 //   Memory        each warp has its own cp.async ring of STAGES, and never waits for another
+//   Options       a window leaves out the blocks before it. Keys that a sequence shares with its
+//                 neighbours are left to shared_prefix.cu.
 //   Accumulation  f32; the warps' parts, and then the splits', are joined in a fixed order
 //   Runs on       sm_80 and later, and the cpu device
-#include "warp_tiles.cuh"
+#include "parts.cuh"
 
 constexpr int TILE_BYTES = BLOCK_N * ROW_BYTES, RING_BYTES = STAGES * 2 * TILE_BYTES,
               MERGE_THREADS = 256;
-constexpr int TEAM = DIM / 4;  // threads that span a head, while parts are joined
-
-// [batch, heads, seq, splits], and a head of values for each. Null where there is one split.
-struct Parts {
-  float* outputs;
-  float2* masses;  // each part's top and sum
-  int splits;
-#ifdef PAGE  // K and V are then pages of so many keys, and `keys.batch` is the step between them
-  const int* table;
-  int table_width, pages;
-#endif
-};
 
 struct WarpPart {
   float4 outputs[16][TEAM + 2];  // padded against bank conflicts
   float2 masses[16];
 };
 static_assert(sizeof(WarpPart) <= RING_BYTES);
-
-// Four columns of a row, over the parts added so far. Each weighs exp(its top - the whole's).
-// Top and sum stay apart, because a huge top would swallow the sum's logarithm.
-struct Joined {
-  float4 output = {};
-  float top = LOWEST_FLOAT, sum = 0;
-
-  KW_INLINE void add(const float4& other, float2 mass) {
-    const float other_top = mass.x, other_sum = mass.y;
-    const float next = fmaxf(top, other_top), keep = __expf(top - next),
-                weight = __expf(other_top - next);
-    output = {output.x * keep + other.x * weight, output.y * keep + other.y * weight,
-              output.z * keep + other.z * weight, output.w * keep + other.w * weight};
-    sum = sum * keep + other_sum * weight;
-    top = next;
-  }
-  KW_INLINE float lse() const { return top + __logf(sum); }
-  KW_INLINE float4 normalised() const {
-    const float inverse = sum == 0 ? 0 : __fdividef(1.0f, sum);
-    return {output.x * inverse, output.y * inverse, output.z * inverse, output.w * inverse};
-  }
-  KW_INLINE void store(const Problem& p, int batch, int head, int query, int column) const {
-    const float4 o = normalised();
-    reinterpret_cast<uint2*>(p.o + p.queries.offset(batch, head, query))[column] = {
-        pack2<Element>(o.x, o.y), pack2<Element>(o.z, o.w)};
-    if (column == 0) p.store_lse(batch, head, query, lse());
-  }
-};
 
 __global__ void __launch_bounds__(32 * WARPS)
     attention_decode(const __grid_constant__ Problem p, Parts parts) {
@@ -70,20 +32,17 @@ __global__ void __launch_bounds__(32 * WARPS)
   let_next_launch_start();
 
   // The split's keys go to its warps in turns, so that the block reads one stream.
-  const int length = p.keys_in(batch), blocks = ceil_div(length, BLOCK_N);
-  const int begin = (i64(blocks) * split / parts.splits + warp) * BLOCK_N;
-  const int end = lesser(i64(blocks) * (split + 1) / parts.splits * BLOCK_N, i64(length));
+  const int length = p.keys_in(batch);
+  const int skipped = greater(parts.prefix_of(batch), parts.first_seen(p, 0, length)) / BLOCK_N;
+  const int blocks = ceil_div(length, BLOCK_N) - skipped;
+  const int begin = (skipped + i64(blocks) * split / parts.splits + warp) * BLOCK_N;
+  const int end =
+      lesser((skipped + i64(blocks) * (split + 1) / parts.splits) * BLOCK_N, i64(length));
   auto copy_block = [&](int stage, int start) {
     if (start < end) {
-#ifdef PAGE
-      // A page that does not exist reads as zeros.
-      const int page = parts.table[i64(batch) * parts.table_width + start / PAGE];
-      const bool exists = u32(page) < u32(parts.pages);
-      const i64 at = exists ? p.keys.offset(page, kv_head, start % PAGE) : 0;
-#else
-      const i64 at = p.keys.offset(batch, kv_head, start);
-      constexpr bool exists = true;
-#endif
+      const i64 found = parts.key_at(p, batch, kv_head, start);
+      const bool exists = !PAGE || found >= 0;
+      const i64 at = exists ? found : 0;
       copy_tile<BLOCK_N, 32>(ring + 2 * stage * TILE_BYTES, p.k + at, p.keys.row,
                              exists ? end - start : 0, lane);
       copy_tile<BLOCK_N, 32>(ring + (2 * stage + 1) * TILE_BYTES, p.v + at, p.keys.row,
@@ -113,8 +72,12 @@ __global__ void __launch_bounds__(32 * WARPS)
     wait_for_copies<STAGES - 1>();
     __syncwarp();
     score<16, BLOCK_N>(scores, q, 0, ring + 2 * stage * TILE_BYTES);
+    parts.bend(p, scores[0]);
     mask(scores[0], visible[0] - start, visible[1] - start);
-    if (softmax.weigh(scores[0], p.scale * LOG2E)) softmax.rescale(output[0]);
+    if (WINDOWED)
+      mask_before(scores[0], parts.first_seen(p, own_row % p.seq, length) - start,
+                  parts.first_seen(p, (own_row + 8) % p.seq, length) - start);
+    if (softmax.weigh(scores[0], parts.scale_log2(p))) softmax.rescale(output[0]);
     accumulate<BLOCK_N>(output, scores, ring + (2 * stage + 1) * TILE_BYTES);
     __syncwarp();
     copy_block(stage, start + STAGES * WARPS * BLOCK_N);
@@ -132,7 +95,7 @@ __global__ void __launch_bounds__(32 * WARPS)
 #pragma unroll
     for (int i = 2 * row; i < DIM / 2; i += 4) to[i / 4 * 4] = {output[0][i], output[0][i + 1]};
     if (lane % 4 == 0)
-      part_of(warp)->masses[lane / 4 + 8 * row] = {softmax.top(row, p.scale * LOG2E), sum};
+      part_of(warp)->masses[lane / 4 + 8 * row] = {softmax.top(row, parts.scale_log2(p)), sum};
   }
   __syncthreads();
   for (int i = threadIdx.x; i < lesser(16, int(rows) - first_row) * TEAM; i += 32 * WARPS) {
@@ -142,11 +105,13 @@ __global__ void __launch_bounds__(32 * WARPS)
 #pragma unroll
     for (int other = 0; other < WARPS; ++other)
       joined.add(part_of(other)->outputs[row][column], part_of(other)->masses[row]);
-    if (parts.splits == 1) {
-      joined.store(p, batch, kv_head * p.group + packed_row / p.seq, packed_row % p.seq, column);
+    if (parts.count() == 1) {
+      joined.store(p, parts, batch, kv_head * p.group + packed_row / p.seq, packed_row % p.seq,
+                   column);
       continue;
     }
-    const i64 part = ((i64(batch) * kv_heads + kv_head) * rows + packed_row) * parts.splits + split;
+    const i64 part =
+        ((i64(batch) * kv_heads + kv_head) * rows + packed_row) * parts.count() + split;
     reinterpret_cast<float4*>(parts.outputs)[part * TEAM + column] = joined.output;
     if (column == 0) parts.masses[part] = {joined.top, joined.sum};
   }
@@ -162,10 +127,11 @@ __global__ void __launch_bounds__(MERGE_THREADS)
   wait_for_previous_launch();
   let_next_launch_start();
 
+  const int written = parts.prefix_of(batch) ? parts.count() : parts.splits;
   Joined own;
 #pragma unroll 4
-  for (int i = threadIdx.x / TEAM; i < parts.splits; i += MERGE_THREADS / TEAM) {
-    const i64 part = i64(blockIdx.x) * parts.splits + i;
+  for (int i = threadIdx.x / TEAM; i < written; i += MERGE_THREADS / TEAM) {
+    const i64 part = i64(blockIdx.x) * parts.count() + i;
     own.add(reinterpret_cast<const float4*>(parts.outputs)[part * TEAM + column],
             parts.masses[part]);
   }
@@ -174,5 +140,5 @@ __global__ void __launch_bounds__(MERGE_THREADS)
   if (threadIdx.x >= TEAM) return;
 #pragma unroll
   for (int i = TEAM + column; i < MERGE_THREADS; i += TEAM) own.add(outputs[i], weights[i]);
-  own.store(p, batch, head, query, column);
+  own.store(p, parts, batch, head, query, column);
 }

@@ -4,8 +4,7 @@
 //   PACKED     1 where sequences lie end to end, and `starts` says where
 //   PAGE       tokens to a page of the cache; 0 where there is none
 //   WINDOWED, CAPPED   whether `window` and `cap` apply
-//   MASK       0 for none, 1 for a bias that is added to scores, 2 for booleans that say what is
-//   seen
+//   MASK       0 for none, 1 for a bias on the scores, 2 for booleans that say what is seen
 #pragma once
 #include "problem.cuh"
 

@@ -38,6 +38,8 @@ export function validateProblem(p: Problem): string | undefined {
   return (
     wholeNumbers(p, ['batch', 'heads', 'kvHeads', 'seq', 'kvSeq'], 1, 2 ** 30) ??
     wholeNumbers(p, ['window', 'pages'], 0, 2 ** 30) ??
+    wholeNumbers({ sharedPrefix: 0, ...p }, ['sharedPrefix'], 0, 2 ** 30) ??
+    (p.sharedPrefix && !p.page ? 'sharedPrefix needs a page' : undefined) ??
     oneOf(p, 'dim', [64, 128, 256]) ??
     oneOf(p, 'dtype', ['bf16', 'f16']) ??
     oneOf(p, 'layout', ['bhsd', 'bshd']) ??
@@ -92,13 +94,23 @@ export function shuffled(count: number, random: () => number): number[] {
   return order;
 }
 
-export const tableOf = (p: Pick<Problem, 'batch' | 'kvSeq' | 'page' | 'pages'>): TensorSpec => ({
+const sharedPages = (p: Pick<Problem, 'kvSeq' | 'page' | 'sharedPrefix'>) =>
+  Math.floor(Math.min(p.sharedPrefix ?? 0, p.kvSeq) / p.page);
+
+export const tableOf = (
+  p: Pick<Problem, 'batch' | 'kvSeq' | 'page' | 'pages' | 'sharedPrefix'>,
+): TensorSpec => ({
   role: 'in',
   dtype: 'i32',
   shape: [p.batch, tableWidth(p)],
   init(values, random) {
     const order = shuffled(pageCount(p), random);
-    values.set(values.map((_, i) => order[i % order.length]!));
+    values.set(
+      values.map(
+        (_, i) =>
+          order[(i % tableWidth(p) < sharedPages(p) ? i % tableWidth(p) : i) % order.length]!,
+      ),
+    );
   },
 });
 
@@ -182,7 +194,13 @@ export function visibleWork(p: Problem): { pairs: number; keys: number } {
   const keys = p.batch * Math.min(p.kvSeq, p.window ? p.window + p.seq - 1 : p.kvSeq);
   return {
     pairs: p.batch * pairsOf(p.seq, p.kvSeq),
-    keys: p.page ? Math.min(keys, pageCount(p) * p.page) : keys,
+    keys: p.page
+      ? Math.min(
+          keys,
+          pageCount(p) * p.page,
+          p.batch * p.kvSeq - (p.batch - 1) * sharedPages(p) * p.page,
+        )
+      : keys,
   };
 }
 

@@ -1,8 +1,9 @@
 // FlashAttention on mma.sync, for packed and paged sequences and for every option.
-//   Tile          64 queries x BLOCK_N keys. Tiles outside the causal mask or the window are
-//   skipped. Launch        a block of 4 warps for each tile of queries of each head Memory one
-//   shared tile each of Q, K and V, through cp.async. V loads while Q Kᵀ runs. Accumulation  f32,
-//   from f16 or bf16 Runs on       sm_80 and later, and the cpu device
+//   Tile          64 queries x BLOCK_N keys. Tiles that nothing sees are skipped.
+//   Launch        a block of 4 warps for each tile of queries of each head
+//   Memory        one shared tile each of Q, K and V, through cp.async. V loads while Q Kᵀ runs.
+//   Accumulation  f32, from f16 or bf16
+//   Runs on       sm_80 and later, and the cpu device
 #include "general_tiles.cuh"
 
 __global__ void __launch_bounds__(THREADS)

@@ -1,6 +1,7 @@
 import { ceilDiv } from '../../core/numbers.ts';
 import { defineOperator, type TensorSpecs } from '../../core/operator.ts';
 import { backwardSteps } from '../attention-backward/gradients.ts';
+import { decode } from './decode.ts';
 import {
   denseProblem,
   forwardCost,
@@ -10,7 +11,7 @@ import {
   naiveLaunch,
   validateProblem,
 } from './general.ts';
-import { decode, mma } from './portable.ts';
+import { mma } from './mma.ts';
 import {
   type AttentionShape,
   definesOf,
@@ -70,6 +71,7 @@ export const attention = defineOperator<AttentionShape, TensorSpecs>({
     ...MASK_OPTIONS,
     page: 0,
     pages: 0,
+    sharedPrefix: 0,
   },
   derive: ({ heads, seq }) => ({
     ...(heads && { kvHeads: heads }),

@@ -35,6 +35,8 @@ export type AttentionOptions = {
   page: number;
   /** Pages in the cache. 0 means just enough. */
   pages: number;
+  /** About how many tokens neighbouring sequences share, as the same pages. 0 means not to look. */
+  sharedPrefix?: number;
 };
 
 export const SCORE_OPTIONS = { window: 0, softCap: 0, sinks: false };

@@ -12,6 +12,15 @@ KW_INLINE void mask(float (&scores)[COUNT], int first_visible, int second_visibl
     scores[i] = i / 4 * 8 + i % 2 < limit[i / 2 % 2] ? scores[i] : -infinity();
 }
 
+// Hides the keys before each row's first, counted within the block.
+template <int COUNT>
+KW_INLINE void mask_before(float (&scores)[COUNT], int upper_first, int lower_first) {
+  const int own = threadIdx.x % 4 * 2, limit[2] = {upper_first - own, lower_first - own};
+#pragma unroll
+  for (int i = 0; i < COUNT; ++i)
+    scores[i] = i / 4 * 8 + i % 2 >= limit[i / 2 % 2] ? scores[i] : -infinity();
+}
+
 struct Softmax {
   // The reference moves only once a score exceeds it by this many powers of two. Weights up to
   // 2^SLACK lose nothing in 16 bits, and most blocks then need no rescaling of the output.

@@ -1,7 +1,8 @@
 // Grouped GEMM on mma.sync: the GEMM's main loop, over the tiles of every group.
 //   Tile          BLOCK_M x BLOCK_N x 64
-//   Launch        persistent. Blocks find their tiles from the ends, so the grid serves any
-//   routing. Accumulation  f32 Runs on       sm_80 and later, and the cpu device
+//   Launch        persistent. Blocks find their tiles from the ends, so one grid serves all.
+//   Accumulation  f32
+//   Runs on       sm_80 and later, and the cpu device
 #include "../gemm/mma_tile.cuh"
 #include "groups.cuh"
 

@@ -1,7 +1,6 @@
 // Grouped GEMM on Hopper: the GEMM's pipeline, over the tiles of every group.
-//   Tile          BLOCK_M x BLOCK_N x 64. A consumer whose 64 rows lie beyond its group does no
-//   work. Launch        persistent, one block an SM, in clusters of CLUSTER_M x CLUSTER_N. Blocks
-//   find
+//   Tile          BLOCK_M x BLOCK_N x 64. A consumer whose 64 rows lie beyond its group rests.
+//   Launch        persistent, one block an SM, in clusters of CLUSTER_M x CLUSTER_N. Blocks find
 //                 their tiles from the ends, so the grid serves any routing.
 //   Memory        a ring of STAGES swizzled stages. A tile loads whatever rows follow its group;
 //                 their results are not stored or, along k, they are cleared before use.
