@@ -1,10 +1,10 @@
 import { cpus } from 'node:os';
 import { lazy, remember } from '../../core/collections.ts';
-import { bytesOf } from '../../core/dtypes.ts';
+import { bytesOf, type Dtype } from '../../core/dtypes.ts';
 import { fail } from '../../core/errors.ts';
 import { faultLines } from '../../core/faults.ts';
 import { formatBytes, product } from '../../core/numbers.ts';
-import { type Launch, xyz } from '../../core/plan.ts';
+import { type Launch, type TensorMapSpec, xyz } from '../../core/plan.ts';
 import { cpuTarget, type Target } from '../../core/tiers.ts';
 import type {
   Address,
@@ -31,6 +31,7 @@ import {
 import { buildForHost, runtimeLoaded } from './compiler.ts';
 import { readReports } from './reports.ts';
 import { hostMemoryBytes, type RunOptions, settingsOf } from './settings.ts';
+import { hostTensorMap } from './tensor-map.ts';
 
 const system = lazy(() => bindFunctions(libc(), { memmove: 'www', memset: 'wiw' }));
 const runtime = lazy(() =>
@@ -198,12 +199,10 @@ export class CpuBackend implements Backend {
     return { build, launcher, ...(isHost && { host }) };
   }
 
-  tensorMapper(): never {
-    return fail(
-      'unsupported',
-      'The cpu device has no TMA.',
-      'Run this variant on a GPU of sm_90 or later.',
-    );
+  tensorMapper(map: TensorMapSpec, dtype: Dtype, slot: number): (base: Address) => void {
+    if (this.target.capability < 90)
+      fail('unsupported', 'TMA needs sm_90 or later.', 'Give the cpu device --tier h100.');
+    return (base) => this.write(slot, hostTensorMap(map, dtype, base));
   }
 
   createTexture(resource: Uint8Array, sampling: Uint8Array): bigint {

@@ -139,14 +139,14 @@ export class Sizes {
     return JSON.stringify([defines, plan.launches.map(({ kernel }) => kernel)]);
   }
 
-  /** Whether its plan needs what only a GPU has. */
-  whyNotEmulated(shape: Shape): string | null {
+  /** Whether its plan needs what only a GPU has, or is too slow to emulate unless that was `asked`. */
+  whyNotEmulated(shape: Shape, asked: boolean): string | null {
     const { launches } = recipeOf(this.operator, this.candidate, shape, this.target).plan;
     if (launches.some(({ cluster }) => product(cluster ?? []) > 1))
       return 'the cpu device has no clusters';
     const leaves = launches.flatMap(({ args }) => args.flatMap((argument) => leavesOf(argument)));
-    return leaves.some(({ leaf }) => leaf.kind === 'tensorMap')
-      ? 'the cpu device has no TMA'
+    return !asked && leaves.some(({ leaf }) => leaf.kind === 'tensorMap')
+      ? 'TMA is emulated only with --device cpu --tier h100'
       : null;
   }
 }

@@ -71,7 +71,7 @@ export class Trials implements Disposable {
       const refusal =
         options.analysed &&
         (whyNot(operator, candidate, shape, analysisTarget) ??
-          new Sizes(operator, candidate, analysisTarget).whyNotEmulated(shape));
+          new Sizes(operator, candidate, analysisTarget).whyNotEmulated(shape, this.onDevice));
       if (refusal) return { ...NOTHING, refusal };
       const run = { ...runOf(operator, shape, candidate), ...options, seed: runner.seed };
       return { ...NOTHING, ...(await worker.call(CHECK_JOBS.trial, run)) };

@@ -12,6 +12,7 @@ import {
 } from '../attention/general.ts';
 import { type AttentionShape, SCORE_OPTIONS } from '../attention/problem.ts';
 import { attentionReference } from '../attention/reference.ts';
+import { wgmmaVariant } from '../attention/wgmma.ts';
 import { backwardOf, backwardSteps } from '../attention-backward/gradients.ts';
 
 export type PackedShape = Pick<
@@ -72,7 +73,7 @@ export const attentionPacked = defineOperator<PackedShape, TensorSpecs>({
   },
   backward: (shape) => backwardSteps('attention-packed-backward', problemOf(shape)),
   cost: (shape) => forwardCost(problemOf(shape)),
-  variants: generalVariants(problemOf),
+  variants: { wgmma: wgmmaVariant(problemOf), ...generalVariants(problemOf) },
   peers: { flash2: { python: './peers.py:forward' } },
 });
 

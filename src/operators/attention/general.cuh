@@ -72,10 +72,13 @@ struct General {
   KW_INLINE i64 row_at(const Sequence& s, int head, int query) const {
     return rows.offset(s.index, head, s.start + query);
   }
+  KW_INLINE int page_of(const Sequence& s, int key) const {
+    return table[i64(s.index) * table_width + u32(key) / greater(PAGE, 1)];
+  }
   // Negative for a page that does not exist, whose keys and values count as zeros.
   KW_INLINE i64 key_at(const Sequence& s, int kv_head, int key) const {
     if (!PAGE) return keys.offset(s.index, kv_head, s.start + key);
-    const int page = table[i64(s.index) * table_width + key / greater(PAGE, 1)];
+    const int page = page_of(s, key);
     return u32(page) < u32(pages) ? keys.offset(page, kv_head, key % greater(PAGE, 1)) : -1;
   }
 

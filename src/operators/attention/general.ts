@@ -254,25 +254,24 @@ export function generalArgument(p: Problem) {
   };
 }
 
+/** How many tiles of `rows` one head has, in one sequence or, packed, in all. Some packed ones are spare. */
+export function slotsOf(p: Problem, side: 'queries' | 'keys', rows: number): number {
+  const extent = side === 'queries' ? p.seq : p.kvSeq;
+  return p.packed ? Math.floor(extent / rows) + p.batch : ceilDiv(extent, rows);
+}
+
 /** A block for each tile of `rows`, as General::tile numbers them. */
 export function tileGrid(
   p: Problem,
   side: 'queries' | 'keys',
   rows: number,
 ): Pick<Launch, 'grid' | 'block'> {
-  const [extent, heads] = side === 'queries' ? [p.seq, p.heads] : [p.kvSeq, p.kvHeads];
-  return {
-    grid: [
-      heads * (p.packed ? Math.floor(extent / rows) + p.batch : p.batch * ceilDiv(extent, rows)),
-    ],
-    block: [128],
-  };
+  const heads = (p.packed ? 1 : p.batch) * (side === 'queries' ? p.heads : p.kvHeads);
+  return { grid: [heads * slotsOf(p, side, rows)], block: [128] };
 }
 
-const forwardArguments = (p: Problem) => [
-  generalArgument(p),
-  { o: 'o', lse: p.lse ? 'lse' : null },
-];
+export const outputsArgument = (p: Problem) => ({ o: 'o', lse: p.lse ? 'lse' : null });
+const forwardArguments = (p: Problem) => [generalArgument(p), outputsArgument(p)];
 
 export const naiveLaunch = (p: Problem, types: string): Launch => ({
   kernel: `attention_naive<${types}>`,

@@ -42,12 +42,3 @@ KW_INLINE Span keys_of(const General& p, const Tile& tile) {
 // Where a thread's i-th sum of a strip lies.
 KW_INLINE int strip_row() { return threadIdx.x / 32 * 16; }
 KW_INLINE int row_of(int i) { return strip_row() + threadIdx.x % 32 / 4 + i / 2 % 2 * 8; }
-KW_INLINE int column_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
-
-// Stores this thread's part of the upper (0) or lower (1) of its two rows.
-KW_INLINE void store_row(Element* row, const float (&sums)[DIM / 2], int half, float factor = 1) {
-#pragma unroll
-  for (int i = 2 * half; i < DIM / 2; i += 4)
-    reinterpret_cast<u32*>(row)[column_of(i) / 2] =
-        pack2<Element>(sums[i] * factor, sums[i + 1] * factor);
-}

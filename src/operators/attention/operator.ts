@@ -21,7 +21,7 @@ import {
   whyNotPlain,
 } from './problem.ts';
 import { attentionReference } from './reference.ts';
-import { wgmma } from './wgmma.ts';
+import { wgmmaVariant } from './wgmma.ts';
 
 const general = generalVariants(denseProblem);
 
@@ -100,6 +100,12 @@ export const attention = defineOperator<AttentionShape, TensorSpecs>({
     ],
   },
   cost: (shape) => forwardCost(denseProblem(shape)),
-  variants: { decode, wgmma, mma, general: general.mma, naive: general.naive },
+  variants: {
+    decode,
+    wgmma: wgmmaVariant(denseProblem),
+    mma,
+    general: general.mma,
+    naive: general.naive,
+  },
   peers: { cudnn: { python: './peers.py:cudnn' }, flash2: { python: './peers.py:flash2' } },
 });

@@ -99,3 +99,13 @@ KW_INLINE void pack_weights(u32 (&packed)[COUNT / 2], const float (&weights)[COU
   for (int i = 0; i < COUNT / 2; ++i)
     packed[i] = pack2<Element>(weights[2 * i], weights[2 * i + 1]);
 }
+
+KW_INLINE int column_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
+
+// Stores this thread's part of the upper (0) or lower (1) of its two rows.
+KW_INLINE void store_row(Element* row, const float (&sums)[DIM / 2], int half, float factor = 1) {
+#pragma unroll
+  for (int i = 2 * half; i < DIM / 2; i += 4)
+    reinterpret_cast<u32*>(row)[column_of(i) / 2] =
+        pack2<Element>(sums[i] * factor, sums[i + 1] * factor);
+}

@@ -1,4 +1,5 @@
 /** PTX instructions in which threads meet. */
+import { warpgroupProduct } from './hopper.ts';
 import { FORMATS, type Instruction, type Translators } from './instruction.ts';
 import { changeOf } from './memory.ts';
 
@@ -17,7 +18,11 @@ function barrier(op: Instruction): string {
 
 /** A token is the parity of the phase that it was taken in. */
 function arrivals(op: Instruction): string {
-  if (op.has('expect_tx', 'complete_tx')) op.refuse();
+  if (op.has('expect_tx')) {
+    const at = op.has('arrive') ? 1 : 0;
+    const arrival = at ? op.set(0, `arrive(${op.address(1)}, 1, false)`) : '';
+    return `arrivals_expect(${op.address(at)}, ${op.word(at + 1)}); ${arrival}`;
+  }
   if (op.has('inval')) return '';
   if (op.has('init')) return `arrivals_init(${op.address(0)}, ${op.word(1)});`;
   if (op.has('test_wait', 'try_wait'))
@@ -74,6 +79,7 @@ export const COLLECTIVE: Translators = {
     return `{ const int first = __ffs(__ballot_sync(${op.word(1)}, 1)) - 1; ${op.set(leader!, 'first')} ${op.set(chosen!, 'lane() == first')} }`;
   },
   mma: multiply,
+  wgmma: warpgroupProduct,
   ldmatrix: (op) => moveMatrices(op, false),
   stmatrix: (op) => moveMatrices(op, true),
   movmatrix: (op) => op.set(0, `transposed(${op.word(1)})`),

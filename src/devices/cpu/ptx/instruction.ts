@@ -139,9 +139,8 @@ export class Instruction {
     return text === '_' ? `(void)(${word});` : `${this.word(text)} = u64(${word});`;
   }
 
-  /** `[a + 16]` as a `char*`. */
+  /** `[a + 16]` as a `char*`. `mapa` is refused, so a cluster's address is always the block's own. */
   address(index: number, shared = Boolean(this.has('shared'))): string {
-    if (this.modifiers.includes('shared::cluster')) this.refuse();
     const word = this.word(this.operand(index).replace(/[[\]]/g, ''));
     return shared ? `shared(${word})` : `((char*)${word})`;
   }

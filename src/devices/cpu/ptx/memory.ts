@@ -1,4 +1,5 @@
 /** PTX instructions that touch memory. */
+import { bulkCopy } from './hopper.ts';
 import {
   bitsOf,
   formatOf,
@@ -77,7 +78,7 @@ function update(op: Instruction, first: number): string {
 }
 
 function copy(op: Instruction, isPredicate: (name: string) => boolean): string {
-  if (op.has('bulk', 'reduce')) op.refuse();
+  if (op.has('bulk')) return bulkCopy(op);
   if (op.has('commit_group')) return 'async_commit();';
   if (op.has('wait_group')) return `async_wait(${op.word(0)});`;
   if (op.has('wait_all')) return 'async_commit(); async_wait(0);';

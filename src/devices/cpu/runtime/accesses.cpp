@@ -265,7 +265,7 @@ void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, v
   } else if (!(how & WRITES)) {
     thread.last_read = pointer, thread.last_read_site = own.site();
   }
-  bool any_written = !written;
+  bool any_written = !written || how & MAY_BE_UNWRITTEN;
   for (size_t word = first / 4; word * 4 < end; ++word) {
     const size_t from = std::max(first, word * 4), to = std::min(end, word * 4 + 4);
     const u8 mask = ((1 << (to - from)) - 1) << from % 4;

@@ -92,6 +92,7 @@ void converge(Worker& self, int index) {
 }
 
 void exit_thread(Worker& self) {
+  if (!self.threads[self.current].stores.empty()) bulk_commit(), bulk_wait(0);
   if (self.analyses) settle(self);
   const int index = self.current / 32;
   Warp& warp = own_warp(self);
@@ -135,12 +136,6 @@ void fiber_body() {
   }
   void* finished;
   switch_to_next(self, &finished);
-}
-
-Worker& running(const char* what) {
-  if (!worker) fault(format("%s was called from host code", what).c_str());
-  if (worker->analyses) settle(*worker);
-  return *worker;
 }
 
 void wait(Worker& self) {
@@ -247,6 +242,12 @@ void exchange(void* const (&lanes)[32]) {
 
 }  // namespace
 
+Worker& running(const char* what) {
+  if (!worker) fault(format("%s was called from host code", what).c_str());
+  if (worker->analyses) settle(*worker);
+  return *worker;
+}
+
 void run_block(Worker& self, u32 block) {
   const Grid& grid = *self.grid;
   const int count = grid.block.x * grid.block.y * grid.block.z;
@@ -264,7 +265,7 @@ void run_block(Worker& self, u32 block) {
   }
   for (Thread* thread = self.threads; thread < self.threads + count; ++thread) {
     thread->stack_pointer = nullptr;
-    thread->copies.clear();
+    thread->copies.clear(), thread->stores.clear(), thread->products.clear();
     thread->known = thread->fence_time = thread->polled = 0;
     thread->last_read = thread->last_update = 0;
     thread->overflowed_at = nullptr;
@@ -272,6 +273,7 @@ void run_block(Worker& self, u32 block) {
   self.alive = count;
   self.at_barrier = self.votes = self.stacks_used = self.idle_rounds = 0;
   memset(self.named, 0, sizeof self.named);
+  self.loads.clear();
   reset_shared(self);
   if (self.analyses) begin_block_time(self);
   worker = &self;
@@ -327,7 +329,7 @@ void park() {
 }
 
 void notify() {
-  if (worker) wake_all(*worker, &Warp::parked);
+  if (worker) wake_all(*worker, &Warp::parked), wake_all(*worker, &Warp::polling);
 }
 
 void named_barrier(int id, int threads, bool waits) {

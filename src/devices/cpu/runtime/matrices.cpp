@@ -10,25 +10,11 @@ constexpr int MAX_DEPTH = 64;
 // In the order of Element, whose floating-point types are in the order of Format.
 constexpr int BITS[] = {16, 16, 8, 8, 32, 32, 64, 8, 8, 4, 4, 32};
 
-int bits_of(Element type) { return BITS[int(type)]; }
 int per_register(Element type) { return std::max(32 / bits_of(type), 1); }
 
 template <class To, class From>
 To same_bits(From value) {
   return __builtin_bit_cast(To, value);
-}
-
-double element_at(const u64* registers, int index, Element type) {
-  const int unused = 64 - bits_of(type);
-  const u64 high = registers[index / per_register(type)] >>
-                   index % per_register(type) * bits_of(type) << unused,
-            bits = high >> unused;
-  if (type == Element::BF16) return same_bits<float>(u32(bits << 16));
-  if (type == Element::F32) return same_bits<float>(u32(bits));
-  if (type == Element::F16 && (bits & 0x7c00) != 0x7c00)
-    return same_bits<float>(u32((bits & 0x8000) << 16 | (bits & 0x7fff) << 13)) * 0x1p112f;
-  if (type <= Element::F64) return decode(bits, Format(type));
-  return type == Element::U8 || type == Element::U4 ? i64(bits) : i64(high) >> unused;
 }
 
 u64 bits_for(double value, const MatrixProduct& product) {
@@ -42,11 +28,6 @@ struct Factors {
   u64* d;
   const u64 *a, *b, *c;
 };
-
-void require_whole_warp(void* const (&lanes)[32]) {
-  if (std::count(lanes, lanes + 32, nullptr))
-    fault("a matrix operation needs all 32 lanes, and some have exited");
-}
 
 // A's register j is row g + 8 (j % 2), word u + 4 (j / 2); B's is column g, word u + 4 j.
 // Element i of C and D is row g + 8 (i / 2), column 2 u + i % 2.
@@ -104,6 +85,26 @@ void move(void* const (&lanes)[32]) {
 }
 
 }  // namespace
+
+int bits_of(Element type) { return BITS[int(type)]; }
+
+double element_at(const u64* registers, int index, Element type) {
+  const int unused = 64 - bits_of(type);
+  const u64 high = registers[index / per_register(type)] >>
+                   index % per_register(type) * bits_of(type) << unused,
+            bits = high >> unused;
+  if (type == Element::BF16) return same_bits<float>(u32(bits << 16));
+  if (type == Element::F32) return same_bits<float>(u32(bits));
+  if (type == Element::F16 && (bits & 0x7c00) != 0x7c00)
+    return same_bits<float>(u32((bits & 0x8000) << 16 | (bits & 0x7fff) << 13)) * 0x1p112f;
+  if (type <= Element::F64) return decode(bits, Format(type));
+  return type == Element::U8 || type == Element::U4 ? i64(bits) : i64(high) >> unused;
+}
+
+void require_whole_warp(void* const (&lanes)[32]) {
+  if (std::count(lanes, lanes + 32, nullptr))
+    fault("a matrix operation needs all 32 lanes, and some have exited");
+}
 
 void multiply_matrices(const MatrixProduct& product, u64* d, const u64* a, const u64* b,
                        const u64* c) {

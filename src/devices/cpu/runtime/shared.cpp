@@ -5,7 +5,7 @@
 namespace kw_cpu {
 namespace {
 
-constexpr size_t DYNAMIC_AT = 2 * SHARED_GAP, STATIC_AT = DYNAMIC_AT + 4 * MAX_DYNAMIC_SHARED;
+constexpr size_t STATIC_AT = DYNAMIC_AT + 4 * MAX_DYNAMIC_SHARED;
 
 struct Variable : Region {
   size_t index;

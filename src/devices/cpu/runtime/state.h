@@ -31,7 +31,8 @@ constexpr int MAX_THREADS = 1024, MAX_WARPS = 32;
 constexpr size_t STACK_BYTES = 576 << 10;
 constexpr size_t ARENA_BYTES = 1 << 30, SHARED_GAP = 32 << 10, SHARED_GRAIN = 4 << 10;
 constexpr size_t MAX_DYNAMIC_SHARED = 256 << 10, DEFAULT_SHARED_LIMIT = 48 << 10;
-constexpr int POISON = 0xff;  // NaN in every floating-point type
+constexpr size_t DYNAMIC_AT = 2 * SHARED_GAP;  // in the arena
+constexpr int POISON = 0xff;                   // NaN in every floating-point type
 
 // Never destroyed: programs launch from their own static destructors too.
 template <class T>
@@ -79,6 +80,20 @@ struct AsyncCopy {
   void* pc;
 };
 
+// A bulk store and a wgmma, which take effect when their groups are waited for.
+struct BulkStore {
+  char* to;
+  const char* from;
+  int bytes, group;
+  bool adds_floats;
+  void* pc;
+};
+struct QueuedProduct : WarpgroupProduct {
+  vector<void*> sums;
+  int group;
+  void* pc;
+};
+
 struct Thread {
   uint3 index;
   void* stack_pointer;  // null until the thread first waits
@@ -89,7 +104,9 @@ struct Thread {
   void* pc;
   int polls;
   vector<AsyncCopy> copies;
-  int committed;
+  vector<BulkStore> stores;
+  vector<QueuedProduct> products;
+  int committed, stores_committed, products_committed;
   // For the analysis: the releases that it has seen, its last fence and its last volatile read.
   u64 known;
   u32 fence_time;
@@ -150,6 +167,8 @@ struct Worker {
   struct {
     int arrived, phase;
   } named[16];
+  // Bulk loads that are under way, by their barriers.
+  std::map<void*, vector<AsyncCopy>> loads;
   size_t static_shared;
   const char* dynamic_name;
   vector<u64> site_serials;
@@ -190,6 +209,13 @@ struct Grid {
 // block.cpp
 void run_block(Worker& self, u32 block);
 [[noreturn]] void abandon_block(cudaError_t error);
+Worker& running(const char* what);
+// bulk.cpp. Gives the bytes that have landed.
+int land_loads(Worker& self, void* barrier);
+// matrices.cpp
+int bits_of(Element type);
+double element_at(const u64* registers, int index, Element type);
+void require_whole_warp(void* const (&lanes)[32]);
 // workers.cpp
 void run_grid(Grid& grid);
 void give_way();
@@ -226,7 +252,9 @@ enum How : unsigned {
   VOLATILE = 4,
   PEEKED = 8,
   ASYNC = 16,
-  UPDATES = 32
+  UPDATES = 32,
+  // A tile's rows beyond an edge are often left unloaded. Their poison shows if they matter.
+  MAY_BE_UNWRITTEN = 64
 };
 void check_access(Worker& self, uintptr_t address, size_t bytes, unsigned how, void* pc);
 void check_alignment(const volatile void* address, size_t alignment, void* pc);

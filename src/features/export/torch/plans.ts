@@ -45,7 +45,7 @@ function launchOf(
   if (target.arch === 'cpu' && (packed.maps.length || product(launch.cluster ?? []) > 1))
     fail(
       'unsupported',
-      'The cpu device has no TMA and no clusters.',
+      'CPU tensors cannot take a plan with TMA or clusters.',
       'Use CUDA tensors, or another variant.',
     );
   return {

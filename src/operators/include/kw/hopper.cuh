@@ -1,4 +1,5 @@
-// Hopper's asynchronous machinery: mbarriers, TMA, clusters and register hand-over. GPU only.
+// Hopper's asynchronous machinery: mbarriers, TMA, clusters and register hand-over.
+// The cpu device runs all but clusters, given a tier of sm_90.
 #pragma once
 #include <kw/mma.cuh>
 
@@ -30,7 +31,11 @@ KW_INLINE bool elect_one() {
 // The start of dynamic shared memory, at the 1024 bytes that swizzled panels need.
 KW_INLINE SharedAddress aligned_dynamic_shared() {
   extern __shared__ __align__(1024) u8 dynamic_shared[];
+#ifdef KW_CPU
+  return shared_address(dynamic_shared);
+#else
   return uniform(shared_address(dynamic_shared));
+#endif
 }
 
 template <int REGISTERS>

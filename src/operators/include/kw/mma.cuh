@@ -21,11 +21,13 @@ KW_INLINE int panel_offset(int row, int chunk) {
 #ifdef KW_CPU
 using SharedAddress = unsigned char*;
 inline SharedAddress shared_address(const void* pointer) { return (unsigned char*)pointer; }
+inline u32 shared_offset(SharedAddress address) { return (char*)address - kw_cpu::shared_window(); }
 #else
 using SharedAddress = u32;
 KW_INLINE SharedAddress shared_address(const void* pointer) {
   return u32(__cvta_generic_to_shared(pointer));
 }
+KW_INLINE u32 shared_offset(SharedAddress address) { return address; }
 #endif
 
 // Makes the compiler keep an address whole, so that constants added to it cost no instruction.

@@ -10,11 +10,12 @@ namespace kw {
 // Descriptors of operands in panels (see mma.cuh). Adding n moves one by 16n bytes.
 // K-major: a panel row is one m or n, with 128 bytes of k. A k-step adds 2.
 KW_INLINE u64 k_major_descriptor(SharedAddress panel) {
-  return 0x4000004000010000ull | (panel & 0x3ffff) >> 4;
+  return 0x4000004000010000ull | (shared_offset(panel) & 0x3ffff) >> 4;
 }
 // MN-major, 16-bit only: a panel row is one k, with 64 of m or n. A k-step adds 128.
 KW_INLINE u64 mn_major_descriptor(SharedAddress panel, int panel_bytes) {
-  return 0x4000004000000000ull | u32(panel_bytes >> 4) << 16 | (panel & 0x3ffff) >> 4;
+  return 0x4000004000000000ull | u32(panel_bytes >> 4) << 16 |
+         (shared_offset(panel) & 0x3ffff) >> 4;
 }
 // The address field never carries into the high word, so this spares the 64-bit addition.
 KW_INLINE u64 advanced(u64 descriptor, u32 by) {

@@ -89,6 +89,8 @@ void* operand_of(int thread);
 // An arrival barrier (mbarrier) in 8 bytes. Arriving gives the parity of the phase that it joined.
 void arrivals_init(void* barrier, unsigned count);
 unsigned arrive(void* barrier, unsigned count, bool drops_out);
+// Holds the phase open until bulk copies have delivered so many more bytes.
+void arrivals_expect(void* barrier, int bytes);
 bool has_passed(void* barrier, unsigned parity, bool waits);
 // Called by loops that may be waiting for another thread or block, so that it gets to run.
 void poll();
@@ -114,6 +116,17 @@ void multiply_matrices(const MatrixProduct& product, u64* d, const u64* a, const
                        const u64* c);
 void move_matrices(void* row, u64* registers, int count, bool transposes, bool stores);
 
+// wgmma. Shared memory is read, and the sums written, only by the wait that covers it.
+struct WarpgroupProduct {
+  Element a_type, b_type;
+  bool a_in_registers, accumulates, transposes_a, transposes_b;
+  int sign;
+  u64 a[4], b;  // descriptors, or A's registers
+};
+void warpgroup_multiply(const WarpgroupProduct& product, void* const* sums, int count);
+void warpgroup_commit();
+void warpgroup_wait(int groups_left);
+
 // Atomics. `change` gives the new value from the old one; the old one is returned.
 enum Ordering : unsigned {
   RELAXED = 0,
@@ -134,6 +147,18 @@ void acquire(const volatile void* object);
 void async_copy(void* to, const void* from, int bytes, int valid_bytes);
 void async_commit();
 void async_wait(int groups_left);
+
+// Bulk copies and TMA. A load lands once its barrier is waited on, and a store once its group is.
+struct Box {
+  const void* map;
+  int place[5];
+};
+void bulk_load(void* to, const void* from, u32 bytes, void* barrier);
+void bulk_load_box(void* to, const Box& from, void* barrier);
+void bulk_store(void* to, const void* from, u32 bytes, bool adds_floats);
+void bulk_store_box(const Box& to, const void* from);
+void bulk_commit();
+void bulk_wait(int groups_left);
 
 // One `__shared__` variable. `offset` is given on first use.
 struct SharedSite {

@@ -21,7 +21,11 @@ KW_THIN void assign(T& to, u64 value) {
     to = from_word<Plain>(value);
 }
 
-inline char* shared(u64 address) { return shared_window() + u32(address); }
+// A 32-bit address, or a whole pointer, as kw::SharedAddress is here.
+inline char* shared(u64 address) {
+  return space_of((char*)address) == Space::SHARED ? (char*)address
+                                                   : shared_window() + u32(address);
+}
 
 template <Format FORMAT>
 inline double real(u64 bits) {

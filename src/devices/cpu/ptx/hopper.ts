@@ -1,0 +1,52 @@
+/** Hopper's PTX within one block: bulk copies, TMA and wgmma. */
+import { FORMATS, type Instruction, registerName } from './instruction.ts';
+
+/** `[map, {x, y}]` as a `Box`. */
+function boxOf(op: Instruction, index: number): string {
+  const [map, ...place] = op
+    .operand(index)
+    .replace(/[[\]{}]/g, '')
+    .split(',');
+  return `{(const void*)${op.word(map!)}, {${place.map((part) => `int(${op.word(part)})`)}}}`;
+}
+
+export function bulkCopy(op: Instruction): string {
+  if (op.has('prefetch')) return '';
+  if (op.has('commit_group')) return 'bulk_commit();';
+  if (op.has('wait_group')) return `bulk_wait(${op.word(0)});`;
+  const [loads, adds] = [op.has('mbarrier'), op.has('reduce')];
+  const isPlain = op.has('global') && !op.has('multicast', 'im2col', 'gather4', 'scatter4');
+  if (!isPlain || (adds && (op.has('tensor') || !op.has('add') || op.type !== 'f32'))) op.refuse();
+  if (op.has('tensor'))
+    return loads
+      ? `bulk_load_box(${op.address(0)}, ${boxOf(op, 1)}, ${op.address(2)});`
+      : `bulk_store_box(${boxOf(op, 0)}, ${op.address(1)});`;
+  return loads
+    ? `bulk_load(${op.address(0)}, ${op.address(1, false)}, ${op.word(2)}, ${op.address(3)});`
+    : `bulk_store(${op.address(0, false)}, ${op.address(1)}, ${op.word(2)}, ${Boolean(adds)});`;
+}
+
+/** The sums are written by the wait, so they are passed by address. */
+export function warpgroupProduct(op: Instruction): string {
+  if (op.has('fence')) return '';
+  if (op.has('commit_group')) return 'warpgroup_commit();';
+  if (op.has('wait_group')) return `warpgroup_wait(${op.word(0)});`;
+  const [sums, a] = [op.parts(0), op.parts(1)];
+  if (op.types[0] !== 'f32' || op.has('sp') || !sums.every((sum) => /^%\d+$/.test(sum)))
+    op.refuse();
+  const inRegisters = a.length > 1;
+  const [transposesA = '0', transposesB = '0'] = [
+    ...(inRegisters ? ['0'] : []),
+    ...op.operands.slice(6),
+  ];
+  const fields = [
+    ...op.types.slice(1).map((type) => `Element::${FORMATS[type] ?? op.refuse()}`),
+    inRegisters,
+    ...[3, transposesA, transposesB].map((flag) => `bool(${op.word(flag)})`),
+    `int(${op.word(4)}) * int(${op.word(5)})`,
+    `{${a.map((part) => op.word(part))}}`,
+    op.word(2),
+  ];
+  const addresses = sums.map((sum) => `&${registerName(sum)}_to`);
+  return `{ void* const kw_sums[] = {${addresses}}; warpgroup_multiply({${fields}}, kw_sums, ${sums.length}); }`;
+}

@@ -1,0 +1,134 @@
+// Bulk copies and TMA. Each happens as early or as late as a GPU may let it, whichever shows a
+// missing wait: a load spoils its destination at once, and a store reads its source last.
+#include "state.h"
+
+namespace kw_cpu {
+namespace {
+
+constexpr int CHUNK = 16;
+
+// As tensor-map.ts writes it.
+struct TensorMap {
+  char* base;
+  u64 strides[5], dims[5];
+  u32 box[5], swizzle;
+};
+
+// Calls `visit` for every 16 bytes of a box, with how many of them lie within the tensor.
+template <class Visit>
+void for_each_chunk(const Box& box, const void* shared, void* pc, Visit visit) {
+  const TensorMap& map = *static_cast<const TensorMap*>(box.map);
+  const i64 element = map.strides[0], row_bytes = element * map.box[0];
+  check_alignment(shared, 128, pc);
+  if (box.place[0] * element % CHUNK) fault("a TMA box must start at a multiple of 16 bytes");
+  if (map.swizzle && map.swizzle != row_bytes) unsupported("a TMA box narrower than its swizzle");
+  uintptr_t plain = uintptr_t(shared);
+  for (u32 row = 0; row < map.box[1] * map.box[2] * map.box[3] * map.box[4]; ++row) {
+    char* start = map.base;
+    bool inside = true;
+    for (u32 axis = 1, rest = row; axis < 5; rest /= map.box[axis++]) {
+      const u64 at = i64(box.place[axis]) + rest % map.box[axis];
+      inside &= at < map.dims[axis];
+      start += at * map.strides[axis];
+    }
+    for (i64 byte = 0; byte < row_bytes; byte += CHUNK, plain += CHUNK) {
+      const i64 at = box.place[0] * element + byte, left = map.dims[0] * element - at;
+      const uintptr_t flip = map.swizzle ? plain / 128 % (map.swizzle / CHUNK) * CHUNK : 0;
+      visit(reinterpret_cast<char*>(plain ^ flip), start + at,
+            inside && at >= 0 ? std::clamp<i64>(left, 0, CHUNK) : 0);
+    }
+  }
+}
+
+void check_span(const void* to, const void* from, u32 bytes, void* pc) {
+  check_alignment(to, CHUNK, pc), check_alignment(from, CHUNK, pc);
+  if (bytes % CHUNK) fault("a bulk copy's size must be a multiple of 16 bytes");
+}
+
+void load_chunk(Worker& self, char* to, const char* from, int valid, void* barrier, void* pc) {
+  if (self.analyses) {
+    if (valid) check_access(self, uintptr_t(from), valid, READS, pc);
+    check_access(self, uintptr_t(to), CHUNK, WRITES | ASYNC, pc);
+  }
+  AsyncCopy copy{to, {}, CHUNK, 0, pc};
+  memcpy(copy.data, from, valid);
+  memset(to, POISON, CHUNK);
+  self.loads[barrier].push_back(copy);
+}
+
+void add_floats(Worker& self, const BulkStore& store) {
+  if (self.analyses)
+    check_access(self, uintptr_t(store.to), store.bytes, WRITES | UPDATES | ATOMIC, store.pc);
+  for (int at = 0; at < store.bytes; at += 4) {
+    auto& sum = *reinterpret_cast<std::atomic<float>*>(store.to + at);
+    const float term = *reinterpret_cast<const float*>(store.from + at);
+    for (float old = sum; !sum.compare_exchange_weak(old, old + term);) {
+    }
+  }
+}
+
+}  // namespace
+
+void bulk_load(void* to, const void* from, u32 bytes, void* barrier) {
+  Worker& self = running("a bulk copy");
+  check_span(to, from, bytes, KW_CALLER);
+  for (u32 at = 0; at < bytes; at += CHUNK)
+    load_chunk(self, static_cast<char*>(to) + at, static_cast<const char*>(from) + at, CHUNK,
+               barrier, KW_CALLER);
+  notify();
+}
+
+void bulk_load_box(void* to, const Box& from, void* barrier) {
+  Worker& self = running("TMA");
+  void* pc = KW_CALLER;
+  for_each_chunk(from, to, pc, [&](char* shared, char* global, int valid) {
+    load_chunk(self, shared, global, valid, barrier, pc);
+  });
+  notify();
+}
+
+int land_loads(Worker& self, void* barrier) {
+  const auto waiting = self.loads.extract(barrier);
+  if (!waiting) return 0;
+  for (const AsyncCopy& copy : waiting.mapped()) {
+    if (self.analyses) complete_copy(self, copy);
+    memcpy(copy.to, copy.data, CHUNK);
+  }
+  return CHUNK * waiting.mapped().size();
+}
+
+void bulk_store(void* to, const void* from, u32 bytes, bool adds_floats) {
+  Thread& thread = running("a bulk copy").threads[worker->current];
+  check_span(to, from, bytes, KW_CALLER);
+  thread.stores.push_back({static_cast<char*>(to), static_cast<const char*>(from), int(bytes),
+                           thread.stores_committed, adds_floats, KW_CALLER});
+}
+
+void bulk_store_box(const Box& to, const void* from) {
+  Thread& thread = running("TMA").threads[worker->current];
+  void* pc = KW_CALLER;
+  for_each_chunk(to, from, pc, [&](char* shared, char* global, int valid) {
+    if (valid) thread.stores.push_back({global, shared, valid, thread.stores_committed, false, pc});
+  });
+}
+
+void bulk_commit() { ++running("a bulk copy").threads[worker->current].stores_committed; }
+
+void bulk_wait(int groups_left) {
+  Worker& self = running("a bulk copy");
+  Thread& thread = self.threads[self.current];
+  auto store = thread.stores.begin();
+  for (; store != thread.stores.end() && store->group < thread.stores_committed - groups_left;
+       ++store) {
+    if (self.analyses) check_access(self, uintptr_t(store->from), store->bytes, READS, store->pc);
+    if (store->adds_floats) {
+      add_floats(self, *store);
+      continue;
+    }
+    if (self.analyses) check_access(self, uintptr_t(store->to), store->bytes, WRITES, store->pc);
+    memcpy(store->to, store->from, store->bytes);
+  }
+  thread.stores.erase(thread.stores.begin(), store);
+}
+
+}  // namespace kw_cpu

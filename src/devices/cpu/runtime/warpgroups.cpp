@@ -1,0 +1,95 @@
+// wgmma. Each warp computes its own 16 rows when it waits, so an operand that was released too
+// soon, or a sum that is read too soon, gives a wrong result. include/kw/wgmma.cuh has the layouts.
+#include "state.h"
+
+namespace kw_cpu {
+namespace {
+
+constexpr int DEPTH_BYTES = 32, MOST_COLUMNS = 256, ADDRESS_SPAN = 1 << 18;
+// Barriers and the like. A descriptor has too few bits to name a static array here.
+constexpr size_t SMALL_STATIC = 1024;
+
+using Rows = float (*)[DEPTH_BYTES];
+
+// Rows `first` to `first + count` of an operand in panels that are swizzled at 128 bytes.
+void read_operand(Worker& self, Rows to, u64 descriptor, Element type, bool mn_major, int first,
+                  int count, void* pc) {
+  if (descriptor >> 62 != 1) unsupported("wgmma without the 128-byte swizzle");
+  if (self.static_shared >= SMALL_STATIC) unsupported("wgmma beside static shared arrays");
+  const auto field = [&](int shift) { return (descriptor >> shift & 0x3fff) << 4; };
+  const size_t start = DYNAMIC_AT + (field(0) - DYNAMIC_AT) % ADDRESS_SPAN;
+  const int per_word = 32 / bits_of(type), per_chunk = 4 * per_word;
+  for (int chunk = 0; chunk < 2 * count; ++chunk) {
+    const int row = mn_major ? chunk / 16 * 8 : chunk / 2, mn = first + row,
+              k = mn_major ? chunk % 16 : chunk % 2 * per_chunk;
+    const size_t plain =
+        start + (mn_major ? mn / 64 * field(16) + k / 8 * field(32) + k % 8 * 128 + mn % 64 * 2
+                          : mn / 8 * field(32) + mn % 8 * 128 + chunk % 2 * 16);
+    const u32* words = reinterpret_cast<u32*>(self.arena + (plain ^ plain / 128 % 8 * 16));
+    if (self.analyses) check_access(self, uintptr_t(words), 16, READS | MAY_BE_UNWRITTEN, pc);
+    const u64 held[] = {words[0], words[1], words[2], words[3]};
+    for (int i = 0; i < per_chunk; ++i)
+      (mn_major ? to[row + i][k] : to[row][k + i]) = element_at(held, i, type);
+  }
+}
+
+void multiply(Worker& self, void* const (&lanes)[32], size_t index) {
+  const auto of = [&](int lane) -> QueuedProduct& {
+    return static_cast<Thread*>(lanes[lane])->products[index];
+  };
+  const QueuedProduct& product = of(0);
+  const int count = product.sums.size(), per_word = 32 / bits_of(product.a_type);
+  float a[16][DEPTH_BYTES], b[MOST_COLUMNS][DEPTH_BYTES];
+  read_operand(self, b, product.b, product.b_type, product.transposes_b, 0, 2 * count, product.pc);
+  if (!product.a_in_registers)
+    read_operand(self, a, product.a[0], product.a_type, product.transposes_a,
+                 self.current / 32 % 4 * 16, 16, product.pc);
+  for (int lane = 0; product.a_in_registers && lane < 32; ++lane) {
+    for (int i = 0, word; (word = i / per_word) < 4; ++i)
+      a[lane / 4 + word % 2 * 8][(word / 2 * 4 + lane % 4) * per_word + i % per_word] =
+          element_at(of(lane).a, i, product.a_type);
+  }
+  for (int lane = 0; lane < 32; ++lane) {
+    for (int i = 0; i < count; ++i) {
+      const float *row = a[lane / 4 + i / 2 % 2 * 8], *column = b[i / 4 * 8 + lane % 4 * 2 + i % 2];
+      float sum = 0, &to = *static_cast<float*>(of(lane).sums[i]);
+      for (int k = 0; k < 8 * per_word; ++k) sum += row[k] * column[k];
+      to = product.sign * sum + (product.accumulates ? to : 0);
+    }
+  }
+}
+
+}  // namespace
+
+void warpgroup_multiply(const WarpgroupProduct& product, void* const* sums, int count) {
+  Thread& thread = running("wgmma").threads[worker->current];
+  if (settings.capability != 90) fault("wgmma needs sm_90: give --tier h100");
+  thread.products.push_back({product, {sums, sums + count}, thread.products_committed, KW_CALLER});
+}
+
+void warpgroup_commit() { ++running("wgmma").threads[worker->current].products_committed; }
+
+void warpgroup_wait(int groups_left) {
+  struct Wait {
+    Thread* thread;
+    size_t due;
+  } own{running("wgmma").threads + worker->current, 0};
+  vector<QueuedProduct>& queue = own.thread->products;
+  while (own.due < queue.size() &&
+         queue[own.due].group < own.thread->products_committed - groups_left)
+    ++own.due;
+  warp_collective(~0u, &own, [](void* const(&lanes)[32]) {
+    require_whole_warp(lanes);
+    const size_t due = static_cast<Wait*>(lanes[0])->due;
+    void* threads[32];
+    for (int lane = 0; lane < 32; ++lane) {
+      const Wait& other = *static_cast<Wait*>(lanes[lane]);
+      if (other.due != due) fault("the lanes of a warp have issued different numbers of wgmma");
+      threads[lane] = other.thread;
+    }
+    for (size_t index = 0; index < due; ++index) multiply(*worker, threads, index);
+  });
+  queue.erase(queue.begin(), queue.begin() + own.due);
+}
+
+}  // namespace kw_cpu

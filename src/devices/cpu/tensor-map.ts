@@ -1,0 +1,18 @@
+import { bytesOf, type Dtype } from '../../core/dtypes.ts';
+import { range } from '../../core/numbers.ts';
+import type { TensorMapSpec } from '../../core/plan.ts';
+import { encodeTensorMap } from '../cuda/tensor-map.ts';
+
+const MOST_DIMS = 5;
+
+/** A tensor map as runtime/bulk.cpp reads it. */
+export function hostTensorMap(map: TensorMapSpec, dtype: Dtype, base: number): Uint8Array {
+  const { dims, strideBytes, box } = encodeTensorMap(map, dtype);
+  const padded = (sizes: number[]) => range(MOST_DIMS).map((axis) => sizes[axis] ?? 1);
+  const wide = [base, ...padded([bytesOf(dtype), ...strideBytes]), ...padded(dims)];
+  return Buffer.concat(
+    [BigUint64Array.from(wide, BigInt), Uint32Array.of(...padded(box), map.swizzle ?? 0)].map(
+      ({ buffer }) => new Uint8Array(buffer),
+    ),
+  );
+}
