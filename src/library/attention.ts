@@ -9,7 +9,7 @@ const SCORES = ['causal', 'scale', 'window', 'softCap', 'sinks', 'validate', ...
 const DENSE = ['layout', 'lengths', 'mask', ...SCORES];
 const FORWARD = ['out', 'lse', 'table', 'sharedPrefix', ...DENSE];
 const PACKED = ['out', 'lse', ...SCORES];
-const BACKWARD = ['starts', ...DENSE];
+const BACKWARD = ['starts', 'deterministic'];
 
 export interface ScoreOptions extends CallOptions {
   /** Aligned at the bottom right: the last query sees every key of its sequence. */
@@ -208,17 +208,19 @@ export function attentionPacked(
   ).o!;
 }
 
-/** The options are the forward's. With `starts`, it is the backward of `attentionPacked`. Every run gives the same bits. */
+/** The options are the forward's. With `starts`, it is the backward of `attentionPacked`. */
 export function attentionBackward(
   tensors: Record<'q' | 'k' | 'v' | 'o' | 'lse' | 'dO', Tensor>,
   options: Omit<AttentionOptions, 'table' | 'sharedPrefix' | 'out' | 'lse'> & {
     starts?: Tensor;
+    /** Every run then gives the same bits. On Hopper, that takes seven matrix products in place of five. */
+    deterministic?: boolean;
   } = {},
 ): AttentionGradients & Disposable {
   const { q, k, v, o, lse, dO } = tensors;
   const runtime = runtimeFor('attentionBackward', q, k, v, o, lse, dO);
   const { starts, lengths, sinks, mask } = options;
-  refuseUnknown('attentionBackward', options, starts ? ['starts', ...SCORES] : BACKWARD);
+  refuseUnknown('attentionBackward', options, [...BACKWARD, ...(starts ? SCORES : DENSE)]);
   const [name, shape] = starts
     ? [
         'attention-packed-backward',
@@ -229,7 +231,7 @@ export function attentionBackward(
     runBuiltIn(
       runtime,
       name,
-      shape,
+      { ...shape, deterministic: options.deterministic ?? false },
       { q, k, v, o, lse, dO, starts, lengths, sinks, mask },
       options,
     ),

@@ -12,7 +12,6 @@ import type {
 import type { Launch, Plan } from '../../core/plan.ts';
 import {
   forwardCost,
-  generalArgument,
   generalDefines,
   inputsOf,
   type Problem,
@@ -24,6 +23,8 @@ import {
 } from '../attention/general.ts';
 import { attentionReference, backwardReference } from '../attention/reference.ts';
 import { needsAmpere } from '../tile-pipeline.ts';
+import { commonArguments, deltasOf, sinkLaunches } from './plan.ts';
+import { warpgroupVariant } from './wgmma.ts';
 
 /** Beyond this many multiply-adds, the host does not run the forward pass to make inputs. */
 const MOST_HOST_WORK = 2 ** 27;
@@ -106,26 +107,16 @@ type Main = Omit<Launch, 'args'>;
 
 function planOf(p: Problem, real: 'float' | 'double', main: (types: string) => Main[]): Plan {
   const types = real === 'double' ? '<double, double>' : '<ELEMENT, float>';
-  const gradients = {
-    o: 'o',
-    d_o: 'dO',
-    lse: 'lse',
-    deltas: 'deltas',
-    d_q: 'dQ',
-    d_k: 'dK',
-    d_v: 'dV',
-    d_sinks: p.sinks ? 'dSinks' : null,
-  };
-  const launches: Main[] = [
+  const launches = [
     { kernel: `find_deltas${types}`, ...tileGrid(p, 'queries', 4) },
     ...main(types),
-    ...(p.sinks ? [{ kernel: `sink_gradients${types}`, grid: [p.heads], block: [128] }] : []),
   ];
   return {
-    scratch: {
-      deltas: { dtype: real === 'double' ? 'f64' : 'f32', shape: storagesOf(p).rows.dims },
-    },
-    launches: launches.map((launch) => ({ ...launch, args: [generalArgument(p), gradients] })),
+    scratch: { deltas: deltasOf(p, real === 'double' ? 'f64' : 'f32') },
+    launches: [
+      ...launches.map((launch) => ({ ...launch, args: commonArguments(p) })),
+      ...sinkLaunches(p, types),
+    ],
   };
 }
 
@@ -158,6 +149,8 @@ export function backwardOf<S extends Shape>(problemOf: (shape: S) => Problem): S
       return { ...(flops && { flops: 2.5 * flops }), bytes: 2 * bytes, tokens };
     },
     variants: {
+      wgmma: warpgroupVariant(problemOf, true),
+      'wgmma-split': warpgroupVariant(problemOf, false),
       mma: {
         source: '../attention-backward/mma.cu',
         summary: 'a pass for the queries and one for the keys, on mma.sync, with no atomics',

@@ -17,7 +17,15 @@ import { backwardOf, backwardSteps } from '../attention-backward/gradients.ts';
 
 export type PackedShape = Pick<
   AttentionShape,
-  'heads' | 'kvHeads' | 'dim' | 'causal' | 'dtype' | 'scale' | 'lse' | keyof typeof SCORE_OPTIONS
+  | 'heads'
+  | 'kvHeads'
+  | 'dim'
+  | 'causal'
+  | 'dtype'
+  | 'scale'
+  | 'lse'
+  | 'deterministic'
+  | keyof typeof SCORE_OPTIONS
 > & {
   sequences: number;
   /** Of all sequences together. */
@@ -82,6 +90,6 @@ export const attentionPackedBackward = defineOperator<PackedShape, TensorSpecs>(
   summary: 'dQ, dK and dV of packed sequences',
   ...backwardOf(problemOf),
   ...COMMON,
-  optional: { scale: 0, ...SCORE_OPTIONS },
+  optional: { scale: 0, deterministic: false, ...SCORE_OPTIONS },
   peers: { flash2: { python: '../attention-packed/peers.py:backward' } },
 });

@@ -37,6 +37,8 @@ export type AttentionOptions = {
   pages: number;
   /** About how many tokens neighbouring sequences share, as the same pages. 0 means not to look. */
   sharedPrefix?: number;
+  /** For the backward: whether every run must give the same bits. */
+  deterministic?: boolean;
 };
 
 export const SCORE_OPTIONS = { window: 0, softCap: 0, sinks: false };

@@ -3,7 +3,7 @@ import { ceilDiv, clamp } from '../../core/numbers.ts';
 import { type Argument, tensorMap } from '../../core/plan.ts';
 import type { Target } from '../../core/tiers.ts';
 import { needsHopper } from '../tile-pipeline.ts';
-import { type Problem, pageCount, storagesOf } from './general.ts';
+import { type Problem, pageCount, slotsOf, storagesOf } from './general.ts';
 
 /** Beyond this, the cap magnifies the error of `bend` past the log-sum-exp's tolerance. */
 const MOST_CAP = 128;
@@ -38,7 +38,25 @@ export function mapOf(
 }
 
 /** How many key heads to each of equal sections that hold at most `fitting`. */
-export function evenSections(p: Problem, fitting: number): number {
+function evenSections(p: Problem, fitting: number): number {
   const all = (p.packed ? 1 : p.batch) * p.kvHeads;
   return ceilDiv(all, ceilDiv(all, clamp(Math.floor(fitting), 1, all)));
+}
+
+/** A section's keys and values take this share of L2. */
+const L2_SHARE = 0.4;
+
+/** Causal tiles differ in length, so as many heads as L2 allows are sorted together. */
+export function querySections(p: Problem, rows: number, { l2Bytes }: Target) {
+  const fitting = p.causal ? (L2_SHARE * l2Bytes) / (4 * p.kvSeq * p.dim) : 1;
+  return {
+    per_head: slotsOf(p, 'queries', rows),
+    section_heads: (p.heads / p.kvHeads) * evenSections(p, fitting),
+  };
+}
+
+/** A head's blocks pass over its queries together, so L2 need not hold them. Two waves even out the last. */
+export function keySections(p: Problem, rows: number, { smCount }: Target) {
+  const slots = slotsOf(p, 'keys', rows);
+  return { per_head: slots, section_heads: evenSections(p, p.causal ? (2 * smCount) / slots : 1) };
 }

@@ -8,6 +8,20 @@
 
 constexpr int PANELS = DIM / 64;
 
+// Heads go in sections that fit L2 together. Within one, the longest tiles of all go first.
+struct Sections {
+  u32 per_head, section_heads;
+
+  struct Place {
+    u32 flat_head, rank;
+  };
+  KW_INLINE Place locate(u32 index, u32 all_heads) const {
+    const u32 before = index / (section_heads * per_head) * section_heads,
+              within = index - before * per_head, width = lesser(section_heads, all_heads - before);
+    return {before + within % width, within / width};
+  }
+};
+
 // Loads a box to the same rows of each of a tile's panels.
 template <int ROWS>
 KW_INLINE void load_panels(SharedAddress to, const TensorMap& map, Barrier full, int row, int head,

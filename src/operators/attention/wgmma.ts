@@ -6,10 +6,9 @@ import {
   generalDefines,
   outputsArgument,
   type Problem,
-  slotsOf,
   tileGrid,
 } from './general.ts';
-import { evenSections, mapOf, takesWarpgroups } from './warpgroup-tiles.ts';
+import { mapOf, querySections, takesWarpgroups } from './warpgroup-tiles.ts';
 
 /** What is left after K and V goes to a second Q tile, and then to a second staging box. */
 function sharedLayout({ dim }: Problem, { BLOCK_M, BLOCK_N }: KnobValues, target: Target) {
@@ -19,14 +18,6 @@ function sharedLayout({ dim }: Problem, { BLOCK_M, BLOCK_N }: KnobValues, target
   const staging = bytes(qStages, 4096) <= target.sharedBytesPerBlock ? 4096 : 2048;
   return { qStages, staging, bytes: bytes(qStages, staging) };
 }
-
-/** A section's keys and values take this share of L2. */
-const L2_SHARE = 0.4;
-
-/** Causal tiles differ in length, so as many heads as L2 allows are sorted together. */
-const sectionHeads = (p: Problem, { l2Bytes }: Target): number =>
-  (p.heads / p.kvHeads) *
-  evenSections(p, p.causal ? (L2_SHARE * l2Bytes) / (4 * p.kvSeq * p.dim) : 1);
 
 /** The tallest box that never crosses from one page into the next. */
 function keyRows({ page }: Problem, blockRows: number): number {
@@ -48,8 +39,13 @@ export const wgmmaVariant = <S>(problemOf: (shape: S) => Problem): Variant<S> =>
     0.75 * BLOCK_N + problemOf(shape).dim / 2 <= (BLOCK_M === 128 ? 200 : 128) ||
     'the sums do not fit the registers',
   suggest(shape) {
-    const { dim } = problemOf(shape);
-    return { BLOCK_M: dim === 64 ? 192 : 128, BLOCK_N: dim === 256 ? 64 : 128, PING_PONG: 1 };
+    const { dim, window, page } = problemOf(shape);
+    // Three consumers have no registers to spare for these.
+    return {
+      BLOCK_M: dim === 64 && !window && !page ? 192 : 128,
+      BLOCK_N: dim === 256 ? 64 : 128,
+      PING_PONG: 1,
+    };
   },
   defines(shape, knobs, target) {
     const p = problemOf(shape);
@@ -68,12 +64,7 @@ export const wgmmaVariant = <S>(problemOf: (shape: S) => Problem): Variant<S> =>
     const { BLOCK_M, BLOCK_N } = knobs;
     const p = problemOf(shape);
     const tiles = tileGrid(p, 'queries', BLOCK_M).grid[0]!;
-    const schedule = {
-      counter: 'counters',
-      tiles,
-      per_head: slotsOf(p, 'queries', BLOCK_M),
-      section_heads: sectionHeads(p, target),
-    };
+    const schedule = { counter: 'counters', tiles, sections: querySections(p, BLOCK_M, target) };
     const maps = {
       q: mapOf(p, 'q', 'queries', BLOCK_M),
       k: mapOf(p, 'k', 'keys', keyRows(p, BLOCK_N)),

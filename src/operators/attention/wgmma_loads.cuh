@@ -14,10 +14,10 @@ struct Maps {
   TensorMap q, k, v, o;
 };
 
-// Heads go in sections whose K and V fit L2 together. Within one, the last queries go first.
 struct Schedule {
   u32* counter;  // zero before and after the launch
-  u32 tiles, per_head, section_heads;
+  u32 tiles;
+  Sections sections;
 };
 
 // The producer hands each to the consumers beside its Q. `first` is negative after the last.
@@ -65,16 +65,13 @@ struct Rings {
 };
 
 KW_INLINE Work work_at(const General& p, const Schedule& schedule, u32 index) {
-  const u32 before = index / (schedule.section_heads * schedule.per_head) * schedule.section_heads,
-            within = index - before * schedule.per_head;
-  const u32 width = lesser(schedule.section_heads, u32(PACKED ? 1 : p.batch) * p.heads - before),
-            flat_head = before + within % width;
+  const auto [flat_head, rank] = schedule.sections.locate(index, (PACKED ? 1 : p.batch) * p.heads);
   if (PACKED) {
-    const Tile tile = p.tile<BLOCK_M>(within / width, p.seq, 1);
+    const Tile tile = p.tile<BLOCK_M>(rank, p.seq, 1);
     return {tile.first, int(flat_head), tile.sequence.start, tile.sequence.keys};
   }
   const int batch = flat_head / p.heads;
-  return {int(schedule.per_head - 1 - within / width) * BLOCK_M, int(flat_head) - batch * p.heads,
+  return {int(schedule.sections.per_head - 1 - rank) * BLOCK_M, int(flat_head) - batch * p.heads,
           batch, p.sequence(batch).keys};
 }
 

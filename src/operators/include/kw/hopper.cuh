@@ -207,6 +207,24 @@ KW_INLINE void tma_store(const TensorMap& map, SharedAddress from, int x, int y,
       : "memory");
 }
 
+// Loads contiguous bytes, a multiple of 16.
+KW_INLINE void bulk_load(SharedAddress to, const void* from, int bytes, Barrier barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(to),
+      "l"(from), "r"(bytes), "r"(barrier.address)
+      : "memory");
+}
+
+// Adds contiguous floats to device memory, each atomically, as a group of stores of its own.
+KW_INLINE void bulk_add(float* to, SharedAddress from, int bytes) {
+  asm volatile(
+      "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;\n"
+      "cp.async.bulk.commit_group;" ::"l"(to),
+      "r"(from), "r"(bytes)
+      : "memory");
+}
+
 // Waits until at most PENDING of this thread's stores have yet to read their shared memory.
 template <int PENDING>
 KW_INLINE void wait_for_store_reads() {
