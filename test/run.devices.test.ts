@@ -80,7 +80,7 @@ test("a program's own failure is a verdict, and a syntax error is the user's", a
 });
 
 test.runIf(DEVICE === 'cpu').each([
-  [program('asm volatile("wgmma.fence.sync.aligned;");'), /a\.cu:3.*wgmma/],
+  [program('asm volatile("barrier.cluster.arrive;");'), /a\.cu:3.*barrier\.cluster/],
   [
     '#include <cufft.h>\nint main() {\n  cufftHandle plan;\n  cufftPlan1d(&plan, 8, CUFFT_C2C, 1);\n}',
     /a\.cu:\d.*cufft/i,

@@ -155,7 +155,10 @@ class Operator:
                 other = Operator(self.planner.related(step["operator"]))
                 self.related[step["operator"]] = other
             tensors = {name: known[source].contiguous() for name, source in step["inputs"].items()}
-            given, call = other.arguments(**tensors, **step.get("shape", {}))
+            keys = dict(step.get("shape", {}))
+            if "deterministic" in keys and torch.are_deterministic_algorithms_enabled():
+                keys["deterministic"] = True
+            given, call = other.arguments(**tensors, **keys)
             results = dict(zip(other.made_by(given, call), other.op(given, call)))
             gradients.update({ours: results[theirs] for ours, theirs in step["gradients"].items()})
         for name in ctx.needed:

@@ -37,7 +37,14 @@ export function backwardSteps(operator: string, p: Problem): BackwardStep[] | un
   return [
     {
       operator,
-      shape: { causal, scale, window, softCap, ...(!p.packed && { layout, masking, maskAxes }) },
+      shape: {
+        causal,
+        scale,
+        window,
+        softCap,
+        deterministic: false,
+        ...(!p.packed && { layout, masking, maskAxes }),
+      },
       inputs: { ...Object.fromEntries(own), dO: 'grad:o' },
       gradients: { q: 'dQ', k: 'dK', v: 'dV', ...(p.sinks && { sinks: 'dSinks' }) },
     },

@@ -98,7 +98,8 @@ struct Consumer {
 
   // With EARLY_VALUES, dV's product runs under the arithmetic of the slopes, for more registers.
   KW_INLINE void step(int head, int start) {
-    float scores[STEP / 2] = {}, d_weights[STEP / 2] = {}, part[32] = {};
+    float scores[STEP / 2] = {}, d_weights[STEP / 2] = {};
+    [[maybe_unused]] float part[32] = {};
     u32 weights[STEP / 4], slopes[STEP / 4];
     line.ring.wait_until_full();
     if (PACKED) line.clear_padding<STEP>(line.other(0), tile.sequence.queries - start);

@@ -1,0 +1,71 @@
+import { readFileSync } from 'node:fs';
+import { operators, tiers } from 'kernelwright';
+import { describe, expect, test } from 'vitest';
+import { resolveShape } from '../dist/core/shape.js';
+import { dispatch } from '../dist/runtime/dispatch/dispatch.js';
+import { failures, fixture, folder, kw, onGpu, shapeFlags, write } from './support/kw.ts';
+
+const AS_HOPPER = onGpu ? [] : ['--tier', 'h100'];
+
+test.each(
+  [
+    [
+      'gemm',
+      'wgmma',
+      'm=200,n=136,k=200,layout=tn',
+      'BLOCK_M=128,BLOCK_N=128,CLUSTER_M=1,CLUSTER_N=1,SPLIT_K=1',
+    ],
+    [
+      'attention',
+      'wgmma',
+      'batch=1,heads=2,kvHeads=1,seq=600,dim=64,causal=true,window=330,softCap=3,sinks=true,lse=true',
+    ],
+    ['attention', 'wgmma', 'batch=2,heads=1,seq=150,kvSeq=300,causal=true,page=48,lengths=true'],
+    ['attention-packed', 'wgmma', 'sequences=5,tokens=700,heads=2,kvHeads=1,dim=64,lse=true'],
+    [
+      'attention-backward',
+      'wgmma',
+      'batch=2,heads=2,kvHeads=1,seq=200,kvSeq=300,causal=true,lengths=true',
+    ],
+    [
+      'attention-packed-backward',
+      'wgmma',
+      'sequences=4,tokens=600,heads=1,dim=64,causal=false,window=70,softCap=3,sinks=true',
+    ],
+    ['attention-packed-backward', 'wgmma-split', 'sequences=2,tokens=300,heads=1,dim=256'],
+  ].map(([name, variant, shape, knobs]) => [name, variant, shape, knobs ? ['--knob', knobs] : []]),
+)('%s by %s is right at %s', async (name, variant, shape, knobs) => {
+  const flags = [...shapeFlags([shape]), ...knobs, ...AS_HOPPER, ...(onGpu ? [] : ['--no-probes'])];
+  const checked = await kw(['check', name, '--variant', variant, ...flags, '--json']);
+  expect(failures(checked)).toEqual([]);
+  expect(checked.data.results).toMatchObject([{ status: 'pass' }]);
+});
+
+test.each([
+  [{}, 'wgmma'],
+  [{ deterministic: true }, 'wgmma-split'],
+  [{ dim: 256 }, 'wgmma-split'],
+  [{ masking: 'bias' }, 'mma'],
+])('the backward with %o takes %s', (keys, variant) => {
+  const operator = operators.attentionBackward;
+  expect(dispatch(operator, resolveShape(operator, keys), tiers.h100.target).variant).toBe(variant);
+});
+
+describe.runIf(!onGpu)('the cpu device finds', () => {
+  const source = readFileSync(fixture('hopper', 'tile.cu'), 'utf8');
+  const check = async (edited) => {
+    const cwd = folder(fixture('hopper'));
+    write(cwd, { 'tile.cu': edited });
+    const { data } = await kw('check tile.kernel.ts --tier h100 --no-probes --json', { cwd });
+    return data.results[0].faults.map(({ kind }) => kind);
+  };
+
+  test('nothing in a sound kernel', async () => expect(await check(source)).toEqual([]));
+
+  test.each([
+    ['a load that nothing waits for', 'full.wait(0);', 'race'],
+    ['sums that are read before their wait', 'wgmma_wait<0>(sums);', 'wrong-value'],
+  ])('%s', async (_, removed, kind) => {
+    expect(await check(source.replace(removed, ''))).toContain(kind);
+  });
+});
