@@ -61,4 +61,14 @@ describe.each(['naive', 'select'])('sample %s', (variant) => {
       [1, 2, 3, 4].map((seed) => sample(row, { seed, variant, ...options }).toArray()[0]),
     ).toEqual([2, 2, 2, 2]);
   });
+
+  test.each([
+    [[Number.POSITIVE_INFINITY, 5, 0, 1], { topP: 0.5 }],
+    [Array(4).fill(Number.NEGATIVE_INFINITY), { topP: 0.5, minP: 0.1 }],
+    [Array(4).fill(Number.NaN), { topK: 2, minP: 0.1 }],
+  ])('takes the first of %o with %j', (logits, options) => {
+    using device = openDevice(DEVICE);
+    const row = device.tensor(logits, { shape: [1, 4], dtype: 'f32' });
+    expect(sample(row, { seed: 1, variant, ...options }).toArray()).toEqual([0]);
+  });
 });

@@ -33,6 +33,7 @@ test.each(
       'sequences=4,tokens=600,heads=1,dim=64,causal=false,window=70,softCap=3,sinks=true',
     ],
     ['attention-packed-backward', 'wgmma-split', 'sequences=2,tokens=300,heads=1,dim=256'],
+    ['grpo-loss', 'chunked', 'tokens=200,hidden=24,vocab=4301,accumulate=bf16', 'SCRATCH_MB=1'],
   ].map(([name, variant, shape, knobs]) => [name, variant, shape, knobs ? ['--knob', knobs] : []]),
 )('%s by %s is right at %s', async (name, variant, shape, knobs) => {
   const flags = [...shapeFlags([shape]), ...knobs, ...AS_HOPPER, ...(onGpu ? [] : ['--no-probes'])];

@@ -9,6 +9,7 @@ import {
   grpoLoss,
   linearLogp,
   linearLogpBackward,
+  logp,
   openDevice,
   operators,
   readQ4,
@@ -38,28 +39,46 @@ const SHAPES = {
     'batch=2,heads=2,seq=40,kvSeq=140,dim=64,window=30,masking=bias,maskAxes=hk,lengths=true',
   ],
   'linear-logp-backward': [
-    'tokens=19,hidden=40,vocab=700,temperature=0.7',
+    'tokens=19,hidden=40,vocab=700,temperature=0.7,indices=i64',
     'tokens=1,hidden=1,vocab=1',
   ],
   'matvec-q4': ['m=17,n=40,k=256', 'm=70,n=21,k=416,group=32,dtype=f16'],
-  sample: ['batch=4,vocab=3001,perRow=true,logp=true', 'batch=3,vocab=900,topK=0,minP=0.05'],
+  sample: [
+    'batch=4,vocab=3001,perRow=true,logp=true',
+    'batch=3,vocab=900,topK=0,minP=0.05,indices=i64',
+    'batch=12,vocab=5000,topK=0,topP=0.2',
+  ],
 };
 
 test.each(Object.keys(SHAPES))('%s is right with its options', async (name) => {
-  const sliced = name.startsWith('linear') ? ['--knob', 'SLICE_LOGITS=8192'] : [];
-  const checked = await kw([
-    'check',
-    name,
-    ...shapeFlags(SHAPES[name]),
-    ...sliced,
-    '--no-probes',
-    '--json',
-  ]);
+  const checked = await kw(['check', name, ...shapeFlags(SHAPES[name]), '--no-probes', '--json']);
   expect(failures(checked)).toEqual([]);
   const passed = checked.data.results.filter(
     ({ status, variant }) => status === 'pass' && variant !== 'naive',
   );
   expect(passed.length).toBeGreaterThanOrEqual(SHAPES[name].length);
+});
+
+test.each([
+  ['linear-logp-backward', 'sliced', 'tokens=19,hidden=40,vocab=700', 'SLICE_LOGITS=8192'],
+  [
+    'grpo-loss',
+    'fused',
+    'tokens=200,hidden=24,vocab=4301,sequences=2,normalise=sequence',
+    'SCRATCH_MB=1',
+  ],
+  [
+    'grpo-loss',
+    'chunked',
+    'tokens=200,hidden=24,vocab=4301,accumulate=bf16,temperature=0.1',
+    'SCRATCH_MB=1',
+  ],
+])('%s by %s is right in several parts', async (name, variant, shape, knob) => {
+  const checked = await kw(
+    `check ${name} --variant ${variant} --shape ${shape} --knob ${knob} --no-probes --json`,
+  );
+  expect(failures(checked)).toEqual([]);
+  expect(checked.data.results).toMatchObject([{ status: 'pass' }]);
 });
 
 test.each([
@@ -92,7 +111,8 @@ test('memory beyond the arguments stays small at full size', () => {
     return Object.values(plan.scratch).reduce((total, spec) => total + sizeOf(spec), 0);
   };
   for (const shape of operators.grpoLoss.shapes)
-    expect(scratchOf(operators.grpoLoss, shape)).toBeLessThan(2 ** 30);
+    for (const accumulate of ['f32', 'bf16'])
+      expect(scratchOf(operators.grpoLoss, { ...shape, accumulate })).toBeLessThan(2 ** 30);
   const backward = (seq) => scratchOf(operators.attentionBackward, { batch: 1, heads: 32, seq });
   expect(backward(2 ** 17)).toBe(2 * backward(2 ** 16));
 });
@@ -150,6 +170,18 @@ describe('the library', () => {
     const apart = attention(q, k, v, options).toArray();
     expect(attention(q, k, v, { ...options, sharedPrefix: 32 }).toArray()).toEqual(
       apart.map((value) => expect.closeTo(value, 2)),
+    );
+  });
+
+  test('an i64 target is never cut to 32 bits', () => {
+    const wide = (...ids) => device.tensor(BigInt64Array.from(ids, BigInt), { dtype: 'i64' });
+    const logits = drawn(2, 9);
+    expect(logp(logits, wide(3, -100)).logp.toArray()).toEqual(
+      logp(logits, ints([3, -100])).logp.toArray(),
+    );
+    expect(() => logp(logits, wide(1, 2 ** 32 + 3))).toThrow(/4294967299, in row 1/);
+    expect(sample(logits, { seed: 5, out: wide(-1, -1) }).toArray()).toEqual(
+      sample(logits, { seed: 5 }).toArray(),
     );
   });
 

@@ -147,7 +147,7 @@ def linear_logp(
     logp, _ = _linear_logp(
         hiddenStates=hidden.reshape(-1, hidden.shape[-1]).contiguous(),
         weights=weight.contiguous(),
-        targets=_ids(targets),
+        targets=targets.contiguous().view(-1),
         temperature=temperature,
         ignoreIndex=ignore_index,
     )
@@ -192,6 +192,7 @@ def grpo_loss(
     temperature: float = 1,
     normalise: str = "token",
     divisor: float = 0,
+    accumulate: str = "f32",
 ) -> GrpoResult:
     """`targets` is [sequences, length]. `advantages` has one value for each sequence, or token."""
 
@@ -201,7 +202,7 @@ def grpo_loss(
     loss, d_hidden, d_weight, kl, clipped, entropy, _ = _grpo(
         hiddenStates=hidden.detach().reshape(-1, hidden.shape[-1]).contiguous(),
         weights=weight.detach().contiguous(),
-        targets=_ids(targets),
+        targets=targets.contiguous().view(-1),
         oldLogp=each(old_logp),
         refLogp=each(ref_logp) if beta and ref_logp is not None else None,
         advantages=each(advantages[:, None] if advantages.dim() < targets.dim() else advantages),
@@ -213,6 +214,7 @@ def grpo_loss(
         temperature=temperature,
         normalise=normalise,
         divisor=divisor,
+        accumulate=accumulate,
     )
     joined = _KnownGradients.apply(hidden, weight, loss[0], d_hidden.view(hidden.shape), d_weight)
     return GrpoResult(joined, kl[0], clipped[0], entropy[0])
@@ -276,6 +278,6 @@ def sample(
         settings = {f"{key}s": (zeros + value).float() for key, value in settings.items()}
         settings["topKs"] = settings["topKs"].int()
     seed = torch.randint(2**31, (1,), generator=generator, device=device, dtype=torch.int32)
-    result = _sample(logits=rows, seed=seed, logp=return_logp, **settings)
-    tokens = (result[0] if return_logp else result).long().view(logits.shape[:-1])
+    result = _sample(logits=rows, seed=seed, logp=return_logp, indices="i64", **settings)
+    tokens = (result[0] if return_logp else result).view(logits.shape[:-1])
     return (tokens, result[1].view(tokens.shape)) if return_logp else tokens

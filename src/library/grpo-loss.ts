@@ -1,11 +1,19 @@
 import { refuseUnknown } from '../core/options.ts';
-import type { GrpoShape } from '../operators/grpo-loss/operator.ts';
+import type { GrpoShape } from '../operators/grpo-loss/objective.ts';
 import { resultOf, runBuiltIn, runtimeFor } from './call.ts';
 import { linearShape, refuseTargets } from './logp.ts';
 import { CALL_OPTIONS, type CallOptions } from './runtime.ts';
 import type { Tensor } from './tensor.ts';
 
-const SETTINGS = ['temperature', 'clipLow', 'clipHigh', 'beta', 'normalise', 'divisor'] as const;
+const SETTINGS = [
+  'temperature',
+  'clipLow',
+  'clipHigh',
+  'beta',
+  'normalise',
+  'divisor',
+  'accumulate',
+] as const;
 
 export interface GrpoOptions
   extends CallOptions,

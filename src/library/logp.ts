@@ -2,6 +2,7 @@ import { fail } from '../core/errors.ts';
 import type { Shape } from '../core/operator.ts';
 import { refuseUnknown } from '../core/options.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
+import type { Indices } from '../operators/rows.ts';
 import { invoke, refuseShapes, runtimeFor } from './call.ts';
 import type { CallOptions } from './runtime.ts';
 import { CALL_OPTIONS } from './runtime.ts';
@@ -28,6 +29,9 @@ export interface LogpResult extends Disposable {
   /** u32[1]: how many targets were out of range. */
   invalid: Tensor;
 }
+
+/** Any other type is refused later, by the tensor's name. */
+export const indicesOf = (ids?: Tensor): Indices => (ids?.dtype === 'i64' ? 'i64' : 'i32');
 
 export function refuseTargets(
   targets: Tensor,
@@ -60,7 +64,13 @@ export function linearShape(name: string, hiddenStates: Tensor, weights: Tensor,
       targets,
     );
   }
-  return { tokens: targets.length, vocab, hidden, dtype: weights.dtype };
+  return {
+    tokens: targets.length,
+    vocab,
+    hidden,
+    dtype: weights.dtype,
+    indices: indicesOf(targets),
+  };
 }
 
 function run(
@@ -107,7 +117,7 @@ function run(
 }
 
 /**
- * log softmax(logits / temperature) at each i32 target. A row gives the same bits in any batch.
+ * log softmax(logits / temperature) at each i32 or i64 target. A row gives the same bits in any batch.
  * With `upstream`, the f32 gradient of a loss by each result, it also gives `dLogits`.
  */
 export function logp(
@@ -123,7 +133,7 @@ export function logp(
   const { upstream } = options;
   return run(
     'logp',
-    { vocab, dtype: logits.dtype, gradient: upstream !== undefined },
+    { vocab, dtype: logits.dtype, indices: indicesOf(targets), gradient: upstream !== undefined },
     { logits, targets, upstream },
     options,
   );

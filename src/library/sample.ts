@@ -2,6 +2,7 @@ import { fail } from '../core/errors.ts';
 import { refuseUnknown } from '../core/options.ts';
 import { BUILT_IN } from '../operators/built-in.ts';
 import { invoke, runtimeFor } from './call.ts';
+import { indicesOf } from './logp.ts';
 import type { CallOptions } from './runtime.ts';
 import { CALL_OPTIONS } from './runtime.ts';
 import { addressIn, createTensor, type Tensor } from './tensor.ts';
@@ -33,6 +34,7 @@ export interface SampleOptions extends CallOptions {
   rows?: Record<'temperatures' | 'topKs' | 'topPs' | 'minPs', Tensor>;
   /** f32: receives each drawn token's log-probability in its whole row, at the row's temperature. */
   logp?: Tensor;
+  /** Receives the tokens, as i32 or i64. */
   out?: Tensor;
 }
 
@@ -52,6 +54,7 @@ export function sample(logits: Tensor, options: SampleOptions): Tensor {
     perRow: rows !== undefined,
     logp: logp !== undefined,
     dtype: logits.dtype,
+    indices: indicesOf(out),
   };
   const prepared = runtime.prepare(
     BUILT_IN.sample!,

@@ -9,3 +9,9 @@ export const rowDefines = (dtype: RowDtype, length: number) => ({
   ELEMENT: dtype,
   ALIGNED: (length * bytesOf(dtype)) % 16 === 0,
 });
+
+/** The types of token ids. */
+export const INDICES = ['i32', 'i64'] as const;
+export type Indices = (typeof INDICES)[number];
+
+export const indexDefines = (indices?: Indices) => ({ INDEX: indices === 'i64' ? 'i64' : 'int' });

@@ -40,12 +40,13 @@ struct TransposedStaging {
 };
 
 // With RAGGED, a product's rows may end inside the tensor. TMA cannot stop there, so a box that
-// crosses the end leaves by plain stores.
-template <int STRIPS, bool TRANSPOSE = false, bool RAGGED = false>
+// crosses the end leaves by plain stores. With ADDS, whole boxes are added to what is there.
+template <int STRIPS, bool TRANSPOSE = false, bool RAGGED = false, bool ADDS = false>
 struct StagedOutput : PlainLoop {
   static constexpr int ACROSS = ceil_div(BLOCK_N, BOX_COLUMNS), BOXES = STRIPS * ACROSS;
+  static_assert(!ADDS || !(TRANSPOSE || RAGGED || BLOCK_N % BOX_COLUMNS));
 
-  Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES> staging;
+  Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES, ADDS> staging;
   TransposedStaging transposed;
   const TensorMap& map;
   const Output& output;

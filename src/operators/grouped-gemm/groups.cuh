@@ -1,6 +1,7 @@
 // What every grouped GEMM variant shares. Size's `batch` counts the groups.
 //   ALONG_K 0   C[rows of g] = A[rows of g] B[g]. Rows after the last group become zeros.
 //   ALONG_K 1   C[g] = A[rows of g]ᵀ B[rows of g]. An empty group gives zeros.
+//   ACCUMULATES along k, adds to C instead, and passes over empty groups
 // An end is read as at least the one before and at most the rows that exist, so none can cause an
 // access out of bounds.
 #pragma once
@@ -62,7 +63,9 @@ struct GroupWalk {
   }
 
   KW_INLINE u32 tiles_down(const Group& group) const {
-    if (ALONG_K) return group.index < size.batch ? tiles_in(size.m, TILE_M) : 0;
+    if (ALONG_K)
+      return group.index < size.batch && (!ACCUMULATES || group.rows()) ? tiles_in(size.m, TILE_M)
+                                                                        : 0;
     return ceil_div(group.rows(), TILE_M);
   }
 

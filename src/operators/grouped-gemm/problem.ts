@@ -19,16 +19,20 @@ export type GroupedGemmShape = {
   routing: (typeof ROUTINGS)[number];
 };
 
+/** What a plan that embeds the product may add: y's distance from row to row, and whether `weight-grad` adds to c. */
+export type EmbeddedShape = GroupedGemmShape & { ldy?: number; adds?: boolean };
+
 /** The product that a pass computes: its size, where `batch` counts the groups, and its tensors. */
-export function productOf({ groups, m, n, k, pass }: GroupedGemmShape) {
+export function productOf({ groups, m, n, k, pass, ldy = n }: EmbeddedShape) {
   const stored = (tensor: string, dims: number[], mn = false) => {
     const [rows, columns] = dims.slice(-2) as [number, number];
+    const ld = dims === y ? ldy : columns;
     const operand: StoredOperand = {
       tensor,
       rows,
       columns,
-      ld: columns,
-      stride: rows * columns,
+      ld,
+      stride: rows * ld,
       mn,
     };
     return { ...operand, dims, matrices: dims.length === 3 ? groups : 1 };
@@ -58,7 +62,7 @@ export function productOf({ groups, m, n, k, pass }: GroupedGemmShape) {
 
 export const isAlongK = ({ pass }: GroupedGemmShape): boolean => pass === 'weight-grad';
 
-export function definesOf(shape: GroupedGemmShape) {
+export function definesOf(shape: EmbeddedShape) {
   const { a, b } = productOf(shape);
   return {
     IN: shape.dtype,
@@ -66,7 +70,8 @@ export function definesOf(shape: GroupedGemmShape) {
     A_MN: a.mn,
     B_MN: b.mn,
     HAS_BIAS: false,
-    HAS_BETA: false,
+    HAS_BETA: Boolean(shape.adds),
+    ACCUMULATES: Boolean(shape.adds),
     ACTIVATION: 0,
     ALONG_K: isAlongK(shape),
   };
@@ -78,7 +83,7 @@ export const outputArgument = (c: StoredOperand) => ({
   scale_a: null,
   scale_b: null,
   alpha: 1,
-  beta: 0,
+  beta: 1,
 });
 
 /** The arguments of the kernels that take pointers. */

@@ -10,7 +10,7 @@
 #include "groups.cuh"
 
 using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, CLUSTER_N, A_MN, B_MN>;
-using Staged = StagedOutput<Pipeline::ROW_TILES, false, !ALONG_K>;
+using Staged = StagedOutput<Pipeline::ROW_TILES, false, !ALONG_K, ACCUMULATES>;
 
 constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
 constexpr int CONSUMER_THREADS = Pipeline::CONSUMERS * WARPGROUP_THREADS, ENDLESS = 0x7fffffff;

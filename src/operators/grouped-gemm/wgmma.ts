@@ -43,6 +43,7 @@ export const wgmma: Variant<GroupedGemmShape> = {
   },
   defines: (shape, knobs) => ({
     ...definesOf(shape),
+    HAS_BETA: false,
     STAGED: true,
     BOX_COLUMNS: boxColumns(knobs.BLOCK_N),
     STAGES: memoryOf(shape, knobs).stages,

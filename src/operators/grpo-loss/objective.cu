@@ -3,25 +3,9 @@
 //   Launch        a block for each sequence, twice
 //   Accumulation  f32, in a fixed order
 //   Runs on       any GPU, and the cpu device
-#include <kw/rows.cuh>
-using namespace kw;
+#include "objective.cuh"
 
 constexpr int THREADS = 256;
-// In the order of NORMALISATIONS in operator.ts.
-enum Normalisation { BY_TOKEN, BY_SEQUENCE, BY_CONSTANT };
-// What is summed over each sequence.
-enum Sum { KEPT, LOSS, DIVERGENCE, CLIPPED, ENTROPY, INVALID, SUMS };
-
-template <class Real>
-struct Batch {
-  const int* targets;
-  const float *old_logp, *ref_logp, *advantages;  // `ref_logp` is null where there is no KL term
-  const bool* mask;
-  const Real *logp, *entropies;
-  Real *upstream, *sums;
-  int sequences, length, vocab, normalisation;
-  float clip_low, clip_high, beta, divisor;
-};
 
 template <class Real>
 struct Figures {
@@ -37,16 +21,12 @@ __global__ void __launch_bounds__(THREADS) sequence_sums(Batch<Real> b) {
     const i64 i = i64(blockIdx.x) * b.length + at;
     b.upstream[i] = 0;
     if (!b.mask[i]) continue;
-    const bool is_invalid = u32(b.targets[i]) >= u32(b.vocab);
-    const Real logp = is_invalid ? not_a_number() : b.logp[i], advantage = b.advantages[i];
-    const Real ratio = exp(logp - b.old_logp[i]), low = 1 - Real(b.clip_low),
-               high = 1 + Real(b.clip_high);
-    const bool clipped = advantage < 0 ? ratio < low : advantage > 0 && ratio > high;
-    const Real gap = b.ref_logp ? b.ref_logp[i] - logp : 0, divergence = expm1(gap) - gap;
-    b.upstream[i] = (clipped ? 0 : -advantage * ratio) - b.beta * expm1(gap);
-    sums[KEPT] += 1, sums[CLIPPED] += clipped, sums[INVALID] += is_invalid;
-    sums[LOSS] += b.beta * divergence - advantage * (!clipped ? ratio : advantage < 0 ? low : high);
-    sums[DIVERGENCE] += divergence, sums[ENTROPY] += b.entropies[i];
+    const bool is_invalid = b.is_invalid(i);
+    const Objective<Real> own(b, i, is_invalid ? not_a_number() : b.logp[i]);
+    b.upstream[i] = own.upstream;
+    sums[KEPT] += 1, sums[CLIPPED] += own.clipped, sums[INVALID] += is_invalid;
+    sums[LOSS] += own.loss, sums[DIVERGENCE] += own.divergence;
+    sums[ENTROPY] += is_invalid ? 0 : b.entropies[i];
   }
 #pragma unroll
   for (int kind = 0; kind < SUMS; ++kind) {

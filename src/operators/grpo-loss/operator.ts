@@ -11,6 +11,7 @@ import { Composition } from '../embed.ts';
 import { type LinearLogpShape, linearLogp } from '../linear-logp/operator.ts';
 import {
   addGradients,
+  defines,
   forwardRows,
   type GradientShape,
   gradientsReference,
@@ -19,24 +20,8 @@ import {
   SLICE_LOGITS,
   validateGradients,
 } from '../linear-logp-backward/gradients.ts';
-
-export const NORMALISATIONS = ['token', 'sequence', 'constant'] as const;
-
-export type GrpoShape = Omit<GradientShape, 'ignoreIndex'> & {
-  /** The tokens are so many sequences of equal, padded length. */
-  sequences: number;
-  /** The ratio is clipped to [1 − clipLow, 1 + clipHigh]. */
-  clipLow: number;
-  clipHigh: number;
-  /** The weight of the KL term. With 0 there is no `refLogp`. */
-  beta: number;
-  normalise: (typeof NORMALISATIONS)[number];
-  /** For `constant`. 0 means `tokens`. */
-  divisor: number;
-};
-
-const SOURCE = '../grpo-loss/objective.cu';
-const SUMS = 6;
+import { chunked, fused } from './kept.ts';
+import { addObjective, type GrpoShape, NORMALISATIONS, OBJECTIVE } from './objective.ts';
 
 /** The mask alone says what is ignored. */
 const gradientShape = (shape: GrpoShape): GradientShape => ({ ...shape, ignoreIndex: -1 });
@@ -44,14 +29,17 @@ const gradientShape = (shape: GrpoShape): GradientShape => ({ ...shape, ignoreIn
 /** On both sides of the usual bounds, and far enough from them that rounding never decides the clip. */
 const LOG_RATIOS = [0, 0.1, -0.1, 0.5, -0.5];
 
+/** For a gradient that is rounded after each chunk of tokens. */
+const ROUNDED_SUMS = { rtol: 2 ** -7, scaleTol: 2 ** -4 };
+
 /** A large shape's ratios are all tiny, since the host cannot find its log-probabilities. */
-function nearLogp(shape: GrpoShape, otherwise: number): Init {
+function nearLogp(shape: GrpoShape, otherwise: number, ratios = LOG_RATIOS): Init {
   const near: DerivedInit = (logp, random, { hiddenStates, weights, targets }) => {
     forwardRows(
       { hiddenStates: hiddenStates!, weights: weights!, targets: targets!, logp },
       gradientShape(shape),
     );
-    logp.set(logp.map((value) => value + LOG_RATIOS[Math.floor(random() * LOG_RATIOS.length)]!));
+    logp.set(logp.map((value) => value + ratios[Math.floor(random() * ratios.length)]!));
   };
   return isSmall(gradientShape(shape)) ? near : { constant: otherwise };
 }
@@ -71,7 +59,8 @@ function tensors(shape: GrpoShape): TensorSpecs {
     ...inputs,
     oldLogp: { ...each, init: nearLogp(shape, 0) },
     ...(shape.beta !== 0 && {
-      refLogp: { ...each, init: nearLogp(shape, -Math.log(shape.vocab) - 2) },
+      // At a ratio of exactly 1, a clipped token's whole gradient would be the rounding of its logp.
+      refLogp: { ...each, init: nearLogp(shape, -Math.log(shape.vocab) - 2, LOG_RATIOS.slice(1)) },
     }),
     advantages: { ...each, init: 'normal' },
     mask: {
@@ -82,6 +71,9 @@ function tensors(shape: GrpoShape): TensorSpecs {
     },
     loss: figure,
     ...gradients,
+    ...(shape.accumulate === 'bf16' && {
+      dWeights: { ...gradients.dWeights!, tolerance: ROUNDED_SUMS },
+    }),
     kl: figure,
     clipped: figure,
     entropy: figure,
@@ -123,56 +115,33 @@ function reference(given: Record<string, Float64Array>, shape: GrpoShape): void 
 }
 
 function planOf(shape: GrpoShape, sliceLogits: number, target: Target, exact?: 'double') {
-  const { tokens, hidden, vocab, dtype, temperature, sequences } = shape;
+  const { tokens, hidden, vocab, dtype, temperature, indices } = shape;
   const plan = new Composition(target);
-  const each = { dtype: exact ? 'f64' : 'f32', shape: [tokens] } as const;
-  Object.assign(plan.scratch, {
-    logp: each,
-    entropies: each,
-    upstream: each,
-    totals: { ...each, shape: [sequences, SUMS] },
-    strays: { dtype: 'u32', shape: [1] },
-  });
-
-  const forward = { tokens, hidden, vocab, dtype, temperature, ignoreIndex: -1, entropy: true };
+  plan.scratch.strays = { dtype: 'u32', shape: [1] };
+  const forward = {
+    tokens,
+    hidden,
+    vocab,
+    dtype,
+    temperature,
+    ignoreIndex: -1,
+    entropy: true,
+    indices,
+  };
   const places = { entropy: 'entropies', invalid: 'strays' };
   if (exact) {
-    const { source, defines, plan: planner } = linearLogp.deviceReference!;
+    const part = linearLogp.deviceReference!;
     const own = resolveShape(linearLogp as never, forward) as LinearLogpShape;
-    plan.addPlan(planner(own, {}, target), linearLogp.name, source, defines!(own), places);
+    plan.addPlan(
+      part.plan(own, {}, target),
+      linearLogp.name,
+      part.source,
+      part.defines!(own),
+      places,
+    );
   } else plan.add(linearLogp, forward, places);
 
-  const batch = {
-    targets: 'targets',
-    old_logp: 'oldLogp',
-    ref_logp: shape.beta ? 'refLogp' : null,
-    advantages: 'advantages',
-    mask: 'mask',
-    logp: 'logp',
-    entropies: 'entropies',
-    upstream: 'upstream',
-    sums: 'totals',
-    sequences,
-    length: tokens / sequences,
-    vocab,
-    normalisation: NORMALISATIONS.indexOf(shape.normalise),
-    clip_low: shape.clipLow,
-    clip_high: shape.clipHigh,
-    beta: shape.beta,
-    divisor: shape.divisor || tokens,
-  };
-  const figures = {
-    loss: 'loss',
-    kl: 'kl',
-    clipped: 'clipped',
-    entropy: 'entropy',
-    invalid: 'invalid',
-  };
-  const geometry = { grid: [sequences], block: [256] };
-  plan.launches.push(
-    { kernel: `sequence_sums<${exact ?? 'float'}>`, ...geometry, args: [batch] },
-    { kernel: `normalise<${exact ?? 'float'}>`, ...geometry, args: [batch, figures] },
-  );
+  addObjective(plan, shape, exact ?? 'float');
   addGradients(plan, gradientShape(shape), sliceLogits, exact);
   return plan.plan;
 }
@@ -205,11 +174,14 @@ export const grpoLoss = defineOperator<GrpoShape, TensorSpecs>({
     beta: 0.04,
     normalise: 'token',
     divisor: 0,
+    accumulate: 'f32',
+    indices: 'i32',
   },
   validate: (shape) =>
     validateGradients(gradientShape(shape)) ??
     wholeNumbers(shape, ['sequences']) ??
     oneOf(shape, 'normalise', NORMALISATIONS) ??
+    oneOf(shape, 'accumulate', ['f32', 'bf16']) ??
     (shape.tokens % shape.sequences
       ? `tokens must be a multiple of sequences, ${shape.sequences}`
       : undefined) ??
@@ -219,17 +191,21 @@ export const grpoLoss = defineOperator<GrpoShape, TensorSpecs>({
   tensors,
   reference,
   deviceReference: {
-    source: SOURCE,
+    source: OBJECTIVE,
     precision: 'f64',
+    defines,
     plan: (shape, _, target) => planOf(shape, SLICE_LOGITS[0]!, target, 'double'),
   },
   cost: ({ tokens, hidden, vocab }) => ({ flops: 6 * tokens * hidden * vocab, tokens }),
   variants: {
+    chunked,
+    fused,
     sliced: {
-      source: SOURCE,
+      source: OBJECTIVE,
       summary:
         "linear-logp, the objective, and the GEMM's own kernels over slices of the vocabulary",
       knobs: { SLICE_LOGITS },
+      defines,
       plan: (shape, knobs, target) => planOf(shape, knobs.SLICE_LOGITS, target),
     },
   },

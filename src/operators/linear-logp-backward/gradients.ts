@@ -10,6 +10,7 @@ import { oneOf, wholeNumbers } from '../../core/shape.ts';
 import type { Composition } from '../embed.ts';
 import { gemm } from '../gemm/operator.ts';
 import { referenceRow, type TargetShape, validateTargets } from '../logp/targets.ts';
+import { indexDefines } from '../rows.ts';
 
 export type GradientShape = Omit<TargetShape, 'entropy'> & { hidden: number; dtype: 'bf16' };
 
@@ -23,6 +24,8 @@ export const validateGradients = (shape: GradientShape): string | undefined =>
   wholeNumbers(shape, ['hidden'], 1, 2 ** 30) ??
   oneOf(shape, 'dtype', ['bf16']);
 
+export const defines = ({ indices }: Pick<GradientShape, 'indices'>) => indexDefines(indices);
+
 /** Whether the host can work out the log-probabilities, to make inputs that follow from them. */
 export const isSmall = ({ tokens, hidden, vocab }: GradientShape): boolean =>
   tokens * hidden * vocab <= 2 ** 27;
@@ -32,6 +35,7 @@ export function gradientTensors({
   hidden,
   vocab,
   dtype,
+  indices = 'i32',
 }: GradientShape): [inputs: TensorSpecs, outputs: TensorSpecs] {
   // One rounding of the result, and one of each logit's gradient. A short row is held to the
   // whole tensor's scale, which its own may be several times.
@@ -52,7 +56,7 @@ export function gradientTensors({
         shape: [vocab, hidden],
         init: { normal: { std: 2 / Math.sqrt(hidden) } },
       },
-      targets: { role: 'in', dtype: 'i32', shape: [tokens], init: { integers: [0, vocab] } },
+      targets: { role: 'in', dtype: indices, shape: [tokens], init: { integers: [0, vocab] } },
     },
     { dHidden: gradient(tokens), dWeights: gradient(vocab) },
   ];

@@ -3,6 +3,7 @@ import type { Target } from '../../core/tiers.ts';
 import { Composition } from '../embed.ts';
 import {
   addGradients,
+  defines,
   forwardRows,
   type GradientShape,
   gradientsReference,
@@ -12,6 +13,7 @@ import {
   SLOPES,
   validateGradients,
 } from './gradients.ts';
+import { KEPT_VARIANT, KeptPlan } from './kept.ts';
 
 function planOf(shape: GradientShape, sliceLogits: number, target: Target, exact?: 'float') {
   const composition = new Composition(target);
@@ -25,7 +27,7 @@ export const linearLogpBackward = defineOperator<GradientShape, TensorSpecs>({
   shapes: [{ tokens: 8192, hidden: 4096, vocab: 128256, dtype: 'bf16' } as GradientShape],
   cpuShapes: [{ tokens: 32, hidden: 64, vocab: 512 }],
   checkShapes: [{ tokens: 37, hidden: 72, vocab: 301, temperature: 0.7, ignoreIndex: 7 }],
-  optional: { temperature: 1, ignoreIndex: -100 },
+  optional: { temperature: 1, ignoreIndex: -100, indices: 'i32' },
   validate: validateGradients,
   tensors(shape) {
     const [inputs, outputs] = gradientTensors(shape);
@@ -59,14 +61,36 @@ export const linearLogpBackward = defineOperator<GradientShape, TensorSpecs>({
   deviceReference: {
     source: SLOPES,
     precision: 'f64',
+    defines,
     plan: (shape, _, target) => planOf(shape, SLICE_LOGITS[0]!, target, 'float'),
   },
   cost: ({ tokens, hidden, vocab }) => ({ flops: 4 * tokens * hidden * vocab, tokens }),
   variants: {
+    fused: {
+      source: './given.cu',
+      summary: 'over the tokens that count, with the gradients of the logits as an epilogue',
+      ...KEPT_VARIANT,
+      plan(shape, knobs, target) {
+        const plan = new KeptPlan(shape, knobs, target);
+        const given = {
+          targets: 'targets',
+          logp: 'logp',
+          upstream: 'upstream',
+          vocab: shape.vocab,
+          ignore: shape.ignoreIndex,
+        };
+        plan.listTokens('Given', given);
+        plan.gather(0);
+        plan.byRow('take_given', 0, given);
+        plan.addSlices(plan.slices());
+        return plan.plan;
+      },
+    },
     sliced: {
       source: SLOPES,
       summary: "the GEMM's own kernels, over slices of the vocabulary",
       knobs: { SLICE_LOGITS },
+      defines,
       plan: (shape, knobs, target) => planOf(shape, knobs.SLICE_LOGITS, target),
     },
   },

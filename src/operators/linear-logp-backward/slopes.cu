@@ -16,14 +16,14 @@ KW_INLINE Real widened(T value) {
 // `Given` is the type of what the caller knows of each token.
 template <class Real, class Given>
 struct Tokens {
-  const int* targets;
+  const INDEX* targets;
   const Given *logp, *upstream;
   Real* chosen;  // the target's logit
   int count, vocab, ignore;
   float temperature;
 
   KW_INLINE bool counts(i64 row) const {
-    return targets[row] != ignore && u32(targets[row]) < u32(vocab) && upstream[row] != 0;
+    return targets[row] != ignore && u64(targets[row]) < u64(vocab) && upstream[row] != 0;
   }
 };
 

@@ -11,6 +11,7 @@ import {
   targetTensors,
   validateTargets,
 } from '../logp/targets.ts';
+import { indexDefines } from '../rows.ts';
 import {
   BARRIER_BYTES,
   needsAmpere,
@@ -22,7 +23,8 @@ import {
 
 export type LinearLogpShape = TargetShape & { hidden: number; dtype: 'bf16' | 'f16' };
 
-const defines = ({ dtype, entropy }: LinearLogpShape) => ({
+const defines = ({ dtype, entropy, indices }: LinearLogpShape) => ({
+  ...indexDefines(indices),
   IN: dtype,
   OUT: 'f32',
   A_MN: 0,

@@ -1,6 +1,6 @@
 import { defineOperator, type TensorSpecs } from '../../core/operator.ts';
 import { oneOf } from '../../core/shape.ts';
-import { ROW_DTYPES, type RowDtype, rowDefines } from '../rows.ts';
+import { indexDefines, ROW_DTYPES, type RowDtype, rowDefines } from '../rows.ts';
 import {
   referenceRow,
   TARGET_OPTIONAL,
@@ -12,7 +12,8 @@ import {
 
 export type LogpShape = TargetShape & { dtype: RowDtype; gradient: boolean };
 
-const defines = ({ dtype, vocab, entropy, gradient }: LogpShape) => ({
+const defines = ({ dtype, vocab, entropy, gradient, indices }: LogpShape) => ({
+  ...indexDefines(indices),
   ...rowDefines(dtype, vocab),
   HAS_ENTROPY: entropy,
   HAS_GRADIENT: gradient,

@@ -5,7 +5,7 @@ using namespace kw;
 
 template <class Real>
 struct TargetsOf {
-  const int* ids;
+  const INDEX* ids;
   Real* logp;
   Real* entropy;  // or null
   u32* invalid;   // counts ids out of range; zero before the launch
@@ -14,7 +14,7 @@ struct TargetsOf {
 
   // The row's token, or -1 where it is ignored or out of range.
   KW_INLINE int chosen(i64 row) const {
-    return ids[row] != ignore && u32(ids[row]) < u32(vocab) ? ids[row] : -1;
+    return ids[row] != ignore && ids[row] >= 0 && ids[row] < vocab ? int(ids[row]) : -1;
   }
 
   // For one thread. An ignored row gives 0; an id out of range gives NaN, and is counted.

@@ -1,6 +1,7 @@
 /** What logp and linear-logp share: the host's side of targets.cuh, and the float64 reference of one row. */
 import type { TensorSpecs } from '../../core/operator.ts';
-import { wholeNumbers } from '../../core/shape.ts';
+import { oneOf, wholeNumbers } from '../../core/shape.ts';
+import { INDICES, type Indices } from '../rows.ts';
 
 export type TargetShape = {
   tokens: number;
@@ -8,16 +9,27 @@ export type TargetShape = {
   temperature: number;
   ignoreIndex: number;
   entropy: boolean;
+  /** The type of the targets. */
+  indices?: Indices;
 };
 
-export const TARGET_OPTIONAL = { temperature: 1, ignoreIndex: -100, entropy: false };
+export const TARGET_OPTIONAL = {
+  temperature: 1,
+  ignoreIndex: -100,
+  entropy: false,
+  indices: 'i32' as Indices,
+};
 
 export const validateTargets = (shape: TargetShape): string | undefined =>
   wholeNumbers(shape, ['tokens', 'vocab'], 1, 2 ** 30) ??
   wholeNumbers(shape, ['ignoreIndex'], -(2 ** 31)) ??
+  oneOf({ indices: 'i32', ...shape }, 'indices', INDICES) ??
   (shape.temperature > 0 ? undefined : 'temperature must be above 0');
 
-export function targetTensors({ tokens, vocab, entropy }: TargetShape, atol: number): TensorSpecs {
+export function targetTensors(
+  { tokens, vocab, entropy, indices = 'i32' }: TargetShape,
+  atol: number,
+): TensorSpecs {
   // With one token in the vocabulary, both are exactly zero.
   const result = {
     role: 'out',
@@ -27,7 +39,7 @@ export function targetTensors({ tokens, vocab, entropy }: TargetShape, atol: num
     mayBeZero: vocab === 1,
   } as const;
   return {
-    targets: { role: 'in', dtype: 'i32', shape: [tokens], init: { integers: [0, vocab] } },
+    targets: { role: 'in', dtype: indices, shape: [tokens], init: { integers: [0, vocab] } },
     logp: result,
     ...(entropy && { entropy: result }),
     invalid: { role: 'out', dtype: 'u32', shape: [1], mayBeZero: true },

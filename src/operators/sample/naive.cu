@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(THREADS, 1) sample_naive(Problem p, Real* logp
   const Real mass = total_from(least, false);
   if (p.top_p < 1 && mass > 0) least = greater(least, cut_off(p.top_p * mass, false));
 
-  best = 0;
+  best = rank_of(-infinity(), 0);
   for (int i = threadIdx.x; i < p.vocab; i += THREADS) {
     if (rank(i) >= least && !is_under_min_p(p, exponent(i)))
       best = greater(best, rank_of(exponent(i) + gumbel<Real>(row_key(p), i), i));

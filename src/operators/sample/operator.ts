@@ -2,7 +2,14 @@ import { mapValues, maxBy } from '../../core/collections.ts';
 import { mixSeed, range, sum } from '../../core/numbers.ts';
 import { defineOperator, type TensorSpecs } from '../../core/operator.ts';
 import { oneOf, wholeNumbers } from '../../core/shape.ts';
-import { ROW_DTYPES, type RowDtype, rowDefines } from '../rows.ts';
+import {
+  INDICES,
+  type Indices,
+  indexDefines,
+  ROW_DTYPES,
+  type RowDtype,
+  rowDefines,
+} from '../rows.ts';
 
 export type SampleShape = {
   batch: number;
@@ -17,6 +24,8 @@ export type SampleShape = {
   perRow?: boolean;
   /** Whether to give each drawn token's log-probability. */
   logp?: boolean;
+  /** The type of the tokens. */
+  indices?: Indices;
 };
 
 /** Temperature 0 takes the best token, and a top-k of the whole vocabulary is none. */
@@ -34,7 +43,8 @@ const ROW_SETTINGS = {
   min_ps: 'minPs',
 };
 
-const defines = ({ dtype, vocab, minP, perRow = false, logp = false }: SampleShape) => ({
+const defines = ({ dtype, vocab, minP, perRow = false, logp = false, indices }: SampleShape) => ({
+  ...indexDefines(indices),
   ...rowDefines(dtype, vocab),
   HAS_MIN_P: Boolean(minP) || perRow,
   PER_ROW: perRow,
@@ -99,15 +109,16 @@ export const sample = defineOperator<SampleShape, TensorSpecs>({
     { batch: 3, vocab: 3001, topK: 0, dtype: 'f16', temperature: 1.5 },
     { batch: 3, vocab: 1001, topK: 300, dtype: 'f32' },
   ],
-  optional: { temperature: 1, minP: 0, perRow: false, logp: false },
+  optional: { temperature: 1, minP: 0, perRow: false, logp: false, indices: 'i32' },
   validate: (shape) =>
     wholeNumbers(shape, ['batch', 'vocab'], 1, 2 ** 30) ??
     wholeNumbers(shape, ['topK'], 0) ??
     oneOf(shape, 'dtype', ROW_DTYPES) ??
+    oneOf({ indices: 'i32', ...shape }, 'indices', INDICES) ??
     (shape.topP > 0 && shape.topP <= 1 ? undefined : 'topP must be above 0 and at most 1') ??
     ((shape.minP ?? 0) >= 0 && (shape.minP ?? 0) <= 1 ? undefined : 'minP must be from 0 to 1') ??
     (shape.temperature >= 0 ? undefined : 'temperature must not be negative'),
-  tensors: ({ batch, vocab, dtype, perRow, logp }) => ({
+  tensors: ({ batch, vocab, dtype, perRow, logp, indices = 'i32' }) => ({
     logits: { role: 'in', dtype, shape: [batch, vocab], init: { normal: { std: 2 } } },
     seed: { role: 'in', dtype: 'u32', shape: [1], init: 'bits' },
     ...(perRow && {
@@ -116,7 +127,7 @@ export const sample = defineOperator<SampleShape, TensorSpecs>({
       topPs: { role: 'in', dtype: 'f32', shape: [batch], init: { uniform: [0.5, 1.2] } },
       minPs: { role: 'in', dtype: 'f32', shape: [batch], init: { uniform: [0, 0.1] } },
     }),
-    tokens: { role: 'out', dtype: 'i32', shape: [batch], mayBeZero: vocab < 64 },
+    tokens: { role: 'out', dtype: indices, shape: [batch], mayBeZero: vocab < 64 },
     ...(logp && {
       logp: {
         role: 'out',

@@ -11,7 +11,7 @@ constexpr int THREADS = 1024;
 struct Problem {
   const ELEMENT* logits;
   const u32* seed;
-  int* tokens;
+  INDEX* tokens;
   int vocab, top_k;  // 0: off
   float top_p, temperature, min_p;
   // With PER_ROW, each row has its own.
@@ -54,11 +54,16 @@ KW_INLINE Real below(Real value, Real top) {
 }
 
 // One step of mixSeed in core/numbers.ts.
+KW_INLINE u32 stir(u32 hash) {
+  hash *= 0x85ebca6b;
+  return (hash ^ hash >> 15) * 0xc2b2ae35;
+}
 KW_INLINE u32 mix(u32 hash, u32 part) {
-  hash = (hash ^ part) * 0x85ebca6b;
-  hash = (hash ^ hash >> 15) * 0xc2b2ae35;
+  hash = stir(hash ^ part);
   return hash ^ hash >> 16;
 }
+// The top 16 bits are those of the token's uniform.
+KW_INLINE u32 leading_noise_bits(u32 key, int index) { return stir(mix(key, index) ^ key); }
 KW_INLINE u32 row_key(const Problem& p) { return mix(mix(0x9e3779b9, *p.seed), blockIdx.x); }
 
 // Under the softmax of the whole row at its temperature, as the operator `logp` gives it.

@@ -16,11 +16,12 @@ export function bulkCopy(op: Instruction): string {
   if (op.has('wait_group')) return `bulk_wait(${op.word(0)});`;
   const [loads, adds] = [op.has('mbarrier'), op.has('reduce')];
   const isPlain = op.has('global') && !op.has('multicast', 'im2col', 'gather4', 'scatter4');
-  if (!isPlain || (adds && (op.has('tensor') || !op.has('add') || op.type !== 'f32'))) op.refuse();
+  if (!isPlain || (adds && !(op.has('add') && (op.has('tensor') || op.type === 'f32'))))
+    op.refuse();
   if (op.has('tensor'))
     return loads
       ? `bulk_load_box(${op.address(0)}, ${boxOf(op, 1)}, ${op.address(2)});`
-      : `bulk_store_box(${boxOf(op, 0)}, ${op.address(1)});`;
+      : `bulk_store_box(${boxOf(op, 0)}, ${op.address(1)}, ${Boolean(adds)});`;
   return loads
     ? `bulk_load(${op.address(0)}, ${op.address(1, false)}, ${op.word(2)}, ${op.address(3)});`
     : `bulk_store(${op.address(0, false)}, ${op.address(1)}, ${op.word(2)}, ${Boolean(adds)});`;

@@ -12,6 +12,7 @@ struct TensorMap {
   char* base;
   u64 strides[5], dims[5];
   u32 box[5], swizzle;
+  int format;  // negative for one that cannot be added to
 };
 
 // Calls `visit` for every 16 bytes of a box, with how many of them lie within the tensor.
@@ -56,13 +57,15 @@ void load_chunk(Worker& self, char* to, const char* from, int valid, void* barri
   self.loads[barrier].push_back(copy);
 }
 
-void add_floats(Worker& self, const BulkStore& store) {
-  if (self.analyses)
-    check_access(self, uintptr_t(store.to), store.bytes, WRITES | UPDATES | ATOMIC, store.pc);
-  for (int at = 0; at < store.bytes; at += 4) {
-    auto& sum = *reinterpret_cast<std::atomic<float>*>(store.to + at);
-    const float term = *reinterpret_cast<const float*>(store.from + at);
-    for (float old = sum; !sum.compare_exchange_weak(old, old + term);) {
+template <class Word>
+void add_words(const BulkStore& store) {
+  for (int at = 0; at < store.bytes; at += sizeof(Word)) {
+    auto& word = *reinterpret_cast<std::atomic<Word>*>(store.to + at);
+    const double term = decode(*reinterpret_cast<const Word*>(store.from + at), store.format);
+    const auto sum = [&](Word old) {
+      return encode(decode(old, store.format) + term, store.format, NEAREST);
+    };
+    for (Word old = word; !word.compare_exchange_weak(old, sum(old));) {
     }
   }
 }
@@ -101,14 +104,18 @@ void bulk_store(void* to, const void* from, u32 bytes, bool adds_floats) {
   Thread& thread = running("a bulk copy").threads[worker->current];
   check_span(to, from, bytes, KW_CALLER);
   thread.stores.push_back({static_cast<char*>(to), static_cast<const char*>(from), int(bytes),
-                           thread.stores_committed, adds_floats, KW_CALLER});
+                           thread.stores_committed, adds_floats, Format::F32, KW_CALLER});
 }
 
-void bulk_store_box(const Box& to, const void* from) {
+void bulk_store_box(const Box& to, const void* from, bool adds) {
+  const int format = static_cast<const TensorMap*>(to.map)->format;
+  if (adds && format < 0) unsupported("adding through TMA to other than f16, bf16 or f32");
   Thread& thread = running("TMA").threads[worker->current];
   void* pc = KW_CALLER;
   for_each_chunk(to, from, pc, [&](char* shared, char* global, int valid) {
-    if (valid) thread.stores.push_back({global, shared, valid, thread.stores_committed, false, pc});
+    if (valid)
+      thread.stores.push_back(
+          {global, shared, valid, thread.stores_committed, adds, Format(format), pc});
   });
 }
 
@@ -121,12 +128,14 @@ void bulk_wait(int groups_left) {
   for (; store != thread.stores.end() && store->group < thread.stores_committed - groups_left;
        ++store) {
     if (self.analyses) check_access(self, uintptr_t(store->from), store->bytes, READS, store->pc);
-    if (store->adds_floats) {
-      add_floats(self, *store);
-      continue;
-    }
-    if (self.analyses) check_access(self, uintptr_t(store->to), store->bytes, WRITES, store->pc);
-    memcpy(store->to, store->from, store->bytes);
+    const unsigned how = store->adds ? WRITES | UPDATES | ATOMIC : WRITES;
+    if (self.analyses) check_access(self, uintptr_t(store->to), store->bytes, how, store->pc);
+    if (!store->adds)
+      memcpy(store->to, store->from, store->bytes);
+    else if (store->format == Format::F32)
+      add_words<u32>(*store);
+    else
+      add_words<u16>(*store);
   }
   thread.stores.erase(thread.stores.begin(), store);
 }

@@ -85,7 +85,8 @@ struct BulkStore {
   char* to;
   const char* from;
   int bytes, group;
-  bool adds_floats;
+  bool adds;
+  Format format;
   void* pc;
 };
 struct QueuedProduct : WarpgroupProduct {

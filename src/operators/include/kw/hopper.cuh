@@ -207,6 +207,15 @@ KW_INLINE void tma_store(const TensorMap& map, SharedAddress from, int x, int y,
       : "memory");
 }
 
+// Adds a box to the tensor, in its own type.
+KW_INLINE void tma_add(const TensorMap& map, SharedAddress from, int x, int y, int z) {
+  asm volatile(
+      "cp.reduce.async.bulk.tensor.3d.global.shared::cta.add.bulk_group [%0, {%2, %3, %4}], "
+      "[%1];\ncp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(from), "r"(x), "r"(y), "r"(z)
+      : "memory");
+}
+
 // Loads contiguous bytes, a multiple of 16.
 KW_INLINE void bulk_load(SharedAddress to, const void* from, int bytes, Barrier barrier) {
   asm volatile(
@@ -250,7 +259,7 @@ KW_INLINE void stage_rows(SharedAddress box, const u32* pairs) {
 }
 
 // A warp's way out for 16-bit results: a small ring of boxes of 16 rows, which TMA stores from.
-template <class T, int COLUMNS, int BYTES>
+template <class T, int COLUMNS, int BYTES, bool ADDS = false>
 struct Staging {
   static constexpr int BOX_BYTES = 16 * COLUMNS * 2, BOXES = greater(1, BYTES / BOX_BYTES);
   SharedAddress boxes;
@@ -265,7 +274,11 @@ struct Staging {
     stage_rows<COLUMNS>(box, pairs);
     fence_async_shared();
     __syncwarp();
-    if (elect_one()) tma_store(map, box, at...);
+    if constexpr (ADDS) {
+      if (elect_one()) tma_add(map, box, at...);
+    } else if (elect_one()) {
+      tma_store(map, box, at...);
+    }
   }
 
   template <class... Place>

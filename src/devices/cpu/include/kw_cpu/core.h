@@ -156,7 +156,7 @@ struct Box {
 void bulk_load(void* to, const void* from, u32 bytes, void* barrier);
 void bulk_load_box(void* to, const Box& from, void* barrier);
 void bulk_store(void* to, const void* from, u32 bytes, bool adds_floats);
-void bulk_store_box(const Box& to, const void* from);
+void bulk_store_box(const Box& to, const void* from, bool adds);
 void bulk_commit();
 void bulk_wait(int groups_left);
 

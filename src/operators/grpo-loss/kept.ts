@@ -1,0 +1,107 @@
+/** GRPO over only the tokens that the mask keeps. settle.cu has the kernels between the products. */
+import { minBy } from '../../core/collections.ts';
+import { ceilDiv, clamp, range, roundUp } from '../../core/numbers.ts';
+import type { KnobValues, Variant } from '../../core/operator.ts';
+import { at } from '../../core/plan.ts';
+import type { Target } from '../../core/tiers.ts';
+import { KEPT_VARIANT, KeptPlan, ROW_STEP } from '../linear-logp-backward/kept.ts';
+import {
+  addExponentials,
+  addGradientProducts,
+  partsPerRow,
+  type Slice,
+  tileFor,
+} from '../linear-logp-backward/products.ts';
+import { addObjective, batchArgument, type GrpoShape } from './objective.ts';
+
+/** Adding one more chunk to dWeights is taken to cost as much as so many more rows of a product. */
+const CHUNK_OVERHEAD_ROWS = 300;
+/** Each chunk rounds dWeights again. */
+const MOST_CHUNKS = 8;
+
+function started(shape: GrpoShape, knobs: KnobValues, target: Target, rows?: number): KeptPlan {
+  const plan = new KeptPlan(shape, knobs, target, rows);
+  plan.scratch.parts = { dtype: 'f32', shape: [plan.rows, partsPerRow(shape.vocab, target), 3] };
+  plan.listTokens('Batch<float>', batchArgument(shape));
+  return plan;
+}
+
+/** From a chunk's hidden states to each row's log-probability and factor. */
+function addForward(
+  plan: KeptPlan,
+  shape: GrpoShape,
+  slice: Slice,
+  chunk: number,
+  result: 'nothing' | 'powers',
+): void {
+  plan.gather(chunk);
+  addExponentials(plan, slice, plan.rowsOf(chunk), result);
+  plan.byRow('raise_references', chunk, at('repeats', chunk));
+  addExponentials(plan, slice, plan.rowsOf(chunk, 0, 'repeats'), result);
+  plan.byRow(
+    'settle_rows',
+    chunk,
+    batchArgument(shape),
+    plan.list,
+    result === 'powers' ? 'powers' : null,
+    slice.ld,
+  );
+}
+
+export const fused: Variant<GrpoShape> = {
+  source: './settle.cu',
+  summary: 'four products over the tokens that the mask keeps',
+  ...KEPT_VARIANT,
+  plan(shape, knobs, target) {
+    const plan = started(shape, knobs, target);
+    const slices = plan.slices();
+    addForward(plan, shape, { ...slices[0]!, width: shape.vocab }, 0, 'nothing');
+    plan.addSlices(slices);
+    addObjective(plan, shape, 'float');
+    return plan.plan;
+  },
+};
+
+function chunkRows(
+  { tokens, hidden, vocab }: GrpoShape,
+  megabytes: number,
+  target: Target,
+): number {
+  const rowBytes = 2 * roundUp(vocab, 64) + 12 * partsPerRow(vocab, target) + 4 * hidden;
+  const most = clamp(
+    Math.floor((megabytes * 2 ** 20) / rowBytes / ROW_STEP),
+    1,
+    ceilDiv(tokens, ROW_STEP),
+  );
+  const sizes = range(most).map((i) => (most - i) * ROW_STEP);
+  const timeOf = (rows: number) =>
+    ceilDiv(tokens, rows) * (tileFor(rows, hidden, target).time + CHUNK_OVERHEAD_ROWS);
+  return (
+    minBy(
+      sizes.filter((rows) => tokens <= MOST_CHUNKS * rows),
+      timeOf,
+    ) ?? sizes[0]!
+  );
+}
+
+export const chunked: Variant<GrpoShape> = {
+  source: './settle.cu',
+  summary: 'three products over chunks of the tokens that the mask keeps',
+  ...KEPT_VARIANT,
+  supports: (shape, target) =>
+    shape.accumulate === 'bf16' ? KEPT_VARIANT.supports(shape, target) : 'needs accumulate=bf16',
+  constraint: ({ SCRATCH_MB }, shape, target) =>
+    shape.tokens <= MOST_CHUNKS * chunkRows(shape, SCRATCH_MB, target) ||
+    `it would need over ${MOST_CHUNKS} chunks`,
+  plan(shape, knobs, target) {
+    const plan = started(shape, knobs, target, chunkRows(shape, knobs.SCRATCH_MB, target));
+    const [whole] = plan.slices(Number.POSITIVE_INFINITY) as [Slice];
+    for (const chunk of range(plan.list.chunks)) {
+      addForward(plan, shape, whole, chunk, 'powers');
+      addGradientProducts(plan, whole, chunk);
+      plan.scatter(chunk, { needs_factor: true });
+    }
+    addObjective(plan, shape, 'float');
+    return plan.plan;
+  },
+};

@@ -1,0 +1,152 @@
+/** The host's side of kept_rows.cuh: a plan over only the tokens that count. */
+import { ceilDiv, clamp, roundUp, sum } from '../../core/numbers.ts';
+import type { KnobValues } from '../../core/operator.ts';
+import { type Argument, at } from '../../core/plan.ts';
+import { sizeOf } from '../../core/tensors.ts';
+import type { Target } from '../../core/tiers.ts';
+import { Composition } from '../embed.ts';
+import { needsAmpere } from '../tile-pipeline.ts';
+import { defines, type GradientShape } from './gradients.ts';
+import { addExponentials, addGradientProducts, partsPerRow, type Slice } from './products.ts';
+
+type Sizes = Omit<GradientShape, 'ignoreIndex'>;
+
+export const ROW_STEP = 128;
+const SCRATCH_MB = [960, 512, 256, 1];
+/** The gradients may take this share of the scratch, however much the rest needs. */
+const LEAST_SHARE = 0.25;
+
+export const KEPT_VARIANT = {
+  knobs: { SCRATCH_MB, CLUSTER: [2, 1] },
+  supports: (shape: Sizes, target: Target) =>
+    shape.hidden % 8 ? 'needs a hidden size that is a multiple of 8' : needsAmpere(shape, target),
+  suggest: ({ tokens }: Sizes) => ({ CLUSTER: tokens > 1024 ? 2 : 1 }),
+  defines,
+};
+
+export class KeptPlan extends Composition {
+  readonly list;
+
+  /** The listed tokens go in chunks of `rows`. */
+  constructor(
+    readonly shape: Sizes,
+    readonly knobs: KnobValues,
+    target: Target,
+    readonly rows = roundUp(shape.tokens, ROW_STEP),
+  ) {
+    super(target);
+    const chunks = ceilDiv(shape.tokens, rows);
+    this.list = {
+      tokens: 'listed',
+      total: 'total',
+      counts: 'counts',
+      repeats: 'repeats',
+      chunks,
+      chunk_rows: rows,
+    };
+    const ints = (count: number) => ({ dtype: 'i32', shape: [count] });
+    Object.assign(this.scratch, {
+      listed: ints(shape.tokens),
+      total: ints(1),
+      counts: ints(chunks),
+      repeats: ints(chunks),
+      rows: { dtype: 'f32', shape: [rows, 6] },
+      states: { dtype: 'bf16', shape: [rows, shape.hidden] },
+      share: { dtype: 'bf16', shape: [rows, shape.hidden] },
+    });
+  }
+
+  /** `batch` is an argument of that `type`, which says which tokens count. */
+  listTokens(type: string, batch: Argument): void {
+    const args = [batch, this.shape.tokens, this.list];
+    this.launches.push({
+      kernel: `list_tokens<${type}>`,
+      grid: [1],
+      block: [1024],
+      args,
+      clear: ['dHidden'],
+    });
+  }
+
+  /** The argument for a `Rows`. */
+  rowsOf(chunk: number, first = 0, counts = 'counts') {
+    return {
+      count: at(counts, chunk),
+      row_words: 'rows',
+      part_words: this.scratch.parts ? 'parts' : null,
+      parts_per_row: partsPerRow(this.shape.vocab, this.target),
+      first_column: first,
+      scale: Math.min(Math.LOG2E / Math.fround(this.shape.temperature), 3e38),
+    };
+  }
+
+  /** A kernel with a warp for each row, whose first arguments are a `Rows` and a `Kept`. */
+  byRow(kernel: string, chunk: number, ...rest: Argument[]): void {
+    const kept = {
+      tokens: at('listed', chunk * this.rows),
+      states: 'states',
+      hidden: this.shape.hidden,
+    };
+    this.launches.push({
+      kernel,
+      grid: [this.rows / 4],
+      block: [128],
+      args: [this.rowsOf(chunk), kept, ...rest],
+    });
+  }
+
+  gather(chunk: number): void {
+    this.byRow('gather_rows', chunk, 'targets', 'hiddenStates', 'weights');
+  }
+
+  scatter(
+    chunk: number,
+    how: { earlier?: string | null; later?: string | null; needs_factor?: boolean },
+  ): void {
+    this.byRow('scatter_rows', chunk, {
+      own: 'share',
+      earlier: null,
+      later: null,
+      d_hidden: 'dHidden',
+      needs_factor: false,
+      ...how,
+    });
+  }
+
+  /** Makes room for `powers`, in even slices of the vocabulary that fit the scratch beside all else. */
+  slices(mostBytes?: number): Slice[] {
+    const { rows, shape, knobs } = this;
+    const { vocab, hidden } = shape;
+    const budget = knobs.SCRATCH_MB * 2 ** 20;
+    const taken = sum(Object.values(this.scratch).map(sizeOf)) + 4 * rows * hidden;
+    const room = mostBytes ?? Math.max(budget - taken, LEAST_SHARE * budget);
+    const count = ceilDiv(
+      vocab,
+      256 * clamp(Math.floor(room / (512 * rows)), 1, ceilDiv(vocab, 256)),
+    );
+    const ld = roundUp(ceilDiv(vocab, count), count > 1 ? 256 : 64);
+    this.scratch.powers = { dtype: 'bf16', shape: [rows, ld] };
+    return Array.from({ length: ceilDiv(vocab, ld) }, (_, i) => ({
+      rows,
+      hidden,
+      first: i * ld,
+      width: Math.min(ld, vocab - i * ld),
+      ld,
+      cluster: knobs.CLUSTER,
+    }));
+  }
+
+  /** Makes the logits again, as their gradients. Each row of dWeights is then one product, rounded once. */
+  addSlices(slices: Slice[]): void {
+    if (slices.length > 1)
+      this.scratch.sums = { dtype: 'f32', shape: [this.rows, this.shape.hidden] };
+    for (const [i, slice] of slices.entries()) {
+      addExponentials(this, slice, this.rowsOf(0, slice.first), 'gradients');
+      addGradientProducts(this, slice, 0);
+      this.scatter(0, {
+        earlier: i > 0 ? 'sums' : null,
+        later: i < slices.length - 1 ? 'sums' : null,
+      });
+    }
+  }
+}
