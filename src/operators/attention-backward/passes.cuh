@@ -58,12 +58,6 @@ struct Steps {
   KW_INLINE bool any() const { return last >= first; }
 };
 
-template <class T>
-KW_INLINE T* shared_at(int offset) {
-  extern __shared__ __align__(1024) u8 dynamic_shared[];
-  return reinterpret_cast<T*>(dynamic_shared + offset);
-}
-
 struct Pipeline {
   const SharedAddress shared = aligned_dynamic_shared();
   const int warp = warp_index() - 4;  // among the consumers' warps

@@ -10,23 +10,11 @@
 //                 sum of its x.
 //   Accumulation  f32
 //   Runs on       sm_80 and later, and the cpu device
-#include "problem.cuh"
+#include "codes.cuh"
 
-constexpr int GROUPS = 128 / GROUP;
-constexpr u32 OFFSET_BITS = is_same<Element, bf16> ? 0x43004300 : 0x64006400,
-              ONE_BITS = is_same<Element, bf16> ? 0x3f803f80 : 0x3c003c00;
-constexpr float OFFSET = is_same<Element, bf16> ? 128 : 1024;
+constexpr u32 ONE_BITS = is_same<Element, bf16> ? 0x3f803f80 : 0x3c003c00;
 
 using Sums = float[TILES][TOKEN_TILES][4];
-
-KW_INLINE u32 as_floats(u32 codes) {
-#ifdef KW_CPU
-  return (codes & 0x000f000f) | OFFSET_BITS;
-#else
-  asm("lop3.b32 %0, %0, 0x000f000f, %1, 0xea;" : "+r"(codes) : "r"(OFFSET_BITS));
-  return codes;
-#endif
-}
 
 // Where a lane's next step lies. A warp has few steps, so addresses are worked out once and then
 // advanced.

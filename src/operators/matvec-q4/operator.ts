@@ -4,16 +4,8 @@ import { oneOf, wholeNumbers } from '../../core/shape.ts';
 import type { Target } from '../../core/tiers.ts';
 import { needsAmpere } from '../tile-pipeline.ts';
 import { GROUPS, nibbleOf, packedShapes, scaleOf } from './packing.ts';
-
-export type MatvecShape = {
-  m: number;
-  n: number;
-  k: number;
-  group: number;
-  dtype: 'bf16' | 'f16';
-  /** Whether a row's bits must not depend on the rest of the batch. */
-  invariant?: boolean;
-};
+import { defines, type MatvecShape, problemArgument } from './problem.ts';
+import { wgmma } from './wgmma.ts';
 
 const SCALE_STD = 0.02;
 /** The order of a sum depends on the warps that share it, and on nothing else. */
@@ -23,11 +15,7 @@ const INVARIANT_WARPS = 8;
 const tokenTiles = ({ m }: MatvecShape) => Math.min(ceilDiv(m, 8), 4);
 const isOneRow = ({ m, invariant }: MatvecShape) => m === 1 && !invariant;
 
-const defines = ({ dtype, group }: MatvecShape) => ({ ELEMENT: dtype, GROUP: group });
-const argumentsOf = ({ m, n, k }: MatvecShape) => [
-  { x: 'x', weights: 'weights', scales: 'scales', m, n, k },
-  'y',
-];
+const argumentsOf = (shape: MatvecShape) => [problemArgument(shape), 'y'];
 const naivePlan = (types: string) => (shape: MatvecShape) => [
   {
     kernel: `matvec_naive<${types}>`,
@@ -112,6 +100,7 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
   }),
   cost: ({ m, n, k }) => ({ flops: 2 * m * n * k, tokens: m }),
   variants: {
+    wgmma,
     mma: {
       source: './mma.cu',
       summary: 'codes fed to tensor cores without a multiply',

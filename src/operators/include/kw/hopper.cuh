@@ -38,6 +38,13 @@ KW_INLINE SharedAddress aligned_dynamic_shared() {
 #endif
 }
 
+// For plain loads and stores, so many bytes into it.
+template <class T>
+KW_INLINE T* shared_at(int offset) {
+  extern __shared__ __align__(1024) u8 dynamic_shared[];
+  return reinterpret_cast<T*>(dynamic_shared + offset);
+}
+
 template <int REGISTERS>
 KW_INLINE void release_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
