@@ -34,7 +34,12 @@ test.each(
     ],
     ['attention-packed-backward', 'wgmma-split', 'sequences=2,tokens=300,heads=1,dim=256'],
     ['grpo-loss', 'chunked', 'tokens=200,hidden=24,vocab=4301,accumulate=bf16', 'SCRATCH_MB=1'],
-['matvec-q4', 'wgmma', 'm=70,n=221,k=1056,group=32,dtype=f16', 'TOKENS=48,CONSUMERS=2,ROW_TILES=2'],
+    [
+      'matvec-q4',
+      'wgmma',
+      'm=70,n=221,k=1056,group=32,dtype=f16',
+      'TOKENS=48,CONSUMERS=2,ROW_TILES=2',
+    ],
   ].map(([name, variant, shape, knobs]) => [name, variant, shape, knobs ? ['--knob', knobs] : []]),
 )('%s by %s is right at %s', async (name, variant, shape, knobs) => {
   const flags = [...shapeFlags([shape]), ...knobs, ...AS_HOPPER, ...(onGpu ? [] : ['--no-probes'])];

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { operators } from 'kernelwright';
 import { expect, test } from 'vitest';
 import { folder, kw } from './support/kw.ts';
 
@@ -7,7 +8,10 @@ const QUICK = '--warmup 1 --repeat 3 --json';
 
 test('the smoke preset runs every operator tuned', async () => {
   const { status, data } = await kw(`suite --require-tuned ${QUICK}`);
-  expect([status, new Set(data.results.map(({ operator }) => operator)).size]).toEqual([0, 9]);
+  expect([status, new Set(data.results.map(({ operator }) => operator)).size]).toEqual([
+    0,
+    Object.keys(operators).length,
+  ]);
   for (const row of data.results)
     expect(row).toMatchObject({
       status: 'ok',

@@ -43,8 +43,6 @@ const asReason = (verdict: boolean | string | undefined, fallback: string): stri
 /** Why the variant cannot run this shape with any knobs; null if it can. */
 export function whyUnsupported(operator: Operator, name: string, shape: Shape, target: Target) {
   const variant = variantNamed(operator, name);
-  if (variant.python && target.arch !== 'cpu')
-    return 'is Python, which runs only with --device cpu';
   const field = `variants.${name}.supports`;
   const verdict = callDeclared(operator, field, () => variant.supports?.(shape, target));
   return asReason(verdict, 'does not support this shape or device');

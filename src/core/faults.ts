@@ -11,6 +11,7 @@ export type FaultKind =
   | 'barrier'
   | 'uninitialised'
   | 'misaligned'
+  | 'false-timing'
   | 'launch';
 
 export interface Fault {

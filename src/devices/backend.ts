@@ -53,7 +53,12 @@ export interface LaunchNotice {
 export type LaunchListener = (launch: LaunchNotice, after: boolean) => void;
 
 /** What a launcher does beside launching. A graph can leave out its waits, and cannot hold the rest. */
-export type Habit = 'waits' | 'allocates' | 'copies' | 'uses its own streams or events';
+export type Habit =
+  | 'waits'
+  | 'allocates'
+  | 'copies'
+  | 'uses its own streams or events'
+  | 'does what no graph can hold';
 
 /** The further parts of a module whose entries are host functions. */
 export interface HostEntries {
@@ -156,8 +161,8 @@ export interface Backend extends Disposable {
   /** Drops cache lines that a program pinned, which would otherwise survive rotating inputs. */
   unpinCache(): void;
   synchronize(): void;
-  /** Enqueues work that the host does. Only a device whose memory is the host's has it. */
-  onHost?(work: () => void): void;
+  /** How another process may open this memory. Only a GPU has it. */
+  share?(address: Address): { handle: string; offset: number };
   freeBytes(): number;
   clocks(): Clocks | null;
   /** The card's energy counter, where it has one. It moves in steps, some tens of milliseconds apart. */

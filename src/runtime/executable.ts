@@ -17,7 +17,7 @@ import {
 } from '../devices/program.ts';
 import { readText, sha256 } from '../system/files.ts';
 import type { Executor } from './executor.ts';
-import { loadPython } from './python/variant.ts';
+import { PythonVariant } from './python/variant.ts';
 import { only, type Task } from './reference.ts';
 import { fillInput, type Inputs } from './tensors/inputs.ts';
 
@@ -28,6 +28,8 @@ export interface Executable {
   deterministic: boolean;
   /** What its last run did beside launching. Only a launcher does anything. */
   habits?(): Habit[];
+  /** Set where it runs in a process of its own, so that no graph or profiler mark of ours can hold it. */
+  python?: PythonVariant;
 }
 
 /** What was built for a candidate. */
@@ -63,14 +65,16 @@ export function loadCandidate(
   const { scratch } = recipe.plan;
   const scratchBytes = sum(Object.values(scratch).map(sizeOf));
   if (recipe.python) {
-    const { run, version } = loadPython(backend, recipe);
+    const python = new PythonVariant(executor, recipe);
+    const { version } = python.python;
     const sources = { [recipe.source]: sha256(readText(recipe.source)) };
     return {
       recipe,
       get program() {
         return refusePython(recipe.python!.name);
       },
-      run,
+      python,
+      run: (addresses) => python.run(addresses),
       scratch,
       deterministic,
       facts: () => ({ compiler: version, sources, kernels: [], scratchBytes }),

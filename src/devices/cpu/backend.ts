@@ -79,7 +79,7 @@ export class CpuBackend implements Backend {
     this.target = cpuTarget(tier);
   }
 
-  onHost(work: () => void): void {
+  #enqueue(work: () => void): void {
     if (this.#captured) this.#captured.push(work);
     else work();
   }
@@ -127,11 +127,11 @@ export class CpuBackend implements Backend {
   }
 
   copy(to: Address, from: Address, bytes: number): void {
-    this.onHost(() => system().memmove(to, from, bytes));
+    this.#enqueue(() => system().memmove(to, from, bytes));
   }
 
   fill(to: Address, pattern: number, bytes: number): void {
-    this.onHost(() => {
+    this.#enqueue(() => {
       runtime().kw_mark_written(to, bytes);
       const { memset, memmove } = system();
       memset(to, pattern & 255, Math.min(bytes, 1));

@@ -26,6 +26,7 @@ import { encodeTensorMap } from './tensor-map.ts';
 
 const NON_BLOCKING_STREAM = 1;
 const RELAXED_CAPTURE = 2;
+const IPC_HANDLE_BYTES = 64;
 const FUNCTION_ATTRIBUTE = { maxDynamicShared: 8, nonPortableCluster: 14 };
 const LAUNCH_ATTRIBUTE = { cluster: 4, overlap: 6 };
 /** sizeof(CUlaunchConfig) and sizeof(CUlaunchAttribute). */
@@ -122,6 +123,13 @@ export class CudaBackend implements Backend {
     }
     const address = Number(receiveWord((out) => cu.cuMemAlloc_v2(out, Math.max(bytes, 1))));
     return { address, bytes, [Symbol.dispose]: () => this.#release('cuMemFree_v2', address) };
+  }
+
+  share(address: Address): { handle: string; offset: number } {
+    const { cu } = this;
+    const base = Number(receiveWord((out) => cu.cuMemGetAddressRange_v2(out, null, address)));
+    const handle = receive((out) => cu.cuIpcGetMemHandle(out, base), IPC_HANDLE_BYTES);
+    return { handle: handle.toString('hex'), offset: address - base };
   }
 
   write(to: Address, bytes: Uint8Array): void {

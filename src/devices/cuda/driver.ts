@@ -27,6 +27,8 @@ const FUNCTIONS = {
   cuMemAlloc_v2: 'pw',
   cuMemFree_v2: 'w',
   cuMemGetInfo_v2: 'pp',
+  cuMemGetAddressRange_v2: 'ppw',
+  cuIpcGetMemHandle: 'pw',
   cuMemcpyHtoDAsync_v2: 'wpww',
   cuMemcpyDtoHAsync_v2: 'pwww',
   cuMemcpyDtoDAsync_v2: 'wwww',

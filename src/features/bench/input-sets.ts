@@ -6,6 +6,7 @@ import type { Habit, Recording } from '../../devices/backend.ts';
 import type { Addresses } from '../../devices/program.ts';
 import type { Executable } from '../../runtime/executable.ts';
 import { scratchFor } from '../../runtime/executable.ts';
+import { PythonRounds } from '../../runtime/python/rounds.ts';
 import { only, type Task } from '../../runtime/reference.ts';
 import { fillInput } from '../../runtime/tensors/inputs.ts';
 import type { Timeable } from './timer.ts';
@@ -86,17 +87,23 @@ export class InputSets implements Disposable {
   }
 
   /** An executable, ready to race over these sets for as long as `scope` lasts. */
-  timeable(executable: Executable, scope: Scope): Timeable {
+  timeable(executable: Executable, scope: Scope): Timeable & { rounds?: PythonRounds } {
     const { executor } = this.task;
     const scratch = scratchFor(this.task, executable, scope);
     const sets = this.#sets.map((addresses) => ({ ...addresses, ...scratch }));
-    let recording: Recording;
+    const rounds = executable.python && scope.use(new PythonRounds(executable.python, sets));
+    let recording: Pick<Recording, 'time'>;
     let launches = 0;
     return {
+      rounds,
       prepare: (count) => {
         // In/out tensors go back to their first contents, which repeated launches carry far away.
         this.fill(({ role }) => role === 'inout');
         launches = count;
+        if (rounds) {
+          recording = rounds;
+          return executor.watch(() => rounds.prepare(count), Math.min(count, this.count) + 2);
+        }
         const enqueue = () => {
           for (let i = 0; i < count; i++) executable.run(sets[i % sets.length]!);
         };

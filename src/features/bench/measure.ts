@@ -11,6 +11,7 @@ import type { Habit } from '../../devices/backend.ts';
 import { type BuildFacts, loadCandidate, scratchFor } from '../../runtime/executable.ts';
 import type { Oracle, ReferenceKind, Task } from '../../runtime/reference.ts';
 import { check } from '../check/checker.ts';
+import { auditFaults } from './audit.ts';
 import { type Ceilings, ceilingsFor } from './ceilings.ts';
 import { type CacheMode, InputSets } from './input-sets.ts';
 import { distance, errorsAgainst, firstOutputs, preparePeer, type ReadyPeer } from './peers.ts';
@@ -144,28 +145,33 @@ export async function measure(
     }
     const asPeers = ready.size > 0 && [...ready.values()].every(({ overlaps }) => overlaps);
     const able =
-      executables.some(({ recipe }) => recipe.plan.launches[0]!.overlap) &&
+      executables.some(({ recipe }) => recipe.plan.launches[0]?.overlap) &&
       executor.backend.target.capability >= 90;
     const overlap = !able ? 'none' : asPeers ? 'as-peers' : options.overlap ? 'requested' : 'none';
     const timed =
       overlap === 'none'
         ? executables
         : candidates.map((each) => loadCandidate(each.task, each.candidate, { chained: true }));
-    const timeables = [
-      ...timed.map((executable) => sets.timeable(executable, scope)),
-      ...ready.values(),
-    ];
+    const ours = timed.map((executable) => sets.timeable(executable, scope));
     const { timings, ...timing } = await timeInTurns(
-      timeables,
+      [...ours, ...ready.values()],
       sets.count,
       samplingFor(task, options.sampling),
       executor.backend,
     );
     for (const [i, result] of [...results, ...ready.keys()].entries()) result.timings = timings[i]!;
     measurement.timing = { ...timing, cache: sets.cache, sets: sets.count, overlap };
+    for (const [i, { rounds }] of ours.entries()) {
+      if (!rounds) continue;
+      if (rounds.variant.sharesMemory && !rounds.captured)
+        results[i]!.habits = ['does what no graph can hold'];
+      results[i]!.faults = auditFaults(oracle, rounds, options.seed);
+      if (results[i]!.faults.length) results[i]!.timings = null;
+    }
   }
 
   for (const [i, executable] of executables.entries()) {
+    if (results[i]!.faults.length) continue;
     const { faults } = check(oracle, executable, {
       seed: mixSeed(options.seed, 0xaf7e4),
       rounds: 1,

@@ -196,7 +196,7 @@ async function profileOperator(
       timeoutSeconds: PROFILER_PATIENCE * worker.timeoutSeconds,
     };
     const result = await callUnder(
-      [ncu, ...captureFlags(report), '--profile-from-start', 'off'],
+      [ncu, ...captureFlags(report), '--target-processes', 'all', '--profile-from-start', 'off'],
       RUNTIME_JOBS.launch,
       { runs: [runOf(operator, shape, choice)], seed },
       options,

@@ -11,6 +11,7 @@ import { readShapeLines } from '../../runtime/dispatch/recorded-shapes.ts';
 import type { Rule } from '../../runtime/dispatch/specs.ts';
 import { openRunner, type Runner } from '../../runtime/runner.ts';
 import { rulesOf } from '../../runtime/selection.ts';
+import { RUNTIME_JOBS, runOf } from '../../runtime/worker/protocol.ts';
 import { saveFile } from '../../system/files.ts';
 import { benchPlanned, measureOptions } from '../bench/bench.ts';
 import type { Input } from './command.ts';
@@ -83,7 +84,17 @@ async function runRow(
     );
     const { medianUs, p95Us, tokensPerS, tflops, gbPerS, status, variant, build } = timed;
     const peakBytes =
-      build && sum(Object.values(tensorSpecs(operator, shape)).map(sizeOf)) + build.scratchBytes;
+      build &&
+      Math.max(
+        // A small buffer may fit in a page that the driver already holds.
+        sum(Object.values(tensorSpecs(operator, shape)).map(sizeOf)) + build.scratchBytes,
+        status === 'ok'
+          ? await runner.worker.call(RUNTIME_JOBS.memory, {
+              run: runOf(operator, shape, choice),
+              seed: runner.seed,
+            })
+          : 0,
+      );
     const notes = [
       choice.kind === 'fallback' && choice.reason,
       ...choice.warnings,

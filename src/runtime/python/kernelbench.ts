@@ -9,7 +9,7 @@ import { wholeNumbers } from '../../core/shape.ts';
 import { locate } from '../../operators/declaration.ts';
 import { readText } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
-import { pythonFor } from './variant.ts';
+import { pythonFor } from './process.ts';
 
 /** Triton's interpreter gets through about this many in a few seconds. */
 const CPU_ELEMENTS = 1 << 16;

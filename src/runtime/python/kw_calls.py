@@ -31,6 +31,10 @@ DTYPES = {
     "bool": "bool",
 }
 
+# Keeps the GPU busy while Python enqueues the round, so that neither Python's own time nor the
+# switch between the two processes' contexts is charged to the function.
+LEAD_IN_CYCLES = 200_000
+
 
 def load_function(path: str, name: str, whole: bool = True) -> Any:
     if name in ("Model", "ModelNew"):
@@ -40,12 +44,16 @@ def load_function(path: str, name: str, whole: bool = True) -> Any:
     return getattr(load_module(path, None if whole else {name}), name)
 
 
+def taken_by(function: Callable[..., Any], values: dict[str, Any]) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters
+    takes_all = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+    return {key: value for key, value in values.items() if takes_all or key in parameters}
+
+
 def bind(function: Callable[..., Any], values: dict[str, Any]) -> tuple[Callable[[], Any], Any]:
     """Calls with the tensors and shape keys that the function names. If it returns a function,
     the first call was set-up, and the returned one is the work."""
-    parameters = inspect.signature(function).parameters
-    if not any(p.kind == p.VAR_KEYWORD for p in parameters.values()):
-        values = {key: value for key, value in values.items() if key in parameters}
+    values = taken_by(function, values)
     first = function(**values)
     return (first, first()) if callable(first) else (lambda: function(**values), first)
 

@@ -89,18 +89,19 @@ class Problem:
 
     def call(self, path: str, name: str, tensors: dict[str, Any]) -> list[Any]:
         torch = self.torch
-        if name not in self.models:
-            model = getattr(load_module(path, {name}, self.sizes), name)
-            self.models[name] = built(torch, model, self.module)
         arguments = [
             tensors[key].reshape(value.shape) if torch.is_tensor(value) else value
             for key, value in self.template.items()
         ]
-        is_wide = any(getattr(one, "dtype", None) == torch.float64 for one in arguments)
-        model = self.models[name].to(next(filter(torch.is_tensor, arguments)).device)
-        model = model.double() if is_wide else model
-        torch.manual_seed(WEIGHTS_SEED)
-        return flat(torch, model(*arguments))
+        device = next(filter(torch.is_tensor, arguments)).device
+        if name not in self.models:
+            model = built(torch, getattr(load_module(path, {name}, self.sizes), name), self.module)
+            is_wide = any(getattr(one, "dtype", None) == torch.float64 for one in arguments)
+            self.models[name] = (model.double() if is_wide else model).to(device)
+        # The reference draws on the host, so seeding a GPU would only cost time.
+        if device.type == "cpu":
+            torch.manual_seed(WEIGHTS_SEED)
+        return flat(torch, self.models[name](*arguments))
 
 
 @functools.lru_cache(maxsize=4)

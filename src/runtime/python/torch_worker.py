@@ -15,16 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from kw_arrays import run_on_arrays, write_array
-from kw_calls import DTYPES, bind, by_name, load_function, serve
+from kw_calls import DTYPES, LEAD_IN_CYCLES, bind, by_name, load_function, serve
+from kw_shared import typed
 
 
 def read_tensor(torch: Any, spec: dict[str, Any], device: str) -> Any:
     raw = torch.from_file(spec["file"], size=os.path.getsize(spec["file"]), dtype=torch.uint8)
-    stored = raw.to(device, copy=True).view(getattr(torch, DTYPES[spec["dtype"]]))
-    view = spec.get("view")
-    return (
-        stored.as_strided(view["shape"], view["strides"]) if view else stored.reshape(spec["shape"])
-    )
+    return typed(torch, raw.to(device, copy=True), spec)
 
 
 def write_tensor(torch: Any, tensor: Any, path: str) -> None:
@@ -123,11 +120,6 @@ class Worker:
         stop.record()
         stop.synchronize()
         return 1e3 * start.elapsed_time(stop)
-
-
-# Keeps the GPU busy while Python enqueues the round, so that neither Python's own time nor the
-# switch between the two processes' contexts is charged to the peer.
-LEAD_IN_CYCLES = 200_000
 
 
 def explain(error: Exception, request: dict[str, Any]) -> dict[str, Any]:

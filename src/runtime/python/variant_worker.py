@@ -1,28 +1,30 @@
-"""Runs a Python variant on CPU tensors, with Triton's kernels under its interpreter.
-
-Each tensor travels as a file, and lies between two guards, which show a write out of bounds.
-"""
+"""Runs a Python variant on the device that its argument names."""
 
 from __future__ import annotations
 
 import faulthandler
 import importlib.util
 import os
+import sys
 import threading
 import time
 import traceback
+from contextlib import closing, nullcontext
 from typing import Any
 
 from kw_as_if_cuda import prepare_triton, pretend
-from kw_calls import DTYPES, bind, by_name, load_function, serve
+from kw_calls import load_function, serve
 from kw_kernelbench import problem_at, shrunk, sizes_of
+from kw_rounds import Rounds
+from kw_shared import Shared
 
-GUARD_BYTES = 1 << 16
+DEVICE = sys.argv[1]
+ON_GPU = DEVICE != "cpu"
 NEEDS_A_GPU = ("not compiled with CUDA", "no NVIDIA driver", "active drivers", "CUDA_HOME")
 
 
 class Unsupported(Exception):
-    """What the interpreter would get wrong."""
+    """What this device cannot run, or would get wrong."""
 
 
 def refuse_wrong_arithmetic() -> None:
@@ -41,37 +43,24 @@ def refuse_wrong_arithmetic() -> None:
         setattr(InterpreterBuilder, name, guarded(getattr(InterpreterBuilder, name)))
 
 
-class Guarded:
-    def __init__(self, torch: Any, spec: dict[str, Any], index: int) -> None:
-        # Large and finite in every type, and unlike the others', so that a copy shows too.
-        self.paint = 0x61 + index % 24
-        size = os.path.getsize(spec["file"])
-        self.file = torch.from_file(spec["file"], shared=True, size=size, dtype=torch.uint8)
-        self.whole = torch.full((size + 2 * GUARD_BYTES,), self.paint, dtype=torch.uint8)
-        self.bytes = self.whole[GUARD_BYTES:-GUARD_BYTES].copy_(self.file)
-        stored, view = self.bytes.view(getattr(torch, DTYPES[spec["dtype"]])), spec.get("view")
-        if view:
-            self.tensor = stored.as_strided(view["shape"], view["strides"])
-        else:
-            self.tensor = stored.view(spec["shape"])
-
-    def overrun(self) -> str | None:
-        if (self.whole[:GUARD_BYTES] != self.paint).any():
-            return "before the start"
-        return "past the end" if (self.whole[-GUARD_BYTES:] != self.paint).any() else None
-
-
 class Worker:
     def load(self, file: str, function: str) -> str:
         import torch
 
         self.torch = torch
         torch.set_grad_enabled(False)
-        pretend(torch)
+        self.held: dict[int, Rounds] = {}
         triton = importlib.util.find_spec("triton") and importlib.import_module("triton")
-        if triton:
-            prepare_triton(torch)
-            refuse_wrong_arithmetic()
+        if not ON_GPU:
+            pretend(torch)
+            if triton:
+                prepare_triton(torch)
+                refuse_wrong_arithmetic()
+        elif torch.cuda.is_available():
+            torch.cuda.set_device(DEVICE)
+            torch.zeros(1, device=DEVICE)
+        else:
+            raise Unsupported("this build of PyTorch has no CUDA")
         self.function = load_function(file, function, whole=False)
         return f"PyTorch {torch.__version__}" + (f", Triton {triton.__version__}" if triton else "")
 
@@ -87,23 +76,35 @@ class Worker:
         tensor = problem_at(file, tuple(sizes.items())).inputs(seed)[name].double().reshape(-1)
         self.torch.from_file(to, shared=True, size=tensor.numel(), dtype=tensor.dtype).copy_(tensor)
 
-    def run(
-        self, values: dict[str, Any], tensors: dict[str, Any], outputs: list[str], file: str
-    ) -> dict[str, str]:
+    def rounds(self, values: dict[str, Any], sets: list[Any], outputs: list[str]) -> Rounds:
+        return Rounds(Shared(self.torch, sets), self.function, values, outputs, ON_GPU)
+
+    def run(self, file: str, first: bool, profiled: bool, **call: Any) -> dict[str, str]:
         """Gives the tensors that were overrun, and where."""
-        held = {name: Guarded(self.torch, tensors[name], i) for i, name in enumerate(tensors)}
-        given = {name: one.tensor for name, one in held.items()}
-        for name, result in by_name(bind(self.function, {**values, **given})[1], outputs).items():
-            wanted, result = given[name], self.torch.as_tensor(result)
-            if (result.dtype, result.numel()) != (wanted.dtype, wanted.numel()):
-                raise ValueError(
-                    f"it returns {result.dtype} {list(result.shape)} for {name},"
-                    f" which is {wanted.dtype} {list(wanted.shape)}"
-                )
-            wanted.copy_(result.reshape(wanted.shape).clone())
-        for one in held.values():
-            one.file.copy_(one.bytes)
-        return {name: where for name, one in held.items() if (where := one.overrun())}
+        with closing(self.rounds(**call)) as rounds:
+            if first:
+                rounds.rehearse()
+            with self.torch.cuda.profiler.profile() if profiled else nullcontext():
+                rounds.call(0)
+                rounds.wait()
+            rounds.deliver(0)
+            return rounds.shared.push()
+
+    def hold(self, file: str, number: int, **call: Any) -> None:
+        self.held[number] = self.rounds(**call)
+
+    def use(self, file: str, number: int, method: str, arguments: list[Any]) -> Any:
+        rounds = self.held.pop(number) if method == "close" else self.held[number]
+        return getattr(rounds, method)(*arguments)
+
+
+def lost_the_gpu() -> bool:
+    """After a kernel has crashed, every CUDA call fails."""
+    try:
+        sys.modules["torch"].cuda.synchronize()
+    except Exception:
+        return True
+    return False
 
 
 def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
@@ -119,6 +120,7 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
         "frames": [[f.filename, f.lineno, f.name, f.line] for f in own[-8:]],
         "unsupported": isinstance(error, (Unsupported, NotImplementedError, ModuleNotFoundError))
         or any(words in str(error) for words in NEEDS_A_GPU),
+        "broken": ON_GPU and lost_the_gpu(),
     }
 
 
@@ -129,7 +131,7 @@ def end_with(parent: int) -> None:
     os._exit(1)
 
 
-os.environ["TRITON_INTERPRET"] = "1"
+os.environ["TRITON_INTERPRET"] = "0" if ON_GPU else "1"
 faulthandler.enable()
 threading.Thread(target=end_with, args=(os.getppid(),), daemon=True).start()
 serve(Worker(), explain)
