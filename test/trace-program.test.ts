@@ -54,6 +54,51 @@ test('a pointer inside a struct carries the error on', async () => {
   expect(lineage).toEqual(['buffer2:V2', 'buffer2:V1', 'arg2', 'launch 0']);
 });
 
+const partingOf = async (kind, mode) => {
+  await Promise.all(
+    ['clean', mode].map((own, side) => trace(`${kind}-${mode}-${side}`, `${own} ${kind}`)),
+  );
+  return (await kw(`diff ${kind}-${mode}-0 ${kind}-${mode}-1 --json`, { cwd })).data;
+};
+
+test("a graph is one launch, with its kernels' arguments as last set", async () => {
+  expect(await partingOf('graph', 'clean')).toMatchObject({
+    firstDivergence: null,
+    unseen: [],
+    counts: { match: 2 },
+  });
+  expect((await partingOf('graph', 'scalar')).firstDivergence).toMatchObject({
+    launch: 1,
+    kernel: 'cudaGraphLaunch<scale, add>',
+    argument: 'scale.arg2',
+    difference: { worst: { a: '2', b: '3' } },
+  });
+  expect((await partingOf('graph', 'short')).firstDivergence).toMatchObject({
+    launch: 0,
+    cause: 'input',
+    argument: 'scale.arg0',
+    difference: { count: 5, unit: 'elements' },
+  });
+  write(cwd, { 'scale.cu': '__global__ void scale(const float* x, float* y, float by) {}' });
+  await trace('graph-named', 'scalar graph', '--source scale.cu');
+  const against = async (other) => (await kw(`diff graph-named ${other} --json`, { cwd })).data;
+  expect((await against('graph-scalar-0')).firstDivergence.argument).toBe('scale.by');
+  expect((await against('graph-scalar-1')).firstDivergence).toBeNull();
+});
+
+test('a tensor map is followed to its buffer, and compared by what it means', async () => {
+  expect(await partingOf('maps', 'clean')).toMatchObject({ firstDivergence: null, unseen: [] });
+  expect((await partingOf('maps', 'short')).firstDivergence).toMatchObject({
+    cause: 'input',
+    argument: 'arg0+0',
+    difference: { count: 5, unit: 'elements' },
+  });
+  expect((await partingOf('maps', 'scalar')).firstDivergence).toMatchObject({
+    argument: 'arg0+0 extents',
+    difference: { worst: { a: '[2097152]', b: '[1048576]' } },
+  });
+});
+
 test('a crash leaves the launches before it', async () => {
   expect((await against('crash')).b).toMatchObject({ launches: 1, cut: { kernel: 'negate' } });
 });

@@ -23,8 +23,8 @@ test('a statically linked program whose copy is too short', async () => {
   expect(stdout.split('\n')[0]).toBe(String(execFileSync('./copies', { cwd })).trim());
   expect(await diff('a', 'b', '--exact')).toMatchObject({
     firstDivergence: null,
-    counts: { match: 4 },
-    unseen: [{ what: 'A: graph launches', count: 1 }, { what: 'B: graph launches' }],
+    counts: { match: 5 },
+    unseen: [],
   });
   expect((await diff('a', 'c')).roots).toMatchObject([
     {
@@ -32,7 +32,7 @@ test('a statically linked program whose copy is too short', async () => {
       kernel: 'add',
       cause: 'input',
       argument: 'arg0',
-      heirs: 2,
+      heirs: 3,
       difference: { count: 768, note: 'elements from 256 on' },
     },
   ]);

@@ -51,7 +51,7 @@ function launchOf({ launches, path, source }: Trace, index: number | undefined):
   if (!launch.raw)
     refuse(
       'the trace does not hold its raw arguments',
-      'Choose a CUDA kernel of your own, and record it with this release.',
+      'Choose a CUDA kernel of your own, outside a graph and without tensor maps, and record it with this release.',
     );
   if (launch.buffers.some(({ before, after }) => before?.at == null || after?.at == null))
     refuse(

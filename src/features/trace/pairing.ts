@@ -13,7 +13,7 @@ const SAMPLE_BYTES = 4096;
 const WEIGHT = { flow: 4, contents: 3, size: 2, name: 2, address: 1, role: 1 };
 
 /** `arg2` or `arg2+16`: a place, where the name is not known. */
-export const isPlace = (name: string): boolean => /^arg\d+(\+\d+)?$/.test(name);
+export const isPlace = (name: string): boolean => /^([\w#]+\.)?arg\d+(\+\d+)?$/.test(name);
 
 const namesOf = ({ name, variable }: Named) =>
   [name, variable].flatMap((own) =>

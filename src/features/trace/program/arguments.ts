@@ -1,6 +1,6 @@
 /** Makes sense of a foreign launch's raw parameters, with its demangled name and what its source says. */
 
-import { remember } from '../../../core/collections.ts';
+import { groupBy, remember } from '../../../core/collections.ts';
 import { bytesOf, type Dtype, decode, viewAs } from '../../../core/dtypes.ts';
 import type { Capture } from '../../../formats/cuda/captures.ts';
 import { type Declared, isOnlyStoredTo, splitDemangled } from '../../../formats/cuda/functions.ts';
@@ -14,6 +14,41 @@ export interface RawArguments {
   allocations: [base: number, bytes: number, variable: string, unwritten: boolean][];
   /** From the SYCL tracer, which knows pointers from values and no more. */
   types?: string[];
+  /** The tracer has made each of these a plain pointer, followed by zeros. */
+  maps?: TensorMap[];
+}
+
+/** Its lists run innermost first, as the driver takes them. `dtype` is the driver's number. */
+interface TensorMap {
+  parameter: number;
+  byte: number;
+  dtype: number;
+  extents: number[];
+  strides: number[];
+  box: number[];
+}
+
+const MAP_BYTES = 128;
+/** Maps of integers also carry 8-bit floats and other types that the driver does not know. */
+const MAP_DTYPES: Record<number, Dtype> = {
+  3: 'i32',
+  5: 'i64',
+  6: 'f16',
+  7: 'f32',
+  8: 'f64',
+  9: 'bf16',
+  10: 'f32',
+  11: 'f32',
+  12: 'f32',
+};
+
+/** One kernel of a launch. A graph has several, whose parameters follow each other. */
+export interface Callee {
+  demangled: string;
+  naming: Naming;
+  parameters: number;
+  /** Tells its arguments from those of a graph's other kernels. */
+  prefix: string;
 }
 
 /** What the source says of a launch. */
@@ -92,6 +127,10 @@ interface Part {
   bytes: Buffer;
 }
 
+interface CalleePart extends Part {
+  callee: Callee;
+}
+
 const stores = new WeakMap<Naming, Map<string, boolean>>();
 const layouts = new WeakMap<Naming, Map<string, Layout | null>>();
 
@@ -151,24 +190,59 @@ function partsOf(demangled: string, raw: RawArguments, naming: Naming): Part[] {
   return parts;
 }
 
-/** There is one buffer for each allocation, in their order, named after the first pointer into it. */
-export function describeArguments(demangled: string, raw: RawArguments, naming: Naming) {
-  const parts = partsOf(demangled, raw, naming);
-  const pointers = raw.pointers.map(([parameter, byte, allocation, offset]) => {
-    const own = parts.filter((part) => part.parameter === parameter);
-    const part = own.findLast((one) => one.offset <= byte)!;
-    const at = byte - part.offset;
-    const name = part.bytes.length > 8 ? `${part.name}+${at}` : part.name;
-    return { part, at, name, allocation, offset };
+function partsOfAll(callees: Callee[], raw: RawArguments): CalleePart[] {
+  let end = 0;
+  return callees.flatMap((callee) => {
+    const first = end;
+    end += callee.parameters;
+    const own = { ...raw, parameters: raw.parameters.slice(first, end) };
+    return partsOf(callee.demangled, own, callee.naming).map((part) => ({
+      ...part,
+      parameter: first + part.parameter,
+      callee,
+    }));
   });
+}
+
+const nameOf = ({ callee, name, bytes }: CalleePart, at = 0, width = bytes.length): string =>
+  callee.prefix + (bytes.length > width ? `${name}+${at}` : name);
+
+const isStoredTo = ({ name, callee: { naming } }: CalleePart): boolean =>
+  remember(
+    remember(stores, naming, () => new Map()),
+    name,
+    () => isOnlyStoredTo(name, naming.body ?? ''),
+  );
+
+/** There is one buffer for each allocation, in their order, named after the first pointer into it. */
+export function describeArguments(callees: Callee[], raw: RawArguments) {
+  const parts = partsOfAll(callees, raw);
+  const ofParameter = groupBy(parts, ({ parameter }) => parameter);
+  const pointers = raw.pointers.map(([parameter, byte, allocation, offset]) => {
+    const part = ofParameter.get(parameter)!.findLast((one) => one.offset <= byte)!;
+    const at = byte - part.offset;
+    const map = raw.maps?.find((one) => one.parameter === parameter && one.byte === byte);
+    const name = nameOf(part, at, map ? MAP_BYTES : 8);
+    const type = map
+      ? { dtype: MAP_DTYPES[map.dtype] ?? null, readOnly: false }
+      : part.type?.pointer
+        ? part.type
+        : undefined;
+    return { part, at, name, allocation, offset, map, type };
+  });
+  const ofPart = groupBy(pointers, ({ part }) => part);
+  const ofAllocation = groupBy(pointers, ({ allocation }) => allocation);
   const scalars: TraceScalar[] = [];
   const unseen: string[] = [];
   for (const part of parts) {
-    const { name, bytes, type } = part;
-    const own = pointers.filter((pointer) => pointer.part === part);
-    for (const { name: pointer, offset } of own)
+    const { bytes, type } = part;
+    const [name, own] = [nameOf(part), ofPart.get(part) ?? []];
+    for (const { name: pointer, offset, map } of own) {
       if (offset) scalars.push({ name: `${pointer} offset`, value: String(offset) });
-    if (type?.pointer || (own.length && bytes.length === 8)) {
+      for (const list of map ? (['extents', 'strides', 'box'] as const) : [])
+        scalars.push({ name: `${pointer} ${list}`, value: `[${map![list].join(', ')}]` });
+    }
+    if (type?.pointer || (own.length && bytes.length === (own[0]!.map ? MAP_BYTES : 8))) {
       if (own.length) continue;
       if (bytes.some(Boolean)) unseen.push('pointers that lead to no device allocation');
       else scalars.push({ name, value: 'null' });
@@ -181,22 +255,21 @@ export function describeArguments(demangled: string, raw: RawArguments, naming: 
       scalars.push({ name, value: bytes.toString('hex'), opaque: bytes.length !== 4 });
     }
   }
-  if (parts.some(({ bytes }) => bytes.length >= 128))
+  const mapped = new Set(pointers.flatMap(({ part, map }) => (map ? part.callee : [])));
+  if (parts.some(({ bytes, callee }) => bytes.length >= MAP_BYTES && !mapped.has(callee)))
     unseen.push('large structs, whose tensor maps may hide pointers');
   if (!raw.allocations.length) unseen.push('launches in which no buffer was found');
 
-  const isStoredTo = (name: string) =>
-    remember(
-      remember(stores, naming, () => new Map()),
-      name,
-      () => isOnlyStoredTo(name, naming.body ?? ''),
-    );
   const buffers = raw.allocations.map(
     ([base, bytes, allocated, unwritten], index): Omit<TraceBuffer, 'before' | 'after'> => {
-      const into = pointers.filter(({ allocation }) => allocation === index);
-      const { part, name } = into[0]!;
-      const type = part.type?.pointer ? part.type : undefined;
-      const uniform = into.every((other) => other.part.type?.dtype === type?.dtype);
+      const into = ofAllocation.get(index)!;
+      const { part, name, type } = into[0]!;
+      const uniform = into.every(
+        (other) =>
+          other.type?.dtype === type?.dtype || (!other.type && other.part.callee !== part.callee),
+      );
+      // A graph's later kernels read what the first one left.
+      const first = into.filter((other) => other.part.callee === part.callee);
       const variable = (type && part.variable) || allocated;
       return {
         name,
@@ -205,8 +278,10 @@ export function describeArguments(demangled: string, raw: RawArguments, naming: 
         dtype: type?.dtype && uniform && bytes % bytesOf(type.dtype) === 0 ? type.dtype : null,
         bytes,
         read:
-          into.some((other) => other.part.type?.readOnly) ||
-          (unwritten || into.every((other) => isStoredTo(other.part.name)) ? false : null),
+          first.some((other) => other.part.type?.readOnly) ||
+          (unwritten || first.every((other) => !other.map && isStoredTo(other.part))
+            ? false
+            : null),
         ...(!type && part.bytes.length > 8 && { kind: 'guessed' }),
       };
     },

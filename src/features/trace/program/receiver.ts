@@ -1,7 +1,7 @@
 /** The other end of devices/tracing/wire.h, which describes the messages. */
 import type { Socket } from 'node:net';
 import { fail } from '../../../core/errors.ts';
-import { isLibraryKernel } from '../../../formats/kernel-names.ts';
+import { bareName, isLibraryKernel } from '../../../formats/kernel-names.ts';
 import { chunksOf } from '../../../runtime/recording/basics.ts';
 import type {
   Content,
@@ -12,7 +12,7 @@ import type {
 import type { Recorder } from '../../../runtime/recording/recorder.ts';
 import { shortPath } from '../../../system/paths.ts';
 import { adoptTensor } from '../tensors.ts';
-import { describeArguments, type RawArguments } from './arguments.ts';
+import { type Callee, describeArguments, type RawArguments } from './arguments.ts';
 import type { Announcement, Origin, Sources } from './sources.ts';
 
 type Entry = RawArguments &
@@ -23,6 +23,8 @@ interface Message extends Partial<Announcement> {
   /** From kw_pytorch.py. */
   python?: { file?: string; line?: number; module?: string; tensors: TraceTensor[] };
   results?: TraceResults;
+  /** A graph's kernels, each with the number of its parameters. */
+  nodes?: [kernel: string, parameters: number][];
   cuptiStatus?: number;
 }
 
@@ -64,16 +66,43 @@ class Inbox {
   }
 }
 
+async function calleesOf(
+  nodes: NonNullable<Message['nodes']>,
+  sources: Sources,
+): Promise<Callee[]> {
+  const met = new Map<string, number>();
+  const callees: Callee[] = [];
+  for (const [demangled, parameters] of nodes) {
+    const name = bareName(demangled);
+    const earlier = met.get(name) ?? 0;
+    met.set(name, earlier + 1);
+    const naming = await sources.originOf({ kernel: demangled });
+    callees.push({
+      demangled,
+      naming,
+      parameters,
+      prefix: `${name}${earlier ? `#${earlier}` : ''}.`,
+    });
+  }
+  return callees;
+}
+
 /** Returns false where the kernel crashed, after which the program's context is dead. */
 async function receiveLaunch(
   inbox: Inbox,
   recorder: Recorder,
   { kernel, python, sycl }: Message,
   origin: Origin,
+  graph: Callee[] | undefined,
   streams: number[],
 ): Promise<boolean> {
   const entry = await inbox.message<Entry>();
-  const { scalars, buffers, unseen } = describeArguments(kernel!, entry, origin);
+  const { scalars, buffers, unseen } = describeArguments(
+    graph ?? [
+      { demangled: kernel!, naming: origin, parameters: entry.parameters.length, prefix: '' },
+    ],
+    entry,
+  );
   for (const buffer of buffers) adoptTensor(buffer, python?.tensors ?? []);
   // SYCL has no default queue.
   if (sycl && streams[0] === 0) streams[0] = entry.stream;
@@ -104,6 +133,8 @@ async function receiveLaunch(
     module: python?.module,
     source: origin.source,
     ...(!sycl &&
+      !graph &&
+      !entry.maps?.length &&
       !isLibraryKernel(origin.kernel) && {
         raw: { parameters: entry.parameters, pointers: entry.pointers },
       }),
@@ -130,7 +161,7 @@ export async function receive(socket: Socket, recorder: Recorder, sources: Sourc
   try {
     for (;;) {
       const message = await inbox.message<Message>();
-      const { kernel, cuptiStatus, results } = message;
+      const { kernel, cuptiStatus, results, nodes } = message;
       if (cuptiStatus) {
         const fix =
           'Stop any other profiler, and use a CUPTI no newer than the driver (KW_CUDA_HOME).';
@@ -141,11 +172,17 @@ export async function receive(socket: Socket, recorder: Recorder, sources: Sourc
         if (launches) recorder.results({ ...results, launches });
       } else if (kernel === undefined) recorder.unseen('graph launches');
       else {
-        const origin = await sources.originOf({ ...message, kernel });
+        const names = nodes && [...new Set(nodes.map(([name]) => bareName(name)))];
+        const origin = await sources.originOf({
+          ...message,
+          kernel: names ? `${kernel}<${names.join(', ')}>` : kernel,
+        });
         const wanted = recorder.begin(origin.kernel);
         recorded.push(wanted);
         socket.write(Uint8Array.of(Number(wanted)));
-        if (wanted && !(await receiveLaunch(inbox, recorder, message, origin, streams))) return;
+        if (!wanted) continue;
+        const graph = nodes && (await calleesOf(nodes, sources));
+        if (!(await receiveLaunch(inbox, recorder, message, origin, graph, streams))) return;
       }
     }
   } catch (error) {

@@ -3,7 +3,8 @@
 #include <mutex>
 
 #include "../../../devices/tracing/frames.h"
-#include "cuda_abi.h"
+#include "graphs.h"
+#include "tensor_maps.h"
 
 #define KW_EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -21,39 +22,10 @@ struct Pending {
   Handle stream, start, stop;
   int capture_mode;
 };
-Pending& pending = *new Pending;  // never destroyed: programs launch from their own destructors too
-
-template <class... Arguments>
-int cu(const char* name, Arguments... arguments) {
-  static void* driver = dlopen("libcuda.so.1", RTLD_NOW);
-  return call(driver, name, arguments...);
-}
-
-string name_of(const char* symbol) {
-  return !symbol ? "unnamed" : strncmp(symbol, "_Z", 2) == 0 ? demangled(symbol) : symbol;
-}
-
-// Each parameter's bytes. The runtime passes a CUkernel, and other callers a CUfunction.
-vector<string> parameters_of(const PlainLaunch& launch) {
-  const char* packed = nullptr;
-  size_t packed_bytes = 0, offset = 0, bytes = 0;
-  for (void** entry = launch.extra; entry && entry[0]; entry += 2) {
-    if (uintptr_t(entry[0]) == EXTRA_BUFFER) packed = static_cast<const char*>(entry[1]);
-    if (uintptr_t(entry[0]) == EXTRA_SIZE) packed_bytes = *static_cast<size_t*>(entry[1]);
-  }
-  vector<string> parameters;
-  for (const char* query : {"cuFuncGetParamInfo", "cuKernelGetParamInfo"}) {
-    for (size_t i = 0; cu(query, launch.kernel, i, &offset, &bytes) == 0; ++i) {
-      if (launch.arguments)
-        parameters.emplace_back(static_cast<const char*>(launch.arguments[i]), bytes);
-      else if (packed && offset < packed_bytes)
-        parameters.emplace_back(packed + offset, std::min(bytes, packed_bytes - offset));
-    }
-    if (!parameters.empty()) return parameters;
-  }
-  if (packed) parameters.emplace_back(packed, packed_bytes);
-  return parameters;
-}
+// Never destroyed: programs launch from their own destructors too.
+Pending& pending = *new Pending;
+Graphs& graphs = *new Graphs;
+TensorMaps& tensor_maps = *new TensorMaps;
 
 bool find_allocation(uint64_t word, Allocation& found) {
   return !(word >> 57) && cu("cuMemGetAddressRange_v2", &found.base, &found.bytes, word) == 0;
@@ -63,7 +35,8 @@ bool read_memory(char* to, uint64_t base, size_t offset, size_t bytes) {
   return cu("cuMemcpy", to, base + offset, bytes) == 0;
 }
 
-void before_launch(const PlainLaunch& launch) {
+// A graph has no kernel, and of its geometry only the stream.
+void before_launch(const PlainLaunch& launch, vector<string> parameters) {
   const Geometry& geometry = launch.geometry;
   pending = {{}, geometry.stream, nullptr, nullptr, RELAXED_CAPTURE};
   cu("cuThreadExchangeStreamCaptureMode", &pending.capture_mode);
@@ -75,16 +48,20 @@ void before_launch(const PlainLaunch& launch) {
   cu("cuDeviceGetName", name, int(sizeof name), device);
   cu("cuMemGetInfo_v2", &available, &total);
 
-  const auto &grid = geometry.grid, &block = geometry.block;
+  const auto shape = [&](const unsigned* own) {
+    return launch.kernel ? triple(own[0], own[1], own[2]) : "null";
+  };
+  const string maps = tensor_maps.open(parameters);
   pending.allocations =
       send_entry({name + (" (cuda:" + to_string(device) + ")"), uintptr_t(geometry.stream),
-                  triple(grid[0], grid[1], grid[2]), triple(block[0], block[1], block[2]),
-                  geometry.shared_bytes, total - available, parameters_of(launch), ""},
+                  shape(geometry.grid), shape(geometry.block), geometry.shared_bytes,
+                  total - available, parameters, maps},
                  find_allocation);
   send_contents(pending.allocations, read_memory);
   // Kernels load at their first launch, which would count as their time.
   Handle function = nullptr;
-  if (cu("cuKernelGetFunction", &function, launch.kernel) == 0) cu("cuFuncLoad", function);
+  if (launch.kernel && cu("cuKernelGetFunction", &function, launch.kernel) == 0)
+    cu("cuFuncLoad", function);
   cu("cuEventCreate", &pending.start, 0u);
   cu("cuEventCreate", &pending.stop, 0u);
   cu("cuEventRecord", pending.start, pending.stream);
@@ -116,7 +93,49 @@ PlainLaunch launch_of(uint32_t id, const void* parameters) {
   return launch;
 }
 
+// A captured launch does not run yet, and waiting would break the capture.
+bool runs_now(Handle stream) {
+  int capturing = 0;
+  return cu("cuStreamIsCapturing", stream, &capturing) == 0 && !capturing;
+}
+
+// These two say whether they began a recording.
+bool begin_kernel(uint32_t id, const CallbackData& data, const string& caller) {
+  const PlainLaunch launch = launch_of(id, data.parameters);
+  if (!runs_now(launch.geometry.stream) || !is_wanted(name_of(data.symbol), caller)) return false;
+  before_launch(launch, parameters_of(launch));
+  return true;
+}
+
+// A graph runs undisturbed, as one launch that has the parameters of all its kernels.
+bool begin_graph(uint32_t id, const CallbackData& data, const string& caller) {
+  const auto [instance, stream] = *static_cast<const GraphLaunch*>(data.parameters);
+  PlainLaunch launch{};
+  launch.geometry.stream = id == GRAPH_PER_THREAD && !stream ? Handle(PER_THREAD_STREAM) : stream;
+  if (!runs_now(launch.geometry.stream)) return false;
+  vector<string> parameters;
+  string nodes;
+  for (const GraphKernel& kernel : graphs.kernels_of(instance)) {
+    append(nodes, "[" + json_text(kernel.name) + "," + to_string(kernel.parameters.size()) + "]");
+    parameters.insert(parameters.end(), kernel.parameters.begin(), kernel.parameters.end());
+  }
+  if (nodes.empty()) return send_fields("\"graph\":true"), false;
+  if (!is_wanted("cudaGraphLaunch", ",\"nodes\":[" + nodes + "]" + caller)) return false;
+  before_launch(launch, parameters);
+  return true;
+}
+
+template <size_t COUNT>
+bool is_among(const uint32_t (&ids)[COUNT], uint32_t id) {
+  return std::count(ids, ids + COUNT, id);
+}
+
 void on_call(void*, int, uint32_t id, const CallbackData* data) {
+  if (is_among(TensorMaps::CALLS, id)) return tensor_maps.note(id, *data);
+  if (is_among(Graphs::CALLS, id)) {
+    if (data->site != ON_ENTRY && *data->status == 0) graphs.note(id, data->parameters);
+    return;
+  }
   if (data->site != ON_ENTRY) {
     if (!recording) return;
     const std::lock_guard held(turn, std::adopt_lock);
@@ -127,15 +146,9 @@ void on_call(void*, int, uint32_t id, const CallbackData* data) {
   const char* python = ask_python ? ask_python() : nullptr;
   const string caller = python ? string(",\"python\":") + python : frames_field();
   std::unique_lock held(turn);
-  if (id == GRAPH || id == GRAPH_PER_THREAD) return send_fields("\"graph\":true");
-  const PlainLaunch launch = launch_of(id, data->parameters);
-  int capturing = 0;
-  // A captured launch does not run yet, and waiting would break the capture.
-  if (cu("cuStreamIsCapturing", launch.geometry.stream, &capturing) != 0 || capturing) return;
-  if (!is_wanted(name_of(data->symbol), caller)) return;
-  before_launch(launch);
-  recording = true;
-  held.release();
+  const bool is_graph = id == GRAPH || id == GRAPH_PER_THREAD;
+  recording = (is_graph ? begin_graph : begin_kernel)(id, *data, caller);
+  if (recording) held.release();
 }
 
 }  // namespace
@@ -151,11 +164,17 @@ KW_EXPORT void kw_tell_results(const char* tensors) {
 KW_EXPORT int InitializeInjection() {
   void* cupti = dlopen(getenv("KW_TRACE_CUPTI"), RTLD_NOW);
   Handle subscriber = nullptr;
+  const auto watch = [&](uint32_t id) {
+    return call(cupti, "cuptiEnableCallback", 1u, subscriber, DRIVER_DOMAIN, id);
+  };
   int status = call(cupti, "cuptiSubscribe", &subscriber, &on_call, static_cast<void*>(nullptr));
   for (const uint32_t id : {LAUNCH, LAUNCH_PER_THREAD, COOPERATIVE, COOPERATIVE_PER_THREAD, GRAPH,
                             GRAPH_PER_THREAD, LAUNCH_EX, LAUNCH_EX_PER_THREAD}) {
-    if (status == 0) status = call(cupti, "cuptiEnableCallback", 1u, subscriber, DRIVER_DOMAIN, id);
+    if (status == 0) status = watch(id);
   }
-  if (status != 0) send_fields("\"cuptiStatus\":" + to_string(status));
+  if (status != 0) return send_fields("\"cuptiStatus\":" + to_string(status)), 1;
+  // An older CUPTI lacks some of these.
+  for (const uint32_t id : Graphs::CALLS) watch(id);
+  for (const uint32_t id : TensorMaps::CALLS) watch(id);
   return 1;
 }
