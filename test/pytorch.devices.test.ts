@@ -58,6 +58,17 @@ describe.skipIf(lacks(hasTriton()))('the Python package', () => {
     ).toBe('OK');
   });
 
+  test.each([
+    ['grpo_step', '--sequences 2 --length 16'],
+    ['int4_decode', '--batch 2 --prompt 4 --tokens 2'],
+  ])('the example %s agrees with stock PyTorch', { timeout: 900_000 }, async (name, sizes) => {
+    const flags = `--size tiny --layers 1 ${sizes}`.split(' ');
+    const env = { PYTHONPATH: join(ROOT, 'python'), ...(!onGpu && { CUDA_VISIBLE_DEVICES: '' }) };
+    expect(await python([join(ROOT, `examples/models/${name}.py`), ...flags], env)).toMatch(
+      /^PyTorch .*\nKernelwright .*\n.* agree within \d\.\d+%\.$/,
+    );
+  });
+
   test('an installed copy finds kw, or says how to', async () => {
     const PYTHONPATH = folder();
     cpSync(join(ROOT, 'python'), PYTHONPATH, { recursive: true });
