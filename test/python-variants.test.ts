@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { folder, hasTriton, kw, lacks } from './support/kw.ts';
+import { folder, hasCudaCompiler, hasTriton, kw, lacks } from './support/kw.ts';
 import { SCALE_CU } from './support/scale.ts';
 
 const KERNELS = `import triton
@@ -64,6 +64,17 @@ const project = (
     };`,
     ...files,
   });
+
+test.skipIf(lacks(hasCudaCompiler))('what needs compiled code takes the CUDA variant', async () => {
+  const cwd = project(['right']);
+  for (const flags of ['', '--variant all ']) {
+    const { data } = await kw(`inspect k.kernel.ts --tier h100 ${flags}--json`, { cwd });
+    expect(data.kernels.map(({ variant }) => variant)).toEqual(['cuda']);
+  }
+  expect((await kw('export k.kernel.ts --tier h100 --out c', { cwd })).status).toBe(0);
+  const { json } = await kw('inspect k.kernel.ts --tier h100 --variant right --json', { cwd });
+  expect(json.error.message).toMatch(/is a Python function/);
+});
 
 describe.skipIf(lacks(hasTriton()))('Python variants', () => {
   test("each fault is a verdict, and what Triton's interpreter gets wrong is refused", async () => {

@@ -102,11 +102,13 @@ async function ofFile(input: Input<'inspect'>, context: Context): Promise<Inspec
 }
 
 async function ofOperator(input: Input<'inspect'>, context: Context): Promise<InspectData> {
-  const { operator, target, planned, selection } = await planOperator(
+  const { operator, target, selection, ...all } = await planOperator(
     plannedAs(input),
     context,
     'h100',
   );
+  const compiled = all.planned.filter(({ choice }) => !operator.variants[choice.variant]!.python);
+  const planned = compiled.length ? compiled : all.planned;
   requireRunnable(operator, target, planned);
   const found = await inspectPlanned(operator, planned, target, input, context.warn);
   const data = { operator: operator.name, tier: target.tier, arch: target.arch, ...found };

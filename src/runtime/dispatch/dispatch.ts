@@ -63,8 +63,10 @@ const kindOf = (variant: Variant) => (variant.baseline ? 'baseline' : 'tuned');
 
 function byHeuristic(operator: Operator, shape: Shape, target: Target, request: Request): Picked {
   const rank = (name: string) => {
-    const { baseline, preferred } = operator.variants[name]!;
-    if (baseline) return 2;
+    const { baseline, preferred, python } = operator.variants[name]!;
+    if (baseline) return 3;
+    // Only CUDA can be inspected, exported or called from the library.
+    if (python) return 2;
     return preferred && !callDeclared(operator, `${name}.preferred`, () => preferred(shape, target))
       ? 1
       : 0;
