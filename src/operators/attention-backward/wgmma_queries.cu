@@ -1,10 +1,10 @@
 // dQ on Hopper, in a pass of its own: two more products than wgmma_keys.cu needs for it, and no
 // atomics.
 //   Tile          128 queries x STEP keys. Steps that none of them sees are skipped.
-//   Launch        a block for each tile of queries: a producer, and a consumer warpgroup for each
-//   64 Memory        Q and dO stay; K and V come through a TMA ring of STAGES Accumulation  f32;
-//   slopes are rounded to 16 bits for the last product Runs on       sm_90a, and the cpu device
-//   with its tier
+//   Launch        a block for each tile: a producer, and a consumer warpgroup for each 64 queries
+//   Memory        Q and dO stay; K and V come through a TMA ring of STAGES
+//   Accumulation  f32; slopes are rounded to 16 bits for the last product
+//   Runs on       sm_90a, and the cpu device with its tier
 #include "passes.cuh"
 
 struct Consumer {
