@@ -1,7 +1,8 @@
+import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { DEVICE, fixture, folder, kw, onGpu, ROOT, write } from './support/kw.ts';
+import { DEVICE, fixture, folder, kw, lacks, onGpu, ROOT, write } from './support/kw.ts';
 
 const DOT = readFileSync(join(ROOT, 'examples/dot/dot.cu'), 'utf8');
 const lineOf = (source, text) => source.split('\n').findIndex((line) => line.includes(text)) + 1;
@@ -107,4 +108,14 @@ test('graphs, cubemaps, OpenMP and placeholders need no flag', async () => {
   expect(stdout).toContain(
     'peer 7 101\ngraph 1003\ngraph 1005\nfaces 10 11 12 13 14 15\nthreads 3\nthrust 12\n',
   );
+});
+
+const hasNvcc = spawnSync('nvcc', ['--version']).status === 0;
+
+test.skipIf(lacks(hasNvcc))("Thrust gives what the real library's host system gives", async () => {
+  const [source, real] = [fixture('programs/thrust.cu'), join(folder(), 'real')];
+  execFileSync('nvcc', ['-DVECTOR=host_vector', source, '-o', real]);
+  const { status, stdout, stderr } = await kw(['run', source, '-D', 'VECTOR=device_vector']);
+  expect(status && stderr + stdout).toBe(0);
+  expect(stdout).toContain(String(execFileSync(real)));
 });

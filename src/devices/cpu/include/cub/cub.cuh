@@ -3,6 +3,8 @@
 #pragma once
 #define CUB_VERSION 200800
 #include <algorithm>
+#include <iostream>
+#include <iterator>
 #include <limits>
 #include <numeric>
 #include <vector>

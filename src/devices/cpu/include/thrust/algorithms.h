@@ -1,21 +1,22 @@
-// Thrust's algorithms. Each has a plain body in `kw`, and a front that drops the execution policy.
+// Thrust's algorithms. fronts.h gives them their public names.
 #pragma once
 
-namespace thrust {
-namespace kw {
+namespace thrust::kw {
 
 using std::adjacent_difference, std::all_of, std::any_of, std::none_of, std::copy, std::copy_n,
     std::copy_if, std::count, std::count_if;
 using std::equal, std::fill, std::fill_n, std::find, std::find_if, std::for_each, std::for_each_n,
     std::generate, std::generate_n;
+using std::equal_range, std::is_sorted_until, std::partition_point, std::uninitialized_copy_n,
+    std::uninitialized_fill_n;
 using std::find_if_not, std::is_partitioned, std::partition_copy, std::replace_copy,
     std::replace_copy_if, std::set_symmetric_difference, std::uninitialized_copy;
 using std::inner_product, std::is_sorted, std::max_element, std::min_element, std::minmax_element,
     std::merge, std::mismatch;
-using std::partition, std::stable_partition, std::set_difference, std::set_intersection,
-    std::set_union, std::shuffle, std::swap_ranges;
 using std::remove, std::remove_if, std::remove_copy, std::remove_copy_if, std::replace,
     std::replace_if, std::reverse, std::reverse_copy;
+using std::stable_partition, std::set_difference, std::set_intersection, std::set_union,
+    std::swap_ranges;
 using std::transform, std::uninitialized_fill, std::unique, std::unique_copy;
 
 #define KW_EACH for (ptrdiff_t i = 0; i < last - first; ++i)
@@ -57,10 +58,64 @@ Out copy_if(It first, It last, Stencil stencil, Out out, F wanted) {
   KW_EACH if (wanted(stencil[i]))* out++ = first[i];
   return out;
 }
+template <class It, class Stencil, class Out, class P>
+Out remove_copy_if(It first, It last, Stencil stencil, Out out, P unwanted) {
+  return kw::copy_if(first, last, stencil, out, std::not_fn(unwanted));
+}
+template <class It, class Stencil, class P, class T>
+void replace_if(It first, It last, Stencil stencil, P wanted, T value) {
+  KW_EACH if (wanted(stencil[i])) first[i] = value;
+}
+template <class It, class Stencil, class Out, class P, class T>
+Out replace_copy_if(It first, It last, Stencil stencil, Out out, P wanted, T value) {
+  KW_EACH out[i] = wanted(stencil[i]) ? kw_value<It>(value) : kw_value<It>(first[i]);
+  return out + (last - first);
+}
+template <class It, class Stencil, class Out, class F, class P>
+Out transform_if(It first, It last, Stencil stencil, Out out, F function, P wanted) {
+  KW_EACH if (wanted(stencil[i])) out[i] = function(first[i]);
+  return out + (last - first);
+}
 template <class It, class Out, class F, class P>
 Out transform_if(It first, It last, Out out, F function, P wanted) {
-  KW_EACH if (wanted(first[i])) out[i] = function(first[i]);
+  return kw::transform_if(first, last, first, out, function, wanted);
+}
+template <class It, class In, class Stencil, class Out, class F, class P>
+Out transform_if(It first, It last, In in, Stencil stencil, Out out, F function, P wanted) {
+  KW_EACH if (wanted(stencil[i])) out[i] = function(first[i], in[i]);
   return out + (last - first);
+}
+
+template <class It, class Stencil, class Yes, class No, class P>
+pair<Yes, No> partition_copy(It first, It last, Stencil stencil, Yes yes, No no, P wanted) {
+  return {kw::copy_if(first, last, stencil, yes, wanted),
+          kw::remove_copy_if(first, last, stencil, no, wanted)};
+}
+template <class It, class Stencil, class P>
+It stable_partition(It first, It last, Stencil stencil, P wanted) {
+  std::vector<kw_value<It>> rest;
+  kw::remove_copy_if(first, last, stencil, std::back_inserter(rest), wanted);
+  const It middle = kw::copy_if(first, last, stencil, first, wanted);
+  std::copy(rest.begin(), rest.end(), middle);
+  return middle;
+}
+template <class... A>
+auto partition(A... all) {
+  return kw::stable_partition(all...);
+}
+template <class... A>
+auto stable_partition_copy(A... all) {
+  return kw::partition_copy(all...);
+}
+
+// Not the permutation that a GPU draws from the same seed.
+template <class It, class Engine>
+void shuffle(It first, It last, Engine engine) {
+  std::shuffle(first, last, std::mt19937(engine()));
+}
+template <class It, class Out, class Engine>
+void shuffle_copy(It first, It last, Out out, Engine engine) {
+  kw::shuffle(out, std::copy(first, last, out), engine);
 }
 
 // By halves, as a GPU's tree is, so that a long float sum stays as accurate.
@@ -133,9 +188,50 @@ pair<Keys, Out> reduce_by_key(It first, It last, In in, Keys keys, Out out, Same
   }
   return {keys + runs, out + runs};
 }
+template <class It, class In, class Keys, class Out, class Same = equal_to<>>
+pair<Keys, Out> unique_by_key_copy(It first, It last, In in, Keys keys, Out out, Same same = {}) {
+  return kw::reduce_by_key(first, last, in, keys, out, same, [](auto a, auto) { return a; });
+}
 template <class It, class In, class Same = equal_to<>>
 pair<It, In> unique_by_key(It first, It last, In in, Same same = {}) {
-  return kw::reduce_by_key(first, last, in, first, in, same, [](auto a, auto) { return a; });
+  return kw::unique_by_key_copy(first, last, in, first, in, same);
+}
+template <class It, class Same = equal_to<>>
+ptrdiff_t unique_count(It first, It last, Same same = {}) {
+  ptrdiff_t runs = 0;
+  KW_EACH runs += !i || !same(first[i - 1], first[i]);
+  return runs;
+}
+
+// The standard's algorithm of two sorted ranges, on pairs that are ordered by their keys.
+#define KW_BY_KEY(NAME)                                                                         \
+  template <class A, class B, class OfA, class OfB, class Keys, class Out, class Less = less<>> \
+  pair<Keys, Out> NAME##_by_key(A a, A a_end, B b, B b_end, OfA of_a, OfB of_b, Keys keys,      \
+                                Out out, Less less = {}) {                                      \
+    const auto left = make_zip_iterator(a, of_a);                                               \
+    const auto right = make_zip_iterator(b, of_b);                                              \
+    const auto to = make_zip_iterator(keys, out);                                               \
+    const ptrdiff_t count =                                                                     \
+        std::NAME(left, left + (a_end - a), right, right + (b_end - b), to,                     \
+                  [&](const auto& x, const auto& y) { return less(get<0>(x), get<0>(y)); }) -   \
+        to;                                                                                     \
+    return {keys + count, out + count};                                                         \
+  }
+KW_BY_KEY(merge)
+KW_BY_KEY(set_difference)
+KW_BY_KEY(set_symmetric_difference)
+KW_BY_KEY(set_union)
+#undef KW_BY_KEY
+template <class A, class B, class OfA, class Keys, class Out, class Less = less<>>
+pair<Keys, Out> set_intersection_by_key(A a, A a_end, B b, B b_end, OfA of_a, Keys keys, Out out,
+                                        Less less = {}) {
+  while (a != a_end && b != b_end) {
+    const bool a_first = less(*a, *b), b_first = less(*b, *a);
+    if (!a_first && !b_first) *keys++ = *a, *out++ = *of_a;
+    if (!a_first) ++b;
+    if (!b_first) ++a, ++of_a;
+  }
+  return {keys, out};
 }
 
 template <class It, class Less = less<>>
@@ -181,92 +277,4 @@ KW_SEARCH(binary_search)
 #undef KW_SEARCH
 #undef KW_EACH
 
-}  // namespace kw
-
-#define KW_FRONT(NAME)                              \
-  template <class First, class... A>                \
-  auto NAME(First first, A... rest) {               \
-    const kw_cpu::LibraryCall call;                 \
-    if constexpr (std::is_same_v<First, kw_policy>) \
-      return kw::NAME(rest...);                     \
-    else                                            \
-      return kw::NAME(first, rest...);              \
-  }
-KW_FRONT(adjacent_difference)
-KW_FRONT(all_of)
-KW_FRONT(any_of)
-KW_FRONT(binary_search)
-KW_FRONT(copy)
-KW_FRONT(copy_if)
-KW_FRONT(copy_n)
-KW_FRONT(count)
-KW_FRONT(count_if)
-KW_FRONT(equal)
-KW_FRONT(exclusive_scan)
-KW_FRONT(exclusive_scan_by_key)
-KW_FRONT(fill)
-KW_FRONT(fill_n)
-KW_FRONT(find)
-KW_FRONT(find_if)
-KW_FRONT(find_if_not)
-KW_FRONT(for_each)
-KW_FRONT(for_each_n)
-KW_FRONT(gather)
-KW_FRONT(gather_if)
-KW_FRONT(generate)
-KW_FRONT(generate_n)
-KW_FRONT(inclusive_scan)
-KW_FRONT(inclusive_scan_by_key)
-KW_FRONT(inner_product)
-KW_FRONT(is_partitioned)
-KW_FRONT(is_sorted)
-KW_FRONT(lower_bound)
-KW_FRONT(max_element)
-KW_FRONT(merge)
-KW_FRONT(min_element)
-KW_FRONT(minmax_element)
-KW_FRONT(mismatch)
-KW_FRONT(none_of)
-KW_FRONT(partition)
-KW_FRONT(partition_copy)
-KW_FRONT(reduce)
-KW_FRONT(reduce_by_key)
-KW_FRONT(remove)
-KW_FRONT(remove_copy)
-KW_FRONT(remove_copy_if)
-KW_FRONT(remove_if)
-KW_FRONT(replace)
-KW_FRONT(replace_copy)
-KW_FRONT(replace_copy_if)
-KW_FRONT(replace_if)
-KW_FRONT(reverse)
-KW_FRONT(reverse_copy)
-KW_FRONT(scatter)
-KW_FRONT(scatter_if)
-KW_FRONT(sequence)
-KW_FRONT(set_difference)
-KW_FRONT(set_intersection)
-KW_FRONT(set_symmetric_difference)
-KW_FRONT(set_union)
-KW_FRONT(shuffle)
-KW_FRONT(sort)
-KW_FRONT(sort_by_key)
-KW_FRONT(stable_partition)
-KW_FRONT(stable_sort)
-KW_FRONT(stable_sort_by_key)
-KW_FRONT(swap_ranges)
-KW_FRONT(tabulate)
-KW_FRONT(transform)
-KW_FRONT(transform_exclusive_scan)
-KW_FRONT(transform_if)
-KW_FRONT(transform_inclusive_scan)
-KW_FRONT(transform_reduce)
-KW_FRONT(uninitialized_copy)
-KW_FRONT(uninitialized_fill)
-KW_FRONT(unique)
-KW_FRONT(unique_by_key)
-KW_FRONT(unique_copy)
-KW_FRONT(upper_bound)
-#undef KW_FRONT
-
-}  // namespace thrust
+}  // namespace thrust::kw

@@ -141,6 +141,30 @@ transform_output_iterator<F, It> make_transform_output_iterator(It to, F functio
   return {to, function};
 }
 
+template <class Read, class Write, class It>
+struct kw_two_way_place {
+  Read read;
+  Write write;
+  It at;
+  operator kw_result<Read, It>() const { return *transform_iterator<Read, It>(at, read); }
+  void operator=(const kw_result<Read, It>& value) { *at = write(value); }
+  void operator=(const kw_two_way_place& other) { *this = kw_result<Read, It>(other); }
+};
+template <class Read, class Write, class It>
+struct transform_input_output_iterator
+    : kw_iterator<transform_input_output_iterator<Read, Write, It>, kw_result<Read, It>,
+                  kw_two_way_place<Read, Write, It>, It> {
+  Read read;
+  Write write;
+  transform_input_output_iterator(It at, Read read, Write write)
+      : transform_input_output_iterator::kw_iterator{at}, read(read), write(write) {}
+  kw_two_way_place<Read, Write, It> operator*() const { return {read, write, this->at}; }
+};
+template <class It, class Read, class Write>
+auto make_transform_input_output_iterator(It at, Read read, Write write) {
+  return transform_input_output_iterator<Read, Write, It>(at, read, write);
+}
+
 template <class It, class Index>
 struct permutation_iterator : kw_iterator<permutation_iterator<It, Index>, kw_value<It>,
                                           decltype(*std::declval<It>()), Index> {

@@ -4,11 +4,20 @@
 #define THRUST_MAJOR_VERSION 2
 #define THRUST_MINOR_VERSION 8
 #define THRUST_SUBMINOR_VERSION 0
+#define THRUST_PATCH_NUMBER 0
+// Programs count on the standard headers that the real one brings.
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
 #include <complex>
 #include <iostream>
+#include <iterator>
+#include <memory>
 #include <numeric>
+#include <optional>
 #include <random>
+#include <system_error>
 #include <tuple>
 #include <vector>
 
@@ -27,10 +36,21 @@ using std::logical_and, std::logical_or, std::logical_not, std::not_fn, std::com
     std::norm, std::conj;
 using std::plus, std::minus, std::multiplies, std::divides, std::modulus, std::negate, std::bit_and,
     std::bit_or, std::bit_xor;
-using system_error = std::runtime_error;
+using std::polar, std::arg, std::exp, std::log, std::pow, std::sqrt, std::sin, std::cos;
 namespace system {
-using thrust::system_error;
+using std::error_code, std::system_error;
+inline const std::error_category& cuda_category() {
+  static const struct : std::error_category {
+    const char* name() const noexcept override { return "cuda"; }
+    std::string message(int code) const override {
+      return std::string(cudaGetErrorName(cudaError_t(code))) + ": " +
+             cudaGetErrorString(cudaError_t(code));
+    }
+  } category;
+  return category;
 }
+}  // namespace system
+using system::cuda_category, system::error_code, system::system_error;
 template <class A, class R>
 struct unary_function {
   using argument_type = A;
@@ -55,12 +75,10 @@ struct square {
   }
 };
 
-namespace random {
-using default_random_engine = std::minstd_rand;
-using std::minstd_rand, std::minstd_rand0, std::normal_distribution, std::uniform_int_distribution,
-    std::uniform_real_distribution;
-}  // namespace random
-using namespace random;
+template <class A, class B>
+struct project1st {
+  A operator()(const A& a, const B&) const { return a; }
+};
 template <class A, class B>
 struct project2nd {
   B operator()(const A&, const B& b) const { return b; }
@@ -80,4 +98,6 @@ constexpr kw_policy par, par_nosync;
 
 #include "algorithms.h"
 #include "containers.h"
+#include "fronts.h"
 #include "placeholders.h"
+#include "engines.h"
