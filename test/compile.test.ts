@@ -1,7 +1,7 @@
 import { delimiter } from 'node:path';
 import { operators, tiers } from 'kernelwright';
 import { describe, expect, test } from 'vitest';
-import { folder, hasCudaCompiler, kw, lacks, shapeFlags } from './support/kw.ts';
+import { folder, hasCudaCompiler, kw, lacks, shapeFlags, WITHOUT_SASS } from './support/kw.ts';
 import { scaleProject } from './support/scale.ts';
 
 /** CI lists one folder for each NVRTC release. Elsewhere, whichever compiler is found. */
@@ -15,6 +15,12 @@ const ONE_OF_EACH = Object.keys(tiers).filter(
   (name, i, all) =>
     all.findIndex((other) => tiers[other].target.arch === tiers[name].target.arch) === i,
 );
+
+/** Hopper meets every release. The others take turns, to save half of a long test. */
+const toolkitsOf = (tier, index) =>
+  tier === 'h100' || process.env.KW_TEST_EVERY_BUILD
+    ? TOOLKITS
+    : [TOOLKITS[index % TOOLKITS.length]];
 
 /** Nearly all their kernels are those of other operators, so one architecture will do. */
 const MADE_OF_OTHERS = [
@@ -54,8 +60,8 @@ const MORE_SHAPES = {
 describe.skipIf(lacks(hasCudaCompiler))(
   'every variant compiles for every architecture it supports',
   () => {
-    const cases = TOOLKITS.flatMap((toolkit) =>
-      ONE_OF_EACH.flatMap((tier) =>
+    const cases = ONE_OF_EACH.flatMap((tier, index) =>
+      toolkitsOf(tier, index).flatMap((toolkit) =>
         Object.values(operators)
           .filter(
             ({ name }) =>
@@ -70,7 +76,7 @@ describe.skipIf(lacks(hasCudaCompiler))(
         const shapes = shapeFlags([...operator.shapes, ...(MORE_SHAPES[name] ?? [])]);
         const { json, data } = await kw(
           ['inspect', name, '--tier', tier, '--variant', 'all', ...shapes, '--json'],
-          { env: { KW_CUDA_HOME: toolkit } },
+          { env: { KW_CUDA_HOME: toolkit, ...WITHOUT_SASS } },
         );
         expect(json.error).toBeUndefined();
         if (toolkit) expect(data.kernels[0].compiler).toBe(`NVRTC ${/\d+\.\d+$/.exec(toolkit)[0]}`);

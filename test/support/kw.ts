@@ -86,7 +86,11 @@ export function fakeDriver() {
   return { LD_LIBRARY_PATH: path, KW_DEVICE: '' };
 }
 
-export const hasCudaCompiler = (await kw('inspect gemm --variant naive --tier a100')).status === 0;
+/** Listing a build's instructions takes about as long as compiling it. */
+export const WITHOUT_SASS = { KW_NVDISASM: '/bin/false' };
+
+export const hasCudaCompiler =
+  (await kw('inspect reduce --variant naive --tier a100', { env: WITHOUT_SASS })).status === 0;
 
 /** CI installs every tool, so there a missing one is a failure and not a reason to skip. */
 export const lacks = (available) => !available && !process.env.CI;
