@@ -119,3 +119,41 @@ test.skipIf(lacks(hasNvcc))("Thrust gives what the real library's host system gi
   expect(status && stderr + stdout).toBe(0);
   expect(stdout).toContain(String(execFileSync(real)));
 });
+
+test("each file's device names are its own, and a .cpp file is plain C++", async () => {
+  const part = (name, value) => `__constant__ int table[1] = {${value}};
+    __global__ void ${name}_kernel(int* out) { *out = table[0]; }
+    int ${name}() {
+      int* out;
+      cudaMallocManaged(&out, 4);
+      ${name}_kernel<<<1, 1>>>(out);
+      cudaDeviceSynchronize();
+      return *out;
+    }`;
+  const cwd = folder({
+    'a.cu': part('a', 3),
+    'b.cu': part('b', 4),
+    'twice.cpp': 'int a() { return 0; }',
+    'main.cpp': `#include <cassert>
+      #include <cstdio>
+      float table[1] = {5};
+      static unsigned umin(unsigned x, unsigned y) { assert(x); return x < y ? x : y; }
+      int a(), b();
+      int main() { printf("%d %d %g %u\\n", a(), b(), table[0], umin(6, 7)); }`,
+  });
+  expect((await kw('run a.cu b.cu main.cpp', { cwd })).stdout).toContain('3 4 5 6\n');
+  const { json } = await kw('run a.cu b.cu main.cpp twice.cpp --json', { cwd });
+  expect(json.error.message).toMatch(/multiple definition of/);
+});
+
+test.runIf(DEVICE === 'cpu')(
+  "a library's constant that is lacking is not the user's error",
+  async () => {
+    const source = '#include <curand.h>\nint main() { return CURAND_ORDERING_QUASI_DEFAULT; }';
+    const { status, json } = await run(source);
+    expect([status, json.error.message]).toEqual([
+      3,
+      expect.stringContaining('a.cu:2 uses CURAND_'),
+    ]);
+  },
+);

@@ -125,7 +125,9 @@ export function failCompile(
     }),
   );
   const more = shown.length > SHOWN_ERRORS ? `\n... and ${shown.length - SHOWN_ERRORS} more` : '';
-  const fatal = log.split('\n').filter((line) => /error|fatal|undefined reference/i.test(line));
+  const fatal = log
+    .split('\n')
+    .filter((line) => /error|fatal|undefined reference|multiple definition/i.test(line));
   const details =
     shown.slice(0, SHOWN_ERRORS).join('\n') || fatal.slice(0, SHOWN_ERRORS).join('\n');
   if (missing) failMissingHeader(missing, request.source, details);
@@ -134,7 +136,9 @@ export function failCompile(
   );
   const linking = /undefined reference to .main/.test(log)
     ? 'It has no main function. Name the file that has one too, or check its kernels with `kw init`.'
-    : /undefined reference/.test(log) && 'Name every source file that the code needs.';
+    : /multiple definition/.test(log)
+      ? 'Name only the files that are compiled on their own, and not those that another includes.'
+      : /undefined reference/.test(log) && 'Name every source file that the code needs.';
   return fail(
     'compile-error',
     `${shortPath(request.source)} does not compile with ${compiler}:\n${details || lastLines(log, 8)}${more}`,

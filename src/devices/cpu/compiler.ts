@@ -21,7 +21,14 @@ import { type Library, loadLibrary, readSymbol } from '../native.ts';
 import { failRefused } from './refusals.ts';
 import { hostCompiler, runtimeLibrary, toolchainKey } from './toolchain.ts';
 import type { Translation } from './translate/translate.ts';
-import { compileUnit, followedFlags, link, Refused, runCompiler } from './unit.ts';
+import {
+  compileUnit,
+  followedFlags,
+  link,
+  Refused,
+  runCompiler,
+  type UnitOptions,
+} from './unit.ts';
 
 const entryPoint = (kernel: string, index: number) =>
   `extern "C" KW_KEEP void kw_entry_${index}(void** table) { kw_cpu::call_with(&${kernel}, table); }`;
@@ -89,6 +96,40 @@ export function buildForHost(request: BuildRequest, capability: number): Build {
   }).build;
 }
 
+/** Gives the second's result where the first is refused. If both are, the first refusal counts. */
+function orElse<T>(first: () => T, second: (refusal: Refused) => T): T {
+  try {
+    return first();
+  } catch (refusal) {
+    if (!(refusal instanceof Refused)) throw refusal;
+    try {
+      return second(refusal);
+    } catch (error) {
+      throw error instanceof Refused ? refusal : error;
+    }
+  }
+}
+
+/** One file of a program, in CUDA, C++ or C. Gives the files that it read. */
+function compilePart(source: string, object: string, options: UnitOptions, folder: string) {
+  if (source.endsWith('.c')) {
+    const flags = [
+      ...followedFlags(options.flags),
+      ...options.includeDirs.map((path) => `-I${path}`),
+    ];
+    runCompiler(['-x', 'c', '-std=gnu17', ...flags, '-c', source, '-o', object], folder);
+    return [];
+  }
+  const compile = (plain: boolean) =>
+    compileUnit(source, object, { ...options, plain }, folder).read;
+  if (source.endsWith('.cu')) return compile(false);
+  // To nvcc this is plain C++, which may define names that CUDA has.
+  return orElse(
+    () => compile(false),
+    () => compile(true),
+  );
+}
+
 /** Gives the path of the executable. */
 export function buildProgramForHost(
   request: ProgramRequest,
@@ -105,39 +146,21 @@ export function buildProgramForHost(
         throw error;
       }
     };
-    const read = units.flatMap((unit, i) =>
-      explained(unit, () => {
-        const options = { ...unit, capability, analysed };
-        if (!unit.source.endsWith('.c'))
-          return compileUnit(unit.source, `${i}.o`, options, folder).read;
-        const includes = unit.includeDirs.map((path) => `-I${path}`);
-        runCompiler(
-          [
-            '-x',
-            'c',
-            '-std=gnu17',
-            ...followedFlags(unit.flags),
-            ...includes,
-            '-c',
-            unit.source,
-            '-o',
-            `${i}.o`,
-          ],
-          folder,
-        );
-        return [];
-      }),
-    );
+    const compile = (unit: BuildRequest, i: number, unshared = false) =>
+      compilePart(unit.source, `${i}.o`, { ...unit, capability, analysed, unshared }, folder);
+    const read = units.flatMap((unit, i) => explained(unit, () => compile(unit, i)));
     const libraries = request.flags.filter((flag) =>
       /^-(L|l(?!cu|nv|npp|nccl|ineinfo)|fopenmp$)/.test(flag),
     );
+    const inputs = [...(WINDOWS ? [] : ['-pie']), ...units.map((_, i) => `${i}.o`), ...libraries];
+    const linkAll = () => link(inputs, binary, analysed, folder);
+    // Nothing says whether the files share their device code, as with -rdc, until two names clash.
     explained(units[0]!, () =>
-      link(
-        [...(WINDOWS ? [] : ['-pie']), ...units.map((_, i) => `${i}.o`), ...libraries],
-        binary,
-        analysed,
-        folder,
-      ),
+      orElse(linkAll, (refusal) => {
+        if (!refusal.log.includes('multiple definition')) throw refusal;
+        for (const [i, unit] of units.entries()) compile(unit, i, true);
+        linkAll();
+      }),
     );
     return read;
   });

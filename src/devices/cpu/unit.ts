@@ -27,6 +27,10 @@ export interface UnitOptions {
   flags: readonly string[];
   capability: number;
   analysed: boolean;
+  /** See TranslateOptions. */
+  unshared?: boolean;
+  /** Takes it as C++: untranslated, and without cuda_runtime.h unless it includes that. */
+  plain?: boolean;
 }
 
 const SANITIZE = '-fsanitize=thread,alignment,signed-integer-overflow';
@@ -84,7 +88,9 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
     ...(hostCompiler().clang ? [] : ['-ftrack-macro-expansion=0']),
     ...followedFlags(options.flags),
     ...includeDirs.map((path) => `-I${path}`),
-    ...['-isystem', HEADERS, '-isystem', standIns, '-include', 'cuda_runtime.h', file],
+    ...['-isystem', HEADERS, '-isystem', standIns],
+    ...(options.plain ? [] : ['-include', 'cuda_runtime.h']),
+    file,
   ];
   const text = runCompiler(args, folder, lacking);
   return {
@@ -100,7 +106,9 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
 export function compileUnit(file: string, object: string, options: UnitOptions, folder: string) {
   const { clang } = hostCompiler();
   const { text, lacking, read } = preprocess(file, options, folder);
-  const translation = translateForHost(text, { analysed: options.analysed, clang });
+  const translation = options.plain
+    ? { text, functions: [] }
+    : translateForHost(text, { ...options, clang });
   writeFileSync(join(folder, 'unit.ii'), translation.text);
   const analysis = options.analysed ? ANALYSIS[clang ? 'clang' : 'gcc'] : [];
   const language = followedFlags(options.flags).filter((flag) => /^-(std|fopenmp)/.test(flag));

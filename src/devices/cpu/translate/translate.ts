@@ -24,6 +24,8 @@ export interface TranslateOptions {
   /** For the analysis: device code is left unoptimised, so that every access it makes is seen. */
   analysed: boolean;
   clang: boolean;
+  /** Makes device functions and variables the file's own, as they are to nvcc without -rdc. */
+  unshared?: boolean;
 }
 
 const SPACES = new Set(['__global__', '__device__', '__host__', '__constant__', '__managed__']);
@@ -182,6 +184,15 @@ class Translator {
     }
   }
 
+  unshare(own: Declaration): void {
+    const specifiers = specifiersOf(this.tokens, own);
+    const has = (words: RegExp) => specifiers.some((word) => words.test(word));
+    const isMember = own.kind === 'function' && this.tokens.at(own.parameters! - 2) === '::';
+    if (own.kind === 'type' || own.templateParameters || isMember) return;
+    if (has(/^__(device|constant)__$/) && !has(/^(static|extern|inline|__host__|__shared__)$/))
+      this.edits.before(own.head, 'static ');
+  }
+
   declaration(own: Declaration): void {
     const specifiers = specifiersOf(this.tokens, own);
     if (own.kind === 'function') {
@@ -208,6 +219,7 @@ export function translateForHost(preprocessed: string, options: TranslateOptions
       functions.filter(({ isKernel }) => isKernel).map(({ name }) => name.split('::').at(-1)!),
     ),
   );
+  for (const own of options.unshared ? declarations : []) translator.unshare(own);
   for (const own of declarations) translator.declaration(own);
   return { text: String(translator.edits), functions };
 }
