@@ -54,13 +54,15 @@ describe.skipIf(lacks(hasWine))('under Wine', () => {
   });
 
   test('a program that hangs ends when kw is killed', async () => {
-    const running = () => spawnSync('pgrep', ['-f', 'program.exe 5 unending']).status === 0;
+    const running = (...filters: string[]) =>
+      spawnSync('pgrep', [...filters, '-f', 'program.exe 5 unending']).status === 0;
     const { child } = windows.start(['run', 'crashes.cu', '--', '5', 'unending'], {
       cwd: crashing,
     });
-    await vi.waitUntil(running, { timeout: 120_000, interval: 200 });
+    // Node ties a child to its own life only once the child has started, which Wine does slowly.
+    await vi.waitUntil(() => running('--older', '3'), { timeout: 120_000, interval: 200 });
     child.kill('SIGKILL');
-    await expect.poll(running, { timeout: 15_000 }).toBe(false);
+    await expect.poll(() => running(), { timeout: 15_000 }).toBe(false);
   });
 
   test('a .cu file goes to a verdict, a time, a report and an export', async () => {
