@@ -1,8 +1,9 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { DEVICE, fixture, folder, kw, lacks, onGpu, ROOT, write } from './support/kw.ts';
+import { DEVICE, fixture, folder, kw, lacks, MAIN, onGpu, ROOT, write } from './support/kw.ts';
 
 const DOT = readFileSync(join(ROOT, 'examples/dot/dot.cu'), 'utf8');
 const lineOf = (source, text) => source.split('\n').findIndex((line) => line.includes(text)) + 1;
@@ -45,6 +46,24 @@ describe.each(onGpu ? ['g++'] : ['g++', 'clang++'])('with %s', (CXX) => {
     );
   });
 });
+
+test.each(['SIGTERM', 'SIGKILL'])(
+  'a program that waits on the host ends with kw, at %s',
+  async (signal) => {
+    const cwd = folder({
+      'a.cu': `#include <cstdio>
+#include <unistd.h>
+int main() { printf("%d\\n", getpid()); sleep(60); }`,
+    });
+    const child = spawn(process.execPath, [MAIN, 'run', 'a.cu', '--device', DEVICE], { cwd });
+    const pid = Number.parseInt(String(await once(child.stdout, 'data')), 10);
+    // An ended process that nobody has waited for has an empty command line.
+    const running = () => spawnSync('cat', [`/proc/${pid}/cmdline`]).stdout.length > 0;
+    expect(running()).toBe(true);
+    child.kill(signal);
+    await expect.poll(running, { timeout: 10_000 }).toBe(false);
+  },
+);
 
 test('several files, -I and -D make one program, and an edited header is noticed', async () => {
   const cwd = folder({

@@ -12,7 +12,7 @@ export interface ProgramRun extends Finished {
   notCovered: string[];
 }
 
-/** Runs it in the working folder, passing its output on as it comes. */
+/** Runs it in the working folder, passing its output on as it comes. It ends if this process does. */
 export const runStreaming = (
   program: string,
   args: string[],
@@ -20,7 +20,7 @@ export const runStreaming = (
   context: Context,
 ): Promise<Finished> =>
   runProgramAsync(program, args, {
-    env: { ...process.env, ...env },
+    env: { ...process.env, ...env, KW_RUN_PARENT: String(process.pid) },
     signal: context.signal,
     stdio: [context.interactive ? 'inherit' : 'ignore', 'pipe', 'pipe'],
     echo: (text, stream) =>

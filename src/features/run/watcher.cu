@@ -6,6 +6,8 @@
 // run freely, so that the program's own timings stay true.
 #include <cuda_runtime.h>
 #include <cxxabi.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -139,8 +141,14 @@ cudaError_t launching(const void* function, dim3 grid, dim3 block, size_t shared
   return error;
 }
 
-const bool started =
-    (setvbuf(stdout, nullptr, _IOLBF, 0), std::thread(guard_against_hangs).detach(), true);
+const bool started = [] {
+  setvbuf(stdout, nullptr, _IOLBF, 0);
+  // A program that outlived kw would keep its hold on the card.
+  const char* parent = getenv("KW_RUN_PARENT");
+  if (parent && atoi(parent) == getppid()) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::thread(guard_against_hangs).detach();
+  return true;
+}();
 
 }  // namespace
 

@@ -256,6 +256,7 @@ static void start() {
   device_name = text + (*text == ' ');
   launches.lists = true;
   host::stream_output();
+  host::end_with_parent();
   atexit([] {
     report_counts();
     send(format(R"("type":"end","launches":%zu)", launches.count));

@@ -40,5 +40,7 @@ bool halt(Worker& stuck, void (*last_words)(), std::recursive_mutex& mutex);
 int open_reports();
 // Makes a program's output leave as it comes.
 void stream_output();
+// Ends a program with the process that KW_RUN_PARENT names, if that one started it.
+void end_with_parent();
 
 }  // namespace kw_cpu::host

@@ -5,6 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 #include <unwind.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 #include "fiber.h"
 #include "host.h"
@@ -131,5 +134,12 @@ int open_reports() {
 }
 
 void stream_output() { setvbuf(stdout, nullptr, _IOLBF, 0); }
+
+void end_with_parent() {
+#ifdef __linux__
+  const char* parent = getenv("KW_RUN_PARENT");
+  if (parent && atoi(parent) == getppid()) prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+}
 
 }  // namespace kw_cpu::host

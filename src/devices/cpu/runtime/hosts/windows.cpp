@@ -208,4 +208,7 @@ int open_reports() {
 // Its C library has no line buffering.
 void stream_output() { setvbuf(stdout, nullptr, _IONBF, 0); }
 
+// Node keeps its children in a job, which ends them with it.
+void end_with_parent() {}
+
 }  // namespace kw_cpu::host
