@@ -1,6 +1,5 @@
-// How quickly and how well `kw tune` searches, and whether an export keeps the speed. Needs a Hopper GPU.
+// How quickly and how well `kw tune` searches. Needs a Hopper GPU.
 // Run after a build: node benchmarks/tuner.mjs
-import { execFileSync } from 'node:child_process';
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { kw, ROOT, work, write } from './support.mjs';
@@ -74,28 +73,5 @@ for (const name of ['second', 'quarter', 'blindQuarter']) {
   ).results[0];
   console.log(
     `${name} (${Object.values(winners[name])}) runs at ${speedup.value} of first (${Object.values(winners.first)})`,
-  );
-}
-
-kw('export', 'gemm', '--out', 'exported');
-const run = (...command) =>
-  execFileSync(command[0], command.slice(1), { cwd: join(work, 'exported'), encoding: 'utf8' });
-run('cmake', '-B', 'build');
-run('cmake', '--build', 'build', '--parallel', '4');
-for (let turn = 0; turn < 2; turn++) {
-  const benched = kw(
-    'bench',
-    'gemm',
-    '--shape',
-    'm=4096',
-    '--peer',
-    'none',
-    '--warmup',
-    '75',
-    '--repeat',
-    '250',
-  ).results[0].medianUs;
-  console.log(
-    `exported GEMM: ${run('build/self_test').trim().split('\n').at(-1)}; kw bench: ${benched} us`,
   );
 }

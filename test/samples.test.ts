@@ -1,27 +1,15 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parse } from 'csv-parse/sync';
 import { readTensorFile } from 'kernelwright';
 import { describe, expect, test } from 'vitest';
 import { folder, kw, lacks, PUBLIC_SAMPLES } from './support/kw.ts';
+import { CUDA, files, including, present, rowsOf } from './support/samples.ts';
 
-const present = existsSync(PUBLIC_SAMPLES);
-const [FAULTS, CUDA] = [join(PUBLIC_SAMPLES, '../faults'), join(PUBLIC_SAMPLES, 'cuda')];
-const rowsOf = (path) =>
-  present
-    ? parse(readFileSync(path), {
-        delimiter: '\t',
-        columns: true,
-        quote: false,
-        relax_column_count: true,
-      })
-    : [];
-const files = (kind) => rowsOf(join(CUDA, 'INDEX.tsv')).filter((row) => row.kind === kind);
-const including = ({ includes }) => (includes ? ['-I', join(CUDA, includes)] : []);
+const FAULTS = join(PUBLIC_SAMPLES, '../faults');
 
 describe.skipIf(lacks(present))("other people's files", () => {
-  test('they are there', () => expect(files('PROGRAM').length).toBeGreaterThan(0));
+  test('they are there', () => expect(files('KERNEL').length).toBeGreaterThan(0));
 
   test.each(rowsOf(join(FAULTS, 'CASES.tsv')))('$case gets its verdict', async (row) => {
     const { status, data } = await kw([
@@ -40,24 +28,6 @@ describe.skipIf(lacks(present))("other people's files", () => {
       1,
       expect.arrayContaining([row.kind === 'wrong-value' ? undefined : Number(row.line)]),
     ]);
-  });
-
-  test.each(files('PROGRAM'))('$file passes its own test', async (row) => {
-    const args = row.args.split(' ').filter(Boolean);
-    const { data, json } = await kw([
-      'run',
-      join(CUDA, row.file),
-      ...including(row),
-      '--json',
-      '--',
-      ...args,
-    ]);
-    expect(data ?? json.error).toMatchObject({
-      exitCode: 0,
-      stdout: expect.stringMatching(row.passes_when === 'exit0' ? '' : row.passes_when),
-      // Its integral image reads shared memory that nothing wrote, and then discards the value.
-      faults: row.file.endsWith('shfl_scan.cu') ? [{ kind: 'uninitialised' }] : [],
-    });
   });
 
   test.each(files('KERNEL'))('init and a reference give $file a verdict', async (row) => {

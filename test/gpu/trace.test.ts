@@ -1,4 +1,6 @@
 import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { fixture, folder, kw } from '../support/kw.ts';
 
@@ -51,4 +53,28 @@ test('a PyTorch model in which one layer differs', async () => {
   expect((await diff('clean', 'slope')).roots).toMatchObject([
     { launch: 5, cause: 'input', kernel: expect.stringMatching(/leaky_relu/) },
   ]);
+});
+
+test("a transformers model's changed epsilon is found in its module, on one screen", async () => {
+  const model = ['python3', fixture('trace/llama.py')];
+  await Promise.all(['1e-6', '1e-3'].map((epsilon) => trace(epsilon, ...model, epsilon)));
+  const { stdout } = await kw('diff 1e-6 1e-3', { cwd });
+  console.log(stdout);
+  expect((await diff('1e-6', '1e-3')).firstDivergence).toMatchObject({
+    cause: 'input',
+    module: expect.stringMatching(/layers\.1\.post_attention_layernorm$/),
+    location: expect.stringMatching(/modeling_llama\.py:\d+$/),
+  });
+  expect(stdout.split('\n').length).toBeLessThan(40);
+});
+
+test("a graph's kernels are recorded, and its results are unchanged", async () => {
+  const source = fixture('programs/graphs.cu');
+  execFileSync('nvcc', ['-arch=native', '-Xcompiler', '-fopenmp', source, '-o', 'graphs'], { cwd });
+  const { stdout } = await trace('graph', './graphs');
+  expect(stdout.startsWith(String(execFileSync('./graphs', { cwd })))).toBe(true);
+  await trace('graph-again', './graphs');
+  const { stdout: text } = await kw('diff graph graph-again --graph graph.txt', { cwd });
+  expect(text).toMatch(/no divergence/i);
+  expect(readFileSync(join(cwd, 'graph.txt'), 'utf8')).toContain('cudaGraphLaunch<add>');
 });

@@ -164,9 +164,10 @@ double median_microseconds(void* scratch) {
     return samples[samples.size() / 2];
   };
   must(cudaDeviceSynchronize());
-  const double warm = rounds(sets.size(), 0.3);
+  // A card's power controller works over a second, so the sustained clock takes as long to come.
+  const double warm = rounds(sets.size(), 1.2);
   return rounds(
-      sets.size() * std::clamp<size_t>(4000 / (warm * sets.size()), 1, 2048 / sets.size()), 1.0);
+      sets.size() * std::clamp<size_t>(4000 / (warm * sets.size()), 1, 2048 / sets.size()), 2.0);
 }
 
 int main(int count, char** words) {
