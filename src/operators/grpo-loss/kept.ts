@@ -1,6 +1,6 @@
 /** GRPO over only the tokens that the mask keeps. settle.cu has the kernels between the products. */
 import { minBy } from '../../core/collections.ts';
-import { ceilDiv, clamp, range, roundUp } from '../../core/numbers.ts';
+import { ceilDiv, clamp, range, roundUp, sum } from '../../core/numbers.ts';
 import type { KnobValues, Variant } from '../../core/operator.ts';
 import { at } from '../../core/plan.ts';
 import type { Target } from '../../core/tiers.ts';
@@ -8,10 +8,12 @@ import { KEPT_VARIANT, KeptPlan, ROW_STEP } from '../linear-logp-backward/kept.t
 import {
   addExponentials,
   addGradientProducts,
+  partColumns,
   partsPerRow,
   type Slice,
   tileFor,
 } from '../linear-logp-backward/products.ts';
+import { borrowedSlices } from './borrowed.ts';
 import { addObjective, batchArgument, type GrpoShape } from './objective.ts';
 
 /** Adding one more chunk to dWeights is taken to cost as much as so many more rows of a product. */
@@ -21,42 +23,50 @@ const MOST_CHUNKS = 8;
 
 function started(shape: GrpoShape, knobs: KnobValues, target: Target, rows?: number): KeptPlan {
   const plan = new KeptPlan(shape, knobs, target, rows);
-  plan.scratch.parts = { dtype: 'f32', shape: [plan.rows, partsPerRow(shape.vocab, target), 3] };
+  plan.reserveFloats(3 * partsPerRow(shape.vocab, target));
   plan.listTokens('Batch<float>', batchArgument(shape));
   return plan;
 }
 
-/** From a chunk's hidden states to each row's log-probability and factor. */
-function addForward(
+/** From the masses to each row's log-probability and factor. `whole` is the vocabulary. */
+function addSettling(
   plan: KeptPlan,
   shape: GrpoShape,
-  slice: Slice,
+  whole: Slice,
   chunk: number,
   result: 'nothing' | 'powers',
 ): void {
-  plan.gather(chunk);
-  addExponentials(plan, slice, plan.rowsOf(chunk), result);
   plan.byRow('raise_references', chunk, at('repeats', chunk));
-  addExponentials(plan, slice, plan.rowsOf(chunk, 0, 'repeats'), result);
-  plan.byRow(
-    'settle_rows',
-    chunk,
-    batchArgument(shape),
-    plan.list,
-    result === 'powers' ? 'powers' : null,
-    slice.ld,
-  );
+  addExponentials(plan, whole, plan.rowsOf(chunk, 0, 'repeats'), result);
+  const stored = result === 'powers' ? 'powers' : null;
+  plan.byRow('settle_rows', chunk, batchArgument(shape), plan.list, stored, whole.ld);
 }
 
 export const fused: Variant<GrpoShape> = {
   source: './settle.cu',
-  summary: 'four products over the tokens that the mask keeps',
+  summary:
+    'three products over the tokens that the mask keeps, and a fourth for logits with no room',
   ...KEPT_VARIANT,
   plan(shape, knobs, target) {
     const plan = started(shape, knobs, target);
-    const slices = plan.slices();
-    addForward(plan, shape, { ...slices[0]!, width: shape.vocab }, 0, 'nothing');
-    plan.addSlices(slices);
+    const most = plan.mostWidth();
+    const borrowed = borrowedSlices(plan, shape.vocab - most);
+    const first = sum(borrowed.map(({ width }) => width));
+    const stored = [...borrowed, plan.slice(first, Math.min(most, shape.vocab - first))];
+    const end = Math.min(first + most, shape.vocab);
+    const from = (start: number) => ({
+      ...stored.at(-1)!,
+      first: start,
+      width: shape.vocab - start,
+    });
+    plan.gather(0);
+    for (const slice of stored) addExponentials(plan, slice, plan.rowsOf(0, slice.first), 'depths');
+    if (end < shape.vocab) addExponentials(plan, from(end), plan.rowsOf(0, end), 'nothing');
+    addSettling(plan, shape, from(0), 0, 'nothing');
+    for (const { place, first: own, ld } of stored)
+      plan.byRow('expand_depths', 0, at(...place), own, ld, Math.log2(partColumns(target)));
+    for (const slice of stored) plan.addSlice(slice, true);
+    for (const slice of plan.slices(end, most)) plan.addSlice(slice);
     addObjective(plan, shape, 'float');
     return plan.plan;
   },
@@ -95,9 +105,11 @@ export const chunked: Variant<GrpoShape> = {
     `it would need over ${MOST_CHUNKS} chunks`,
   plan(shape, knobs, target) {
     const plan = started(shape, knobs, target, chunkRows(shape, knobs.SCRATCH_MB, target));
-    const [whole] = plan.slices(Number.POSITIVE_INFINITY) as [Slice];
+    const whole = plan.slice(0, shape.vocab);
     for (const chunk of range(plan.list.chunks)) {
-      addForward(plan, shape, whole, chunk, 'powers');
+      plan.gather(chunk);
+      addExponentials(plan, whole, plan.rowsOf(chunk), 'powers');
+      addSettling(plan, shape, whole, chunk, 'powers');
       addGradientProducts(plan, whole, chunk);
       plan.scatter(chunk, { needs_factor: true });
     }

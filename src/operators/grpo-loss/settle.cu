@@ -64,3 +64,40 @@ __global__ void __launch_bounds__(128, 1)
   b.logp[token] = logp;
   b.entropies[token] = log_total - (others.weighted + weight * d) / total * LN2;
 }
+
+// Turns a slice's depths into its gradients, where they lie. A Part has 2^part_bits columns.
+__global__ void __launch_bounds__(128)
+    expand_depths(Rows rows, Kept, bf16* slice, int first, int ld, int part_bits) {
+  constexpr int LOADS = 4;
+  const int row = own_row();
+  if (row >= *rows.count) return;
+  const Row own = rows.row(row);
+  for (int start = threadIdx.x % 32 * 8; start < ld; start += 256 * LOADS) {
+    uint4 chunks[LOADS];
+    float tops[LOADS];
+#pragma unroll
+    for (int i = 0; i < LOADS; ++i) {
+      const int column = start + 256 * i;
+      if (column < ld)
+        chunks[i] = eight(slice, row, ld, column),
+        tops[i] = rows.part(row, (first + column) >> part_bits).top;
+    }
+#pragma unroll
+    for (int i = 0; i < LOADS; ++i) {
+      const int column = start + 256 * i;
+      if (column >= ld) break;
+      const u32 words[4] = {chunks[i].x, chunks[i].y, chunks[i].z, chunks[i].w};
+      const float top = (tops[i] - own.reference) * rows.scale;
+      float powers[8];
+#pragma unroll
+      for (int j = 0; j < 8; ++j) {
+        const float depth =
+            __uint_as_float(__byte_perm(words[j / 2], 0x4b000000, j % 2 ? 0x7432 : 0x7410)) -
+            0x1p23f;
+        powers[j] = depth < DEEPEST ? fast_exp2(fmaf(depth, -1 / DEPTHS_PER_UNIT, top)) : 0;
+        if (j == own.target - first - column) powers[j] = own.entry;
+      }
+      eight(slice, row, ld, column) = packed(powers, own.factor);
+    }
+  }
+}

@@ -1,10 +1,16 @@
 // The epilogue of X Wᵀ for a loss of log-probabilities, where X holds only the tokens that count.
 // With d = (logit - reference) scale + offset, a logit's gradient is factor 2^d. The defines are:
 //   MASSES   1 to leave each tile's Part
-//   RESULT   what is stored, in bf16: 0 for nothing, 1 for 2^d, 2 for the gradient
+//   RESULT   what is stored, in 16 bits: 0 for nothing, 1 for 2^d, 2 for the gradient, 3 for depths
 #pragma once
 #include <kw/rows.cuh>
 using namespace kw;
+
+// A depth is how far d lies under its Part's greatest, in fixed point. That is four times finer
+// than bf16, so a gradient made from it is as good as one rounded once. The deepest stands for
+// zero.
+constexpr float DEPTHS_PER_UNIT = 512, DEEPEST = 65535;
+enum Result { NOTHING, POWERS, GRADIENTS, DEPTHS };
 
 struct Row {
   float reference, offset, factor;
@@ -30,7 +36,7 @@ struct Rows {
 };
 
 // For a strip of 16 rows of tensor-core sums, whose corner is (top, left) in `count` x `columns`.
-template <bool WITH_MASSES, bool AS_GRADIENTS, int COUNT>
+template <bool WITH_MASSES, int AS, int COUNT>
 KW_INLINE void exponentiate(float (&sums)[COUNT], const Rows& rows, int count, int columns, int top,
                             int left) {
   const int lane = threadIdx.x % 32, first = left + lane % 4 * 2;
@@ -54,9 +60,9 @@ KW_INLINE void exponentiate(float (&sums)[COUNT], const Rows& rows, int count, i
       const float d = fmaf(value(i) - own.reference, rows.scale, own.offset), power = fast_exp2(d);
       mass = {fmaxf(mass.top, value(i)), mass.sum + power,
               mass.weighted + power * fmaxf(d, -1e30f)};
-      value(i) = AS_GRADIENTS ? own.factor * power : power;
+      if (AS != DEPTHS) value(i) = AS == GRADIENTS ? own.factor * power : power;
     }
-    if (AS_GRADIENTS && has_target) {
+    if (AS == GRADIENTS && has_target) {
 #pragma unroll
       for (int i = 0; i < COUNT / 2; ++i)
         value(i) = i / 2 * 8 + i % 2 == target ? own.factor * own.entry : value(i);
@@ -64,7 +70,12 @@ KW_INLINE void exponentiate(float (&sums)[COUNT], const Rows& rows, int count, i
     if constexpr (WITH_MASSES) {
       mass = {warp_max<4>(mass.top), warp_sum<4>(mass.sum), warp_sum<4>(mass.weighted)};
       if (lane % 4 == 0 && index < count && left < columns)
-        rows.part(index, left / (2 * COUNT)) = mass;
+        rows.part(index, (rows.first_column + left) / (2 * COUNT)) = mass;
+    }
+    if constexpr (AS == DEPTHS) {
+      const float scale = fminf(rows.scale * DEPTHS_PER_UNIT, -LOWEST_FLOAT);
+#pragma unroll
+      for (int i = 0; i < COUNT / 2; ++i) value(i) = fminf((mass.top - value(i)) * scale, DEEPEST);
     }
   }
 }

@@ -14,9 +14,9 @@ __global__ void __launch_bounds__(THREADS)
   TileProduct(size, a, b, tile).add_to(sums);
 #pragma unroll
   for (int i = 0; i < WARP_M / 16; ++i)
-    exponentiate<MASSES, RESULT == 2>(sums[i], rows, size.m, size.n,
-                                      tile.m * BLOCK_M + warp_row() + 16 * i,
-                                      tile.n * BLOCK_N + warp_column());
+    exponentiate<MASSES, RESULT>(sums[i], rows, size.m, size.n,
+                                 tile.m * BLOCK_M + warp_row() + 16 * i,
+                                 tile.n * BLOCK_N + warp_column());
   if (RESULT)
     store_tile(sums, {output, {size.m, int(output.ld)}, 0}, tile.m * BLOCK_M, tile.n * BLOCK_N);
 }

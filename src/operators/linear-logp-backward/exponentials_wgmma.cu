@@ -48,7 +48,7 @@ __global__ void __launch_bounds__(Pipeline::THREADS, 1)
       const int top = work.row + 16 * (warp - 4);
       pipeline.consume(sums, warp / 4 - 1, work, staged);
       staged.flush();
-      exponentiate<MASSES, RESULT == 2>(sums[0], rows, count, size.n, top, work.column);
+      exponentiate<MASSES, RESULT>(sums[0], rows, count, size.n, top, work.column);
       if (RESULT) staged.take(sums, {output, size, 0}, top, work.column, 0);
     });
     staged.drain();

@@ -1,5 +1,5 @@
 /** The host's side of kept_rows.cuh: a plan over only the tokens that count. */
-import { ceilDiv, clamp, roundUp, sum } from '../../core/numbers.ts';
+import { ceilDiv, range, roundUp, sum } from '../../core/numbers.ts';
 import type { KnobValues } from '../../core/operator.ts';
 import { type Argument, at } from '../../core/plan.ts';
 import { sizeOf } from '../../core/tensors.ts';
@@ -12,7 +12,8 @@ import { addExponentials, addGradientProducts, partsPerRow, type Slice } from '.
 type Sizes = Omit<GradientShape, 'ignoreIndex'>;
 
 export const ROW_STEP = 128;
-const SCRATCH_MB = [960, 512, 256, 1];
+export const SLICE_STEP = 256;
+const SCRATCH_MB = [1000, 512, 256, 1];
 /** The gradients may take this share of the scratch, however much the rest needs. */
 const LEAST_SHARE = 0.25;
 
@@ -73,7 +74,7 @@ export class KeptPlan extends Composition {
     return {
       count: at(counts, chunk),
       row_words: 'rows',
-      part_words: this.scratch.parts ? 'parts' : null,
+      part_words: this.scratch.floats ? 'floats' : null,
       parts_per_row: partsPerRow(this.shape.vocab, this.target),
       first_column: first,
       scale: Math.min(Math.LOG2E / Math.fround(this.shape.temperature), 3e38),
@@ -113,40 +114,62 @@ export class KeptPlan extends Composition {
     });
   }
 
-  /** Makes room for `powers`, in even slices of the vocabulary that fit the scratch beside all else. */
-  slices(mostBytes?: number): Slice[] {
-    const { rows, shape, knobs } = this;
-    const { vocab, hidden } = shape;
-    const budget = knobs.SCRATCH_MB * 2 ** 20;
-    const taken = sum(Object.values(this.scratch).map(sizeOf)) + 4 * rows * hidden;
-    const room = mostBytes ?? Math.max(budget - taken, LEAST_SHARE * budget);
-    const count = ceilDiv(
-      vocab,
-      256 * clamp(Math.floor(room / (512 * rows)), 1, ceilDiv(vocab, 256)),
-    );
-    const ld = roundUp(ceilDiv(vocab, count), count > 1 ? 256 : 64);
-    this.scratch.powers = { dtype: 'bf16', shape: [rows, ld] };
-    return Array.from({ length: ceilDiv(vocab, ld) }, (_, i) => ({
-      rows,
-      hidden,
-      first: i * ld,
-      width: Math.min(ld, vocab - i * ld),
-      ld,
-      cluster: knobs.CLUSTER,
-    }));
+  /** The forward's parts, and later the sums of dHidden, share the scratch `floats`. */
+  reserveFloats(perRow: number): void {
+    const most = Math.max(perRow, this.scratch.floats?.shape[1] ?? 0);
+    this.scratch.floats = { dtype: 'f32', shape: [this.rows, most] };
   }
 
-  /** Makes the logits again, as their gradients. Each row of dWeights is then one product, rounded once. */
-  addSlices(slices: Slice[]): void {
-    if (slices.length > 1)
-      this.scratch.sums = { dtype: 'f32', shape: [this.rows, this.shape.hidden] };
-    for (const [i, slice] of slices.entries()) {
-      addExponentials(this, slice, this.rowsOf(0, slice.first), 'gradients');
-      addGradientProducts(this, slice, 0);
-      this.scatter(0, {
-        earlier: i > 0 ? 'sums' : null,
-        later: i < slices.length - 1 ? 'sums' : null,
-      });
-    }
+  /** The widest slice that fits the scratch beside all else. */
+  mostWidth(): number {
+    const { rows, shape, knobs, scratch } = this;
+    const budget = knobs.SCRATCH_MB * 2 ** 20;
+    const sums = 4 * rows * Math.max(0, shape.hidden - (scratch.floats?.shape[1] ?? 0));
+    const taken = sum(Object.values(scratch).map(sizeOf)) + sums;
+    const room = Math.max(budget - taken, LEAST_SHARE * budget);
+    return SLICE_STEP * Math.max(1, Math.floor(room / (2 * SLICE_STEP * rows)));
+  }
+
+  /** Without a `place`, its powers go to the scratch of that name. */
+  slice(first: number, width: number, place?: Slice['place']): Slice {
+    const { rows, shape, knobs, scratch } = this;
+    const ld = roundUp(width, 64);
+    if (!place)
+      scratch.powers = {
+        dtype: 'bf16',
+        shape: [rows, Math.max(ld, scratch.powers?.shape[1] ?? 0)],
+      };
+    const { hidden } = shape;
+    return {
+      rows,
+      hidden,
+      first,
+      width,
+      place: place ?? ['powers', 0],
+      ld,
+      cluster: knobs.CLUSTER,
+    };
+  }
+
+  /** The vocabulary from `first` on, in even slices. */
+  slices(first: number, mostWidth: number): Slice[] {
+    const left = this.shape.vocab - first;
+    const count = ceilDiv(left, mostWidth);
+    const width = roundUp(ceilDiv(left, Math.max(1, count)), SLICE_STEP);
+    return range(count).map((i) =>
+      this.slice(first + i * width, Math.min(width, left - i * width)),
+    );
+  }
+
+  /** Each row of dWeights is one product, rounded once. A slice that is not `stored` has its logits made again, as their gradients. */
+  addSlice(slice: Slice, stored = false): void {
+    const [earlier, later] = [slice.first > 0, slice.first + slice.width < this.shape.vocab];
+    if (later) this.reserveFloats(this.shape.hidden);
+    if (!stored) addExponentials(this, slice, this.rowsOf(0, slice.first), 'gradients');
+    addGradientProducts(this, slice, 0);
+    this.scatter(0, {
+      earlier: earlier ? 'floats' : null,
+      later: later ? 'floats' : null,
+    });
   }
 }

@@ -82,7 +82,7 @@ export const linearLogpBackward = defineOperator<GradientShape, TensorSpecs>({
         plan.listTokens('Given', given);
         plan.gather(0);
         plan.byRow('take_given', 0, given);
-        plan.addSlices(plan.slices());
+        for (const slice of plan.slices(0, plan.mostWidth())) plan.addSlice(slice);
         return plan.plan;
       },
     },

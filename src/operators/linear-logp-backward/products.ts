@@ -13,12 +13,13 @@ import { groupedGemm } from '../grouped-gemm/operator.ts';
 import { type EmbeddedShape, outputArgument } from '../grouped-gemm/problem.ts';
 import { operandMaps, threadsOf } from '../tile-pipeline.ts';
 
-/** At most `rows` of the scratch `states`, and `width` of the vocabulary from `first` on. The scratch `powers` has rows `ld` apart. */
+/** At most `rows` of the scratch `states`, and `width` of the vocabulary from `first` on. Their powers lie at `place`, in rows `ld` apart. */
 export interface Slice {
   rows: number;
   hidden: number;
   first: number;
   width: number;
+  place: [tensor: string, offset: number];
   ld: number;
   cluster: number;
 }
@@ -33,12 +34,13 @@ const PLAIN = {
   HAS_BETA: 0,
   ACTIVATION: 0,
 };
-const RESULTS = ['nothing', 'powers', 'gradients'] as const;
+const RESULTS = ['nothing', 'powers', 'gradients', 'depths'] as const;
 
 const isHopper = ({ capability }: Target) => capability === 90;
 
+export const partColumns = (target: Target): number => (isHopper(target) ? 256 : 64);
 export const partsPerRow = (vocab: number, target: Target): number =>
-  ceilDiv(vocab, isHopper(target) ? 256 : 64);
+  ceilDiv(vocab, partColumns(target));
 
 /** dHidden's product has few, long tiles. `rate` is a guess at a tile's speed beside the largest's. */
 const TILES = [
@@ -71,7 +73,7 @@ const matrix = (tensor: string, rows: number, columns: number, ld = columns) => 
 /** `kept` is the argument for a `Rows`. All but the gradients come with the masses. */
 export function addExponentials(
   plan: Composition,
-  { rows, hidden, first, width, ld, cluster }: Slice,
+  { rows, hidden, first, width, place, ld, cluster }: Slice,
   kept: Argument,
   result: (typeof RESULTS)[number],
 ): void {
@@ -111,16 +113,22 @@ export function addExponentials(
         sharedBytes: mmaSharedBytes(MMA_TILE),
         args: [...common, operandArgument(a), operandArgument(b)],
       };
-  const defines = { ...PLAIN, MASSES: result !== 'gradients', RESULT: RESULTS.indexOf(result) };
+  const defines = {
+    ...PLAIN,
+    ...(result === 'depths' && { OUT: 'u16' }),
+    MASSES: result !== 'gradients',
+    RESULT: RESULTS.indexOf(result),
+  };
   plan.addPlan([launch], 'linear-logp-backward', `./${launch.kernel}.cu`, defines, {
     weights: ['weights', first * hidden],
+    powers: place,
   });
 }
 
-/** From `powers` to the scratch `share` of dHidden, and to dWeights. They are the grouped GEMM's, with one group. */
+/** From a slice's powers to the scratch `share` of dHidden, and to dWeights. They are the grouped GEMM's, with one group. */
 export function addGradientProducts(plan: Composition, slice: Slice, chunk: number): void {
   const { target } = plan;
-  const { rows, hidden, first, width, ld, cluster } = slice;
+  const { rows, hidden, first, width, place, ld, cluster } = slice;
   const variant = groupedGemm.variants[isHopper(target) ? 'wgmma' : 'mma']!;
   const add = (pass: EmbeddedShape['pass'], tile: KnobValues, places: Places) => {
     const adds = pass === 'weight-grad' && chunk > 0;
@@ -143,7 +151,7 @@ export function addGradientProducts(plan: Composition, slice: Slice, chunk: numb
       groupedGemm.name,
       variant.source!,
       { ...variant.defines!(shape, knobs, target), ...knobs },
-      { ends: ['counts', chunk], a: 'powers', ...places },
+      { ends: ['counts', chunk], a: place, ...places },
     );
   };
   add('input-grad', tileFor(rows, hidden, target).knobs, {

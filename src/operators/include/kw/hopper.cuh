@@ -248,8 +248,9 @@ KW_INLINE void wait_for_store_reads() {
 }
 
 // Writes a warp's 16 rows by COLUMNS (16, 32 or 64) accumulators, packed in pairs of 16 bits, in
-// the layout of a TMA box that is swizzled at its own width.
-template <int COLUMNS>
+// the layout of a TMA box that is swizzled at its own width. With TURNED, each of their 8 x 8
+// blocks is transposed in its place.
+template <int COLUMNS, bool TURNED = false>
 KW_INLINE void stage_rows(SharedAddress box, const u32* pairs) {
   constexpr int ROW_BYTES = 2 * COLUMNS;
   const int lane = threadIdx.x % 32;
@@ -258,15 +259,21 @@ KW_INLINE void stage_rows(SharedAddress box, const u32* pairs) {
     const u32* d = pairs + 4 * step;
     const int plain = lane % 16 * ROW_BYTES + (2 * step + lane / 16) * 16;
     const int swizzled = plain ^ ((plain >> 7) & (ROW_BYTES / 16 - 1)) << 4;
-    asm volatile(
-        "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(box + swizzled),
-        "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
-        : "memory");
+    if constexpr (TURNED)
+      asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                       box + swizzled),
+                   "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
+                   : "memory");
+    else
+      asm volatile(
+          "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(box + swizzled),
+          "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
+          : "memory");
   }
 }
 
 // A warp's way out for 16-bit results: a small ring of boxes of 16 rows, which TMA stores from.
-template <class T, int COLUMNS, int BYTES, bool ADDS = false>
+template <class T, int COLUMNS, int BYTES, bool ADDS = false, bool TURNED = false>
 struct Staging {
   static constexpr int BOX_BYTES = 16 * COLUMNS * 2, BOXES = greater(1, BYTES / BOX_BYTES);
   SharedAddress boxes;
@@ -278,7 +285,7 @@ struct Staging {
     const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
     if (elect_one()) wait_for_store_reads<BOXES - 1>();
     __syncwarp();
-    stage_rows<COLUMNS>(box, pairs);
+    stage_rows<COLUMNS, TURNED>(box, pairs);
     fence_async_shared();
     __syncwarp();
     if constexpr (ADDS) {

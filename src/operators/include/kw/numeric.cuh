@@ -97,9 +97,11 @@ KW_INLINE u16 f16_bits(float x) {
 #endif
 }
 
-// Two floats rounded to a 16-bit type, `low` in the low half.
+// Two floats rounded to a 16-bit type, `low` in the low half. For u16 they must be in its range.
 template <class T>
 KW_INLINE u32 pack2(float low, float high) {
+  if (is_same<T, u16>)
+    return __byte_perm(__float_as_uint(low + 0x1p23f), __float_as_uint(high + 0x1p23f), 0x5410);
 #if defined(KW_CPU) || __CUDA_ARCH__ < 800
   auto one = [](float x) -> u32 {
     if (is_same<T, f16>) return f16_bits(x);
