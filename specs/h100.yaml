@@ -143,31 +143,6 @@ rules:
         medianUs: 109.1,
         gain: 1.018,
       }
-  - name: attention-4-16-16-4096-4096-128-false-bf16-h100
-    match:
-      {
-        operator: attention,
-        tier: h100,
-        batch: 4,
-        heads: 16,
-        kvHeads: 16,
-        seq: 4096,
-        kvSeq: 4096,
-        dim: 128,
-        causal: false,
-        dtype: bf16,
-      }
-    exact: true
-    variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 128, PING_PONG: 1 }
-    tuned:
-      {
-        gpu: NVIDIA H100 80GB HBM3,
-        compiler: NVRTC 13.0,
-        source: 81b6b873dafe470e,
-        medianUs: 891.3,
-        gain: 1,
-      }
   - name: attention-4-16-16-4096-4096-128-true-bf16-h100
     match:
       {
@@ -266,56 +241,6 @@ rules:
         compiler: NVRTC 13.0,
         source: 81b6b873dafe470e,
         medianUs: 1112,
-        gain: 1,
-      }
-  - name: attention-1-32-8-1-32768-128-false-bf16-h100
-    match:
-      {
-        operator: attention,
-        tier: h100,
-        batch: 1,
-        heads: 32,
-        kvHeads: 8,
-        seq: 1,
-        kvSeq: 32768,
-        dim: 128,
-        causal: false,
-        dtype: bf16,
-      }
-    exact: true
-    variant: decode
-    knobs: { BLOCK_N: 16, STAGES: 3, WARPS: 4 }
-    tuned:
-      {
-        gpu: NVIDIA H100 80GB HBM3,
-        compiler: NVRTC 13.0,
-        source: 041c8a317d6a09a0,
-        medianUs: 47.84,
-        gain: 1,
-      }
-  - name: attention-32-32-8-1-4096-128-false-bf16-h100
-    match:
-      {
-        operator: attention,
-        tier: h100,
-        batch: 32,
-        heads: 32,
-        kvHeads: 8,
-        seq: 1,
-        kvSeq: 4096,
-        dim: 128,
-        causal: false,
-        dtype: bf16,
-      }
-    exact: true
-    variant: decode
-    knobs: { BLOCK_N: 16, STAGES: 3, WARPS: 4 }
-    tuned:
-      {
-        gpu: NVIDIA H100 80GB HBM3,
-        compiler: NVRTC 13.0,
-        source: 041c8a317d6a09a0,
-        medianUs: 172.1,
         gain: 1,
       }
   - name: matvec-q4-1-4096-2560-128-bf16-h100

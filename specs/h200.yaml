@@ -101,25 +101,6 @@ rules:
         medianUs: 116.9,
         gain: 1.019,
       }
-  - name: attention-4-16-16-4096-4096-128-false-bf16-h200
-    match:
-      {
-        operator: attention,
-        tier: h200,
-        batch: 4,
-        heads: 16,
-        kvHeads: 16,
-        seq: 4096,
-        kvSeq: 4096,
-        dim: 128,
-        causal: false,
-        dtype: bf16,
-      }
-    exact: true
-    variant: wgmma
-    knobs: { BLOCK_M: 128, BLOCK_N: 128, PING_PONG: 1 }
-    tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 81b6b873dafe470e, medianUs: 893, gain: 1 }
   - name: attention-4-16-16-4096-4096-128-true-bf16-h200
     match:
       {
@@ -227,25 +208,6 @@ rules:
         medianUs: 36.09,
         gain: 1.005,
       }
-  - name: attention-32-32-8-1-4096-128-false-bf16-h200
-    match:
-      {
-        operator: attention,
-        tier: h200,
-        batch: 32,
-        heads: 32,
-        kvHeads: 8,
-        seq: 1,
-        kvSeq: 4096,
-        dim: 128,
-        causal: false,
-        dtype: bf16,
-      }
-    exact: true
-    variant: decode
-    knobs: { BLOCK_N: 16, STAGES: 3, WARPS: 4 }
-    tuned:
-      { gpu: NVIDIA H200, compiler: NVRTC 13.0, source: 041c8a317d6a09a0, medianUs: 123.2, gain: 1 }
   - name: matvec-q4-1-4096-2560-128-bf16-h200
     match: { operator: matvec-q4, tier: h200, m: 1, n: 4096, k: 2560, group: 128, dtype: bf16 }
     exact: true

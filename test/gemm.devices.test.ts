@@ -160,6 +160,16 @@ test('a few rows, wherever the operands lie', async () => {
   expect(await expectPass(shapes, '--variant', 'skinny')).toHaveLength(shapes.length);
 });
 
+test.each([
+  [2, 7],
+  [4, 3],
+  [8, 2],
+])('%i runs of k at once, for %i rows', async (segments, m) => {
+  const shapes = [`m=${m},n=37,k=1032,bias=true`, `m=1,n=9,k=75,batch=2`];
+  const flags = ['--variant', 'skinny', '--knob', `TILES=2,WARPS=4,DEPTH=2,SEGMENTS=${segments}`];
+  expect(await expectPass(shapes, ...flags)).toHaveLength(shapes.length);
+});
+
 test('block scales, with part-filled blocks', async () => {
   const shapes = ['m=70,n=200,k=700', 'm=5,n=130,k=129,batch=2,layout=nn'];
   const passed = await expectPass(shapes.map((shape) => `${shape},dtype=e4m3,scaling=block`));

@@ -16,6 +16,12 @@ test.each(
       'BLOCK_M=128,BLOCK_N=128,CLUSTER_M=1,CLUSTER_N=1,SPLIT_K=1',
     ],
     [
+      'gemm',
+      'wgmma',
+      'm=141,n=203,k=136',
+      'BLOCK_M=128,BLOCK_N=128,CLUSTER_M=1,CLUSTER_N=1,SPLIT_K=1',
+    ],
+    [
       'attention',
       'wgmma',
       'batch=1,heads=2,kvHeads=1,seq=600,dim=64,causal=true,window=330,softCap=3,sinks=true,lse=true',
@@ -33,6 +39,7 @@ test.each(
       'sequences=4,tokens=600,heads=1,dim=64,causal=false,window=70,softCap=3,sinks=true',
     ],
     ['attention-packed-backward', 'wgmma-split', 'sequences=2,tokens=300,heads=1,dim=256'],
+    ['grpo-loss', 'fused', 'tokens=100,hidden=128,vocab=4301', 'SCRATCH_MB=1'],
     ['grpo-loss', 'chunked', 'tokens=200,hidden=24,vocab=4301,accumulate=bf16', 'SCRATCH_MB=1'],
     [
       'matvec-q4',
@@ -40,6 +47,8 @@ test.each(
       'm=70,n=221,k=1056,group=32,dtype=f16',
       'TOKENS=48,CONSUMERS=2,ROW_TILES=2',
     ],
+    ['matvec-q4', 'wgmma', 'm=40,n=136,k=896', 'TOKENS=32,CONSUMERS=4,ROW_TILES=1,SPLIT_K=1'],
+    ['matvec-q4', 'wgmma', 'm=20,n=264,k=512,group=64', 'CONSUMERS=4,ROW_TILES=2,SPLIT_K=2'],
   ].map(([name, variant, shape, knobs]) => [name, variant, shape, knobs ? ['--knob', knobs] : []]),
 )('%s by %s is right at %s', async (name, variant, shape, knobs) => {
   const flags = [...shapeFlags([shape]), ...knobs, ...AS_HOPPER, ...(onGpu ? [] : ['--no-probes'])];

@@ -67,6 +67,8 @@ test.each([
     'tokens=200,hidden=24,vocab=4301,sequences=2,normalise=sequence',
     'SCRATCH_MB=1',
   ],
+  ['grpo-loss', 'fused', 'tokens=100,hidden=128,vocab=4301', 'SCRATCH_MB=1'],
+  ['matvec-q4', 'mma', 'm=13,n=40,k=2304', 'TILES=2,WARPS=4,PREFETCH=2'],
   [
     'grpo-loss',
     'chunked',

@@ -2,7 +2,7 @@
 import { minBy } from '../../core/collections.ts';
 import { ceilDiv, clamp, range } from '../../core/numbers.ts';
 import type { KnobValues, Variant } from '../../core/operator.ts';
-import type { Target } from '../../core/tiers.ts';
+import { type Target, TIERS } from '../../core/tiers.ts';
 import { needsAmpere } from '../tile-pipeline.ts';
 import { denseProblem, pageCount, storagesOf, tableWidth } from './general.ts';
 import {
@@ -16,8 +16,10 @@ import {
 const MOST_DECODE_ROWS = 64;
 const MOST_DECODE_QUERIES = 16;
 const MOST_SPLITS = 128;
-/** A block's start and end cost about as much as this many turns of its loop. */
-const BLOCK_OVERHEAD = 4;
+/** On an H100: the bytes that one block reads in a nanosecond, and what a wave, a merge and each of its parts cost. */
+const [BLOCK_RATE, WAVE_NS, MERGE_NS, PART_NS] = [45, 2000, 2500, 20];
+/** Where lengths are on the device, this share of the keys is taken to exist. */
+const FILLED_SHARE = 0.6;
 
 const decodeShared = ({ dim }: AttentionShape, { BLOCK_N, STAGES, WARPS }: KnobValues) =>
   2 * dim * (16 + WARPS * STAGES * 2 * BLOCK_N);
@@ -39,37 +41,47 @@ function prefixPlan(shape: AttentionShape, { smCount }: Target) {
   return { bands, splits: 2 ** Math.floor(Math.log2(clamp(wanted, 1, 32))) };
 }
 
-/** The split of the keys that gives the busiest SM the least to read. */
+/** The quickest split of the keys. A wave is bound by memory, or by its blocks' own rate where they are few. */
 function splitsFor(
   shape: AttentionShape,
   units: number,
-  { BLOCK_N, WARPS }: KnobValues,
+  knobs: KnobValues,
   target: Target,
 ): number {
-  const { kvSeq, seq, window, sharedPrefix = 0 } = shape;
+  const { kvSeq, seq, dim, window, lengths, sharedPrefix = 0 } = shape;
   const own = prefixPlan(shape, target) ? kvSeq - sharedPrefix : kvSeq;
-  const turns = ceilDiv(clamp(own, 1, window ? window + seq : kvSeq), BLOCK_N * WARPS);
-  const options = range(clamp(Math.floor(turns / 2), 1, MOST_SPLITS)).map((i) => i + 1);
+  const turnKeys = knobs.BLOCK_N * knobs.WARPS;
+  const turns = ceilDiv(clamp(own, 1, window ? window + seq : kvSeq), turnKeys);
+  const resident = Math.floor(target.sharedBytesPerSm / (decodeShared(shape, knobs) + 1024));
+  const slots = Math.max(1, resident) * target.smCount;
+  const rate = TIERS[target.tier ?? 'h100']!.peaks.gbPerS / (lengths ? FILLED_SHARE : 1);
+  const timeOf = (splits: number) => {
+    const bytes = ceilDiv(turns, splits) * turnKeys * 4 * dim;
+    const wave = (blocks: number) =>
+      blocks && WAVE_NS + bytes * ((blocks / rate) ** 8 + BLOCK_RATE ** -8) ** (1 / 8);
+    const waves =
+      Math.floor((units * splits) / slots) * wave(slots) + wave((units * splits) % slots);
+    return waves + (splits > 1 ? MERGE_NS + PART_NS * splits : 0);
+  };
   return minBy(
-    options,
-    (splits) => ceilDiv(units * splits, target.smCount) * (ceilDiv(turns, splits) + BLOCK_OVERHEAD),
+    range(clamp(Math.floor(turns / 2), 1, MOST_SPLITS)).map((i) => i + 1),
+    timeOf,
   )!;
 }
 
 export const decode: Variant<AttentionShape> = {
   source: './decode.cu',
   summary: 'split keys, with grouped heads packed into tensor-core rows',
-  knobs: { BLOCK_N: [16, 32], STAGES: [3, 2, 4, 6], WARPS: [4, 2, 8] },
+  knobs: { BLOCK_N: [16, 32], STAGES: [2, 3, 4, 6], WARPS: [4, 2, 8] },
   supports: (shape, target) =>
     shape.seq > MOST_DECODE_QUERIES || (shape.seq > 1 && packedRows(shape) > MOST_DECODE_ROWS)
       ? 'is for a few queries'
       : (whyNotPlain(shape, 'page', 'window', 'softCap', 'sinks') ?? needsAmpere(shape, target)),
   constraint: ({ BLOCK_N }, { page = 0 }) =>
     page % BLOCK_N === 0 || 'a block of keys must lie within a page',
-  suggest: ({ dim, page = 0 }, { sharedBytesPerBlock }) => ({
+  suggest: ({ dim, page = 0 }) => ({
     BLOCK_N: dim === 64 && page % 32 === 0 ? 32 : 16,
     WARPS: dim === 256 ? 2 : 4,
-    STAGES: sharedBytesPerBlock > 110_000 ? 3 : 2,
   }),
   defines: (shape, _, target) => ({
     ...definesOf(shape),

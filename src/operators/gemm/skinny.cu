@@ -1,25 +1,27 @@
 // GEMM for one to sixteen rows: the weights go once from memory into tensor-core registers.
-//   Tile          all of A's rows x 8 TILES columns x all of k
-//   Launch        one block a tile. Its WARPS warps take turns along k, 32 DEPTH values each.
+//   Tile          all of A's rows x 8 TILES / SEGMENTS columns x all of k
+//   Launch        one block a tile. Its WARPS warps take turns along k, DEPTH steps each.
 //   Memory        no staging and no copy: rows may start anywhere (chunk.cuh). Any order of k gives
 //                 the same product, so each lane takes eight neighbours of it, from both operands.
+//                 Where A has few rows, the tensor core's spare rows and columns take SEGMENTS
+//                 runs of k at once, so that a warp's load covers whole lines of memory.
 //   Accumulation  f32, from f16 or bf16. The warps' sums are added in a fixed order.
 //   Runs on       sm_80 and later, and the cpu device
 #include "chunk.cuh"
 
-constexpr int COLUMNS = 8 * TILES, SPAN = 32 * DEPTH;
-static_assert(sizeof(In) == 2 && !A_MN && (!B_MN || TILES == 8));
+constexpr int COLUMNS = 8 * TILES / SEGMENTS, STEP = 32 * SEGMENTS, SPAN = STEP * DEPTH;
+static_assert(sizeof(In) == 2 && !A_MN && (!B_MN || (TILES == 8 && SEGMENTS == 1)));
 
 KW_INLINE u32 word_of(const uint4& chunk, int i) {
   return i == 0 ? chunk.x : i == 1 ? chunk.y : i == 2 ? chunk.z : chunk.w;
 }
 
-// 32 values of k, of HALVES x 8 rows and of COLUMNS columns.
+// STEP values of k, of all rows and of COLUMNS columns.
 struct Step {
   Chunk<A_ALIGNED, false> rows[HALVES];
   Chunk<B_ALIGNED, true> weights[TILES];
 
-  // The column of the tile that is the tensor core's `own` of its product number `tile`.
+  // The tensor core's column `own` of its product number `tile`, as SEGMENTS x column + segment.
   static KW_INLINE int column(int tile, int own) { return B_MN ? 8 * own + tile : 8 * tile + own; }
 
   // Calls `visit` with the index, address and length of each of this lane's chunks of B.
@@ -30,7 +32,7 @@ struct Step {
     const In* matrix = b.data + batch * b.stride;
 #pragma unroll
     for (int i = 0; i < TILES; ++i) {
-      const int at = first + column(B_MN ? 0 : i, own);
+      const int at = first + column(B_MN ? 0 : i, own) / SEGMENTS;
       if (B_MN)
         visit(i, matrix + (k + i) * b.ld + at, k + i < size.k ? size.n - at : 0);
       else
@@ -45,7 +47,7 @@ struct Step {
     });
 #pragma unroll
     for (int half = 0; half < HALVES; ++half) {
-      const int row = 8 * half + threadIdx.x % 32 / 4;
+      const int row = (8 * half + threadIdx.x % 32 / 4) / SEGMENTS;
       rows[half].request(a.data + batch * a.stride + row * a.ld + k, row < size.m ? size.k - k : 0,
                          a.data + size.batch * a.stride);
     }
@@ -75,14 +77,14 @@ struct Step {
 
 __global__ void __launch_bounds__(32 * WARPS)
     gemm_skinny(Size size, Operand a, Operand b, Output output) {
-  __shared__ float of_warps[WARPS][8 * HALVES][COLUMNS + 1];
+  __shared__ float of_warps[WARPS][8 * HALVES][8 * TILES + 1];
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   const int across = tiles_in(size.n, COLUMNS), batch = blockIdx.x / across,
             first = blockIdx.x % across * COLUMNS;
   let_next_launch_start();
 #pragma unroll
   for (int i = 0; i < (PREFETCHED ? DEPTH : 0); ++i) {
-    Step::for_weights(size, b, batch, first, warp * SPAN + i * 32 + lane % 4 * 8,
+    Step::for_weights(size, b, batch, first, warp * SPAN + i * STEP + lane % (4 * SEGMENTS) * 8,
                       [](int, const In* from, int left) {
                         if (left > 0) prefetch_line(from);
                       });
@@ -94,7 +96,7 @@ __global__ void __launch_bounds__(32 * WARPS)
     Step steps[DEPTH];
 #pragma unroll
     for (int i = 0; i < DEPTH; ++i)
-      steps[i].request(size, a, b, batch, first, k + 32 * i + lane % 4 * 8);
+      steps[i].request(size, a, b, batch, first, k + i * STEP + lane % (4 * SEGMENTS) * 8);
 #pragma unroll
     for (const Step& step : steps) step.multiply(sums);
   }
@@ -110,7 +112,9 @@ __global__ void __launch_bounds__(32 * WARPS)
   for (int i = threadIdx.x; i < size.m * COLUMNS; i += 32 * WARPS) {
     float total = 0;
 #pragma unroll
-    for (const auto& part : of_warps) total += part[i / COLUMNS][i % COLUMNS];
+    for (int j = 0; j < WARPS * SEGMENTS; ++j)
+      total += of_warps[j / SEGMENTS][i / COLUMNS * SEGMENTS + j % SEGMENTS]
+                       [i % COLUMNS * SEGMENTS + j % SEGMENTS];
     epilogue.store<1>(&total, i / COLUMNS, first + i % COLUMNS);
   }
 }

@@ -1,10 +1,15 @@
 // How a consumer warp's 16-bit results leave: in boxes BOX_COLUMNS wide, through shared memory and
 // TMA. With DEFERRED they wait in registers, and one box leaves during each k-block of the next
-// tile, so the tensor cores pause only for the rounding. staged-output.ts is the host's side.
+// tile, so the tensor cores pause only for the rounding. With UNALIGNED they take plain stores.
+// staged-output.ts is the host's side.
 #pragma once
 #include <kw/tile_pipeline.cuh>
 
 #include "problem.cuh"
+
+#ifndef UNALIGNED
+#define UNALIGNED 0
+#endif
 
 constexpr int WARP_STAGING_BYTES = STAGED ? 4096 : 0;
 
@@ -73,6 +78,26 @@ struct StagedOutput : PlainLoop {
     }
   }
 
+  // TMA takes only rows that start on 16 bytes. These leave a row at a time, with a value a lane.
+  KW_INLINE void store_unaligned(const u32* box, int top, int left) const {
+    constexpr int ROW_BYTES = 2 * BOX_COLUMNS, ACROSS = lesser(BOX_COLUMNS, 32), DOWN = 32 / ACROSS;
+    const int down = threadIdx.x % 32 / ACROSS, across = threadIdx.x % ACROSS;
+    __syncwarp();
+    stage_rows<BOX_COLUMNS>(staging.boxes, box);
+    __syncwarp();
+    const u8* from = shared_at<u8>(staging.boxes - aligned_dynamic_shared());
+    Out* to = output.data + batch * output.stride + (top + down) * output.ld + left + across;
+#pragma unroll 2
+    for (int own = down; own < lesser(16, rows - top); own += DOWN, to += DOWN * output.ld) {
+#pragma unroll
+      for (int i = 0; i < BOX_COLUMNS; i += ACROSS) {
+        const Out value = *reinterpret_cast<const Out*>(
+            from + swizzled<ROW_BYTES>(own * ROW_BYTES + 2 * (across + i)));
+        if (across + i < columns - left) to[i] = value;
+      }
+    }
+  }
+
   // A strip's last box ends where the tile does, and may repeat columns of the one before.
   KW_INLINE void send(int index) {
     const int first = lesser(index % ACROSS * BOX_COLUMNS, BLOCK_N - BOX_COLUMNS);
@@ -80,6 +105,8 @@ struct StagedOutput : PlainLoop {
     const u32* box = pairs[index / ACROSS] + first / 4;
     if (TRANSPOSE)
       transposed.store(box, map, top, left, batch);
+    else if (UNALIGNED)
+      store_unaligned(box, top, left);
     else if (RAGGED && top + 16 > rows)
       store_plainly(box, top, left);
     else

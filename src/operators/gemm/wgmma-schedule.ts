@@ -37,11 +37,13 @@ export const TILINGS = {
 const MAX_STAGES = 16;
 /** An SM's shared memory, and what the driver keeps of it for each block. */
 const [SHARED_BYTES, RESERVED_BYTES] = [228 * 1024, 1024];
+/** Waves of one size take no longer, and share more in L2. So a few SMs may rest for that. */
+const LEAST_EVEN_SHARE = 0.95;
 /** Beyond this m, padding is too small a share to matter. */
 const MOST_TRANSPOSED_ROWS = 4096;
 
 /** Whether results leave by TMA, which needs whole 16-byte pieces of 16-bit rows. */
-export function isStaged(shape: GemmShape): boolean {
+function leavesByTma(shape: GemmShape): boolean {
   const out = outputDtype(shape);
   return bytesOf(out) === 2 && shape.n % 8 === 0 && isAligned(matricesOf(shape).c, out);
 }
@@ -55,7 +57,8 @@ export function factsOf(shape: GemmShape) {
     aMn: A_MN,
     bMn: B_MN,
     fused: HAS_BIAS || HAS_BETA || ACTIVATION > 0,
-    staged: isStaged(shape),
+    staged: bytesOf(outputDtype(shape)) === 2,
+    byTma: leavesByTma(shape),
     kBlocks,
   };
 }
@@ -100,6 +103,8 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
   const tiles = facts.batch * tilesM * tilesN;
   const splitTiles = SPLIT_K > 1 ? tiles % slots : 0;
   const units = tiles + splitTiles * (SPLIT_K - 1);
+  const even = ceilDiv(tiles, ceilDiv(tiles, slots));
+  const width = !splitTiles && even >= LEAST_EVEN_SHARE * slots ? even : slots;
   const memory = sharedMemoryOf(BLOCK_M, BLOCK_N, facts);
   return {
     blocks,
@@ -109,8 +114,8 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
     tiles,
     splitTiles,
     units,
-    clusters: Math.min(slots, units),
-    band: bandOf(facts, tileM, tileN, slots),
+    clusters: Math.min(width, units),
+    band: bandOf(facts, tileM, tileN, width),
     deferred:
       units > slots &&
       facts.staged &&
@@ -128,7 +133,7 @@ export function whyUnfit(given: Facts, tiling: Tiling, target: Target): string |
   if (!TILINGS.BLOCK_M.includes(BLOCK_M) || !TILINGS.BLOCK_N.includes(BLOCK_N))
     return 'a tile has 64 to 256 rows, in steps of 64, and 16 to 256 columns, in steps of 8';
   if (TRANSPOSED && given.m > MOST_TRANSPOSED_ROWS) return 'transposing is for a short m';
-  if (TRANSPOSED && (!given.staged || given.bias || given.beta !== 0 || SPLIT_K > 1))
+  if (TRANSPOSED && (!given.byTma || given.bias || given.beta !== 0 || SPLIT_K > 1))
     return 'a transposed result must be 16-bit and aligned, with no bias, beta or split';
   if (BLOCK_N % 16 && (CLUSTER_M > 1 || SPLIT_K > 1 || given.scaling === 'block'))
     return 'a tile that shares B, is split or is block-scaled has columns in steps of 16';

@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(Pipeline::THREADS, 1)
   if (warp == 1 && elect_one()) {
     prefetch(!B_MN && size.n < BLOCK_N / CLUSTER_M ? b.edge : b.whole);
     prefetch(!A_MN && size.m < BLOCK_M / CLUSTER_N ? a.edge : a.whole);
-    if (STAGED) prefetch(c);
+    if (STAGED && !UNALIGNED) prefetch(c);
   }
   TileWork work = schedule.work(schedule.first_unit());
   pipeline.start(warp);

@@ -34,6 +34,7 @@ export const wgmma: Variant<GemmShape> = {
       BOX_COLUMNS: boxColumns(knobs.BLOCK_N, knobs.TRANSPOSED === 1),
       DEFERRED: deferred,
       STAGED: facts.staged,
+      ...(facts.staged && !facts.byTma && { UNALIGNED: true }),
       STAGES: stages,
     };
   },
@@ -76,7 +77,7 @@ export const wgmma: Variant<GemmShape> = {
       const [left, right] = TRANSPOSED ? [operands.b, operands.a] : [operands.a, operands.b];
       const a = operandMaps(left, shape.dtype, shape.batch, BLOCK_M, CLUSTER_N);
       const b = operandMaps(right, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M);
-      const c = facts.staged
+      const c = facts.byTma
         ? outputMap(matricesOf(shape).c, shape.batch, BLOCK_N, TRANSPOSED === 1)
         : null;
       const launch = {

@@ -56,7 +56,10 @@ struct GroupLoop {
 
 KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int* ends,
                        const OperandMaps& a, const OperandMaps& b) {
+  // Every other tile goes back along k, and so starts on what L2 still holds.
+  bool backwards = false;
   for_each_tile(size, ends, [&](TileWork work, const Group& group) {
+    work.backwards = backwards, backwards ^= !ALONG_K;
     if (elect_one()) {
       if (warp == 0) {
         Pipeline::LoaderB loader(b, work.column, size.n);

@@ -44,6 +44,9 @@ function nearLogp(shape: GrpoShape, otherwise: number, ratios = LOG_RATIOS): Ini
   return isSmall(gradientShape(shape)) ? near : { constant: otherwise };
 }
 
+const belowEveryLogp = ({ vocab, temperature }: GrpoShape) =>
+  -Math.log(vocab) - 20 / Math.min(1, temperature);
+
 function tensors(shape: GrpoShape): TensorSpecs {
   const [inputs, gradients] = gradientTensors(gradientShape(shape));
   const each = { role: 'in', dtype: 'f32', shape: [shape.tokens] } as const;
@@ -59,8 +62,8 @@ function tensors(shape: GrpoShape): TensorSpecs {
     ...inputs,
     oldLogp: { ...each, init: nearLogp(shape, 0) },
     ...(shape.beta !== 0 && {
-      // At a ratio of exactly 1, a clipped token's whole gradient would be the rounding of its logp.
-      refLogp: { ...each, init: nearLogp(shape, -Math.log(shape.vocab) - 2, LOG_RATIOS.slice(1)) },
+      // At a ratio near 1, a token's whole gradient may be the rounding of its logp.
+      refLogp: { ...each, init: nearLogp(shape, belowEveryLogp(shape), LOG_RATIOS.slice(1)) },
     }),
     advantages: { ...each, init: 'normal' },
     mask: {

@@ -3,8 +3,8 @@
 //                 MANY_BLOCKS, further rows of x take further blocks, which read the weights again.
 //   Launch        a block's WARPS warps take the steps of 128 of k in turns, and sum through shared
 //                 memory
-//   Memory        weights go straight to registers, DEPTH steps ahead; x comes through L1, and
-//                 a single row of it (ONE_ROW) travels with the weights
+//   Memory        weights go straight to registers, DEPTH steps ahead, and to L2 PREFETCH more;
+//                 x comes through L1, and a single row of it (ONE_ROW) travels with the weights
 //   Arithmetic    a code is ORed into the float OFFSET, so it costs one instruction and no
 //                 multiply. Scale, bias and offset are applied once a group, to its sum and to the
 //                 sum of its x.
@@ -31,6 +31,16 @@ struct Cursor {
       words[t] = reinterpret_cast<const uint4*>(p.weights) + lane + u64(at) * 64;
       scales[t] = reinterpret_cast<const uint2*>(p.scales) + (8 * group + lane / 4) +
                   u64(at) * (8 * GROUPS);
+    }
+  }
+
+  // Brings the step so many turns later into L2.
+  KW_INLINE void prefetch(const Problem& p, int turns) const {
+    if (step + turns * WARPS >= p.steps()) return;
+#pragma unroll
+    for (int t = 0; t < TILES; ++t) {
+      prefetch_line(words[t] + turns * WARPS * 64 + threadIdx.x % 32);
+      prefetch_line(scales[t] + turns * WARPS * 8 * GROUPS);
     }
   }
 
@@ -186,8 +196,11 @@ __global__ void __launch_bounds__(32 * WARPS)
   Cursor next(p, warp);
   auto fetch = [&](Step& into) {
     if (next.step < steps) into.load(p, next);
+    if (PREFETCH) next.prefetch(p, PREFETCH);
     next.advance();
   };
+#pragma unroll
+  for (int turns = 1; turns < PREFETCH; ++turns) next.prefetch(p, turns);
 #pragma unroll
   for (Step& step : ahead) fetch(step);
 #pragma unroll 1

@@ -1,5 +1,5 @@
 import { ceilDiv } from '../../core/numbers.ts';
-import { defineOperator, type TensorSpecs } from '../../core/operator.ts';
+import { defineOperator, type Knobs, type TensorSpecs } from '../../core/operator.ts';
 import { oneOf, wholeNumbers } from '../../core/shape.ts';
 import type { Target } from '../../core/tiers.ts';
 import { needsAmpere } from '../tile-pipeline.ts';
@@ -40,10 +40,13 @@ function knobsForOneRow({ n, k }: MatvecShape, { smCount }: Target) {
  * Many light warps beat few deep ones. A second tile halves the reads of x, once there are blocks to
  * spare. On sm_120 it spills.
  */
-const knobsForMany = ({ m, n }: MatvecShape, { smCount, capability }: Target) =>
-  n >= 128 * smCount && capability < 120
-    ? { TILES: 2, WARPS: 8 }
-    : { TILES: 1, WARPS: n < 32 * smCount ? 16 : m > 4 ? 4 : 8 };
+function knobsForMany(shape: MatvecShape, { smCount, capability }: Target): Knobs {
+  const { m, n } = shape;
+  const hasTwoTokenTiles = tokenTiles(shape) === 2;
+  if (n >= (hasTwoTokenTiles ? 30 : 128) * smCount && capability < 120)
+    return { TILES: 2, WARPS: 8, PREFETCH: Number(hasTwoTokenTiles) };
+  return { TILES: 1, WARPS: n < 32 * smCount ? 16 : m > 8 || (m > 4 && n > 64 * smCount) ? 4 : 8 };
+}
 
 export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
   name: 'matvec-q4',
@@ -104,7 +107,7 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
     mma: {
       source: './mma.cu',
       summary: 'codes fed to tensor cores without a multiply',
-      knobs: { TILES: [1, 2, 4], WARPS: [8, 2, 4, 16], DEPTH: [1, 2, 3, 4] },
+      knobs: { TILES: [1, 2, 4], WARPS: [8, 2, 4, 16], DEPTH: [1, 2, 3, 4], PREFETCH: [0, 1, 2] },
       supports: needsAmpere,
       constraint: ({ TILES, WARPS, DEPTH }, shape) => {
         if (shape.invariant && WARPS !== INVARIANT_WARPS)

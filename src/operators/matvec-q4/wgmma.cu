@@ -1,7 +1,8 @@
 // The 4-bit product on Hopper, for many rows of x. The weights are wgmma's A, from registers.
-//   Tile          ROWS weight rows x TOKENS rows of x x 128 of k. Each of CONSUMERS warpgroups
-//                 unpacks for one chain of products while its other chain multiplies. The two
-//                 have 64 rows each where ROW_TILES is 2, and otherwise take the steps in turns.
+//   Tile          ROWS weight rows x TOKENS rows of x x 128 of k, by four chains of products. With
+//                 two ROW_TILES each has 64 rows; with one, pairs take the steps in turns. Two
+//                 CONSUMERS unpack for one chain while their other multiplies. Four have a chain
+//                 each, which hides more latency where the registers allow.
 //   Launch        `arrange_x`; persistent blocks over the tiles and SPLIT_K parts of k; then, if
 //                 there are several, `merge_splits`. Weights load while x is still being arranged.
 //   Memory        a TMA ring of STAGES. With STAGED, results leave through TMA too.
@@ -9,15 +10,18 @@
 //   Runs on       sm_90a, and the cpu device with its tier
 #include "chain.cuh"
 
-constexpr int ROWS = 64 * CONSUMERS * ROW_TILES, THREADS = (CONSUMERS + 1) * WARPGROUP_THREADS;
-constexpr int TURN = 2 / ROW_TILES;  // the steps of k that give both chains one
-constexpr u32 BAND = 8;              // tiles of x that are in flight together, and fit L2
+constexpr int ROWS = 128 * ROW_TILES, THREADS = (CONSUMERS + 1) * WARPGROUP_THREADS;
+constexpr int CHAINS = 4 / CONSUMERS, STRIPS = lesser(CHAINS, ROW_TILES);  // of each warp
+constexpr int TURN = 2 / ROW_TILES;  // the steps of k that give every chain one
+constexpr bool EXCHANGES = CHAINS == 1 && TURN == 2;
+constexpr u32 BAND = 8;  // tiles of x that are in flight together, and fit L2
 // Shared memory, in order. wgmma.ts sizes it. A stage has a piece of x, codes and scales.
 constexpr int CODES_AT = ceil_div(PIECE_BYTES, 128) * 128, SCALES_AT = CODES_AT + 64 * ROWS,
               WEIGHT_BYTES = (64 + 4 * GROUPS) * ROWS;
 constexpr int STAGE_BYTES = ceil_div(CODES_AT + WEIGHT_BYTES, 1024) * 1024;
 constexpr int STAGING_AT = STAGES * STAGE_BYTES,
-              BARRIERS_AT = STAGING_AT + 4 * CONSUMERS * WARP_STAGING_BYTES;
+              EXCHANGE_AT = STAGING_AT + 4 * CONSUMERS * WARP_STAGING_BYTES,
+              BARRIERS_AT = EXCHANGE_AT + (EXCHANGES ? 4 * ROWS * TOKENS : 0);
 
 struct Maps {
   TensorMap codes, scales, y;
@@ -48,9 +52,11 @@ KW_INLINE void release(Barrier empty) {
 struct Consumer {
   const SharedAddress shared;
   const int warp, lane = threadIdx.x % 32;  // `warp` counts the consumers' warps
-  Chain chains[2];
+  Chain chains[CHAINS];
 
-  KW_INLINE int strip(int chain) const { return ROW_TILES * warp + chain % ROW_TILES; }
+  KW_INLINE int strip(int chain) const {
+    return ROW_TILES * (warp % 8) + (chain + warp / 8) % ROW_TILES;
+  }
 
   KW_INLINE void prepare(int which, int at, int group) {
     const uint4* codes = shared_at<uint4>(at + CODES_AT) + 64 * strip(which) + lane;
@@ -65,7 +71,7 @@ struct Consumer {
 
   // A chain is prepared in the same pass of the loop as the wait that frees it. Otherwise the
   // compiler adds a wait for both. A stage is released when its last product has ended.
-  KW_INLINE void multiply(Ring<STAGES>& ring, const Work& work) {
+  KW_INLINE void multiply_by_two(Ring<STAGES>& ring, const Work& work) {
     ring.wait_until_full();
     prepare(0, ring.stage * STAGE_BYTES, 0);
     Barrier last{};
@@ -81,26 +87,57 @@ struct Consumer {
         if (i == 1 && TURN == 2) taken[1].wait_until_full();
         if (i > 0) prepare(i % 2, at, i / 2);
         chains[i % 2].issue(shared + at, i / 2);
-        wgmma_wait<1>(chains[1 - i % 2].sums);
+        wgmma_wait<1>(chains[(i + 1) % CHAINS].sums);
         if (i == 0 && step > work.begin) release(last);
       }
       if (TURN == 2) release(taken[0].empty());
       last = taken[1].empty(), step += TURN;
       if (step < work.end) ring.wait_until_full(), prepare(0, ring.stage * STAGE_BYTES, 0);
     } while (step < work.end);
-    wgmma_wait<0>(chains[0].sums, chains[1].sums);
+    wgmma_wait<0>(chains[0].sums, chains[CHAINS - 1].sums);
     release(last);
   }
 
+  KW_INLINE void multiply_by_one(Ring<STAGES>& ring, const Work& work) {
+    Chain& chain = chains[0];
+#pragma unroll 1
+    for (int step = work.begin; step < work.end; step += TURN) {
+      ring.wait_until_full();
+#pragma unroll
+      for (int group = 0; group < GROUPS; ++group) {
+        prepare(0, ring.stage * STAGE_BYTES, group);
+        chain.issue(shared + ring.stage * STAGE_BYTES, group);
+        wgmma_wait<0>(chain.sums);
+      }
+      release(ring.empty());
+      if ((ring.stage += TURN) >= STAGES) ring.stage -= STAGES, ring.phase ^= 1;
+    }
+  }
+
+  // Hands the odd steps' sums to the warp that has the even ones', and says whether this is that.
+  KW_INLINE bool exchange() {
+    float* const own = shared_at<float>(EXCHANGE_AT) + warp % 8 * 16 * TOKENS + lane;
+    named_sync(1 + warp % 8, 64);
+#pragma unroll
+    for (int i = 0; i < TOKENS / 2; ++i) {
+      if (warp >= 8) own[32 * i] = chains[0].result(i);
+    }
+    named_sync(1 + warp % 8, 64);
+    return warp < 8;
+  }
+
   KW_INLINE float result(int tile, int i) const {
-    return ROW_TILES == 2 ? chains[tile].result(i) : chains[0].result(i) + chains[1].result(i);
+    if (EXCHANGES)
+      return chains[0].result(i) +
+             shared_at<float>(EXCHANGE_AT)[warp * 16 * TOKENS + lane + 32 * i];
+    return TURN == 1 ? chains[tile].result(i) : chains[0].result(i) + chains[CHAINS - 1].result(i);
   }
 
   template <class T>
   KW_INLINE void store(T* y, const Problem& p, const Work& work) const {
     const int first_token = work.x_tile * TOKENS + lane % 4 * 2;
 #pragma unroll
-    for (int half = 0; half < 2 * ROW_TILES; ++half) {
+    for (int half = 0; half < 2 * STRIPS; ++half) {
       const int row = work.first_row + 16 * strip(half / 2) + half % 2 * 8 + lane / 4;
       if (row >= p.n) continue;
       T* const own = y + i64(first_token) * p.n + row;
@@ -118,9 +155,9 @@ struct Consumer {
   KW_INLINE void store(Out& out, const TensorMap& y, const Work& work) const {
 #pragma unroll
     for (int box = 0; box < TOKENS / 16; ++box) {
-      u32 pairs[4 * ROW_TILES];
+      u32 pairs[4 * STRIPS];
 #pragma unroll
-      for (int i = 0; i < 4 * ROW_TILES; ++i) {
+      for (int i = 0; i < 4 * STRIPS; ++i) {
         const int first = 8 * box + i % 2 * 4 + i / 2 % 2 * 2;
         pairs[i] = pack2<Element>(result(i / 4, first), result(i / 4, first + 1));
       }
@@ -138,13 +175,13 @@ __global__ void __launch_bounds__(THREADS, 1)
   const int warp = warp_index();
   if (warp == 0 && elect_one()) {
     prefetch(maps.codes), prefetch(maps.scales);
-    ring.init(4 * CONSUMERS, 2), Barrier::publish_inits();
+    ring.init(EXCHANGES ? 8 : 4 * CONSUMERS, 2), Barrier::publish_inits();
   }
   __syncthreads();
   let_next_launch_start();
 
   if (warp < 4) {
-    release_registers<CONSUMERS == 2 ? 24 : 32>();
+    release_registers<24>();
     if (warp > 1 || !elect_one()) return;
     if (warp == 1) wait_for_previous_launch();
     for_each_work(p, pieces, [&](const Work& work) {
@@ -162,13 +199,18 @@ __global__ void __launch_bounds__(THREADS, 1)
       }
     });
   } else {
-    claim_registers<CONSUMERS == 2 ? 240 : 160>();
-    Staging<Element, 16 * ROW_TILES, WARP_STAGING_BYTES, false, true> staging{
+    claim_registers<CONSUMERS == 2 ? 240 : 112>();
+    if (EXCHANGES && warp >= 12) ring.advance();
+    Staging<Element, 16 * STRIPS, WARP_STAGING_BYTES, false, true> staging{
         shared + STAGING_AT + (warp - 4) * WARP_STAGING_BYTES};
     if (STAGED && warp == 4 && elect_one()) prefetch(maps.y);
     for_each_work(p, pieces, [&](const Work& work) {
       Consumer consumer{shared, warp - 4};
-      consumer.multiply(ring, work);
+      if constexpr (CHAINS == 2)
+        consumer.multiply_by_two(ring, work);
+      else
+        consumer.multiply_by_one(ring, work);
+      if (EXCHANGES && !consumer.exchange()) return;
       if constexpr (SPLIT_K > 1)
         consumer.store(partials + i64(work.split) * p.m * p.n, p, work);
       else if constexpr (STAGED)

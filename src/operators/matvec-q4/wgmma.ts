@@ -9,17 +9,24 @@ import { defines, type MatvecShape, problemArgument } from './problem.ts';
 
 const KNOBS = {
   TOKENS: [16, 32, 48, 64, 96, 128],
-  CONSUMERS: [2, 3],
+  CONSUMERS: [2, 4],
   ROW_TILES: [1, 2],
   SPLIT_K: [1, 2, 3, 4, 6, 8],
 };
 const MOST_STAGES = 16;
 const MOST_STAGING_BOXES = 3;
 
-/** Rough rates of an H100, in bytes for each clock of an SM, and what a block and a merge cost in clocks. */
-const [DRAM_RATE, L2_RATE, BLOCK_CLOCKS, MERGE_CLOCKS, CLOCKS_PER_US] = [13, 36, 3000, 3000, 1750];
+/**
+ * Read from an H100's times. A product of 64 rows by 128 of k costs the tensor cores' time plus that of
+ * its other instructions, since the two share the registers' ports.
+ */
+const productUs = (tokens: number) => Math.max(0.183, 0.1 + 0.0026 * tokens);
+const [WAVE_US, MERGE_US, MERGE_US_PER_BYTE] = [2.5, 1.5, 0.4e-6];
+/** What is left of that with a chain for each warpgroup, and where two tiles of rows share their x. */
+const [FOUR_CONSUMERS, TWO_ROW_TILES] = [0.98, 0.95];
 
-const rowsOf = ({ CONSUMERS, ROW_TILES }: KnobValues) => 64 * CONSUMERS * ROW_TILES;
+const rowsOf = ({ ROW_TILES }: KnobValues) => 128 * ROW_TILES;
+const stripsOf = ({ CONSUMERS, ROW_TILES }: KnobValues) => Math.min(4 / CONSUMERS, ROW_TILES);
 const turnOf = ({ ROW_TILES }: KnobValues) => 2 / ROW_TILES;
 const stepsOf = ({ k }: MatvecShape, knobs: KnobValues) => roundUp(ceilDiv(k, 128), turnOf(knobs));
 const unitsOf = ({ m, n }: MatvecShape, knobs: KnobValues) =>
@@ -31,30 +38,30 @@ const weightBytes = ({ group }: MatvecShape, knobs: KnobValues) =>
 function sharedLayout(shape: MatvecShape, knobs: KnobValues, target: Target) {
   const { TOKENS, CONSUMERS, ROW_TILES, SPLIT_K } = knobs;
   const staged = SPLIT_K === 1 && shape.n % 8 === 0;
-  const staging = staged ? 512 * ROW_TILES * Math.min(MOST_STAGING_BOXES, TOKENS / 16) : 0;
-  const rest = 4 * CONSUMERS * staging + BARRIER_BYTES;
+  const staging = staged ? 512 * stripsOf(knobs) * Math.min(MOST_STAGING_BOXES, TOKENS / 16) : 0;
+  const exchange = CONSUMERS === 4 && ROW_TILES === 1 ? 4 * rowsOf(knobs) * TOKENS : 0;
+  const rest = 4 * CONSUMERS * staging + exchange + BARRIER_BYTES;
   const stage = roundUp(roundUp(pieceBytes(shape, knobs), 128) + weightBytes(shape, knobs), 1024);
-  const stages = Math.min(MOST_STAGES, Math.floor((target.sharedBytesPerBlock - rest) / stage));
+  const most = Math.min(MOST_STAGES, Math.floor((target.sharedBytesPerBlock - rest) / stage));
+  // A warp that takes every other step must see each phase of its stages' barriers.
+  const stages = exchange ? most - (most % 2) : most;
   return { staged, staging, stages, bytes: stages * stage + rest };
 }
 
 function constraint(knobs: KnobValues, shape: MatvecShape): true | string {
-  if (knobs.TOKENS > (knobs.CONSUMERS === 2 ? 128 : 48)) return 'the sums do not fit the registers';
+  if (!KNOBS.CONSUMERS.includes(knobs.CONSUMERS) || !KNOBS.ROW_TILES.includes(knobs.ROW_TILES))
+    return 'four chains take 2 or 4 consumers, and 1 or 2 tiles of rows';
+  if (knobs.TOKENS > (knobs.CONSUMERS === 2 ? 128 : 96)) return 'the sums do not fit the registers';
   return knobs.SPLIT_K <= stepsOf(shape, knobs) / turnOf(knobs) || 'k is too short to split so';
 }
 
 function estimateUs(shape: MatvecShape, knobs: KnobValues, { smCount }: Target): number {
-  const { m, n } = shape;
-  const [units, weights] = [unitsOf(shape, knobs), weightBytes(shape, knobs)];
-  const step = Math.max(
-    (rowsOf(knobs) / 64) * Math.max(4 * knobs.TOKENS, 160),
-    (weights + pieceBytes(shape, knobs)) / L2_RATE,
-    (weights * Math.min(1, units / smCount)) / ceilDiv(m, knobs.TOKENS) / DRAM_RATE,
-  );
-  const { SPLIT_K } = knobs;
-  const merge = SPLIT_K > 1 ? MERGE_CLOCKS + (8 * SPLIT_K * m * n) / smCount / DRAM_RATE : 0;
-  const each = ceilDiv(stepsOf(shape, knobs), SPLIT_K) * step + BLOCK_CLOCKS;
-  return (ceilDiv(units, smCount) * each + merge) / CLOCKS_PER_US;
+  const { TOKENS, CONSUMERS, ROW_TILES, SPLIT_K } = knobs;
+  const products = 4 * ceilDiv(stepsOf(shape, knobs) / turnOf(knobs), SPLIT_K);
+  const share = (CONSUMERS === 4 ? FOUR_CONSUMERS : 1) * (ROW_TILES === 2 ? TWO_ROW_TILES : 1);
+  const wave = WAVE_US + products * productUs(TOKENS) * share;
+  const merge = SPLIT_K > 1 ? MERGE_US + MERGE_US_PER_BYTE * 4 * SPLIT_K * shape.m * shape.n : 0;
+  return ceilDiv(unitsOf(shape, knobs), smCount) * wave + merge;
 }
 
 function mapsOf(shape: MatvecShape, knobs: KnobValues, staged: boolean) {
@@ -66,8 +73,8 @@ function mapsOf(shape: MatvecShape, knobs: KnobValues, staged: boolean) {
       box: [width, 1, rowsOf(knobs) / 16],
       l2Promotion: 256,
     });
-  const box = [16 * knobs.ROW_TILES, 16, 1];
-  const swizzle = knobs.ROW_TILES === 2 ? 64 : 32;
+  const box = [16 * stripsOf(knobs), 16, 1];
+  const swizzle = stripsOf(knobs) === 2 ? 64 : 32;
   return {
     codes: packed('weights', 256),
     scales: packed('scales', 4096 / group),
@@ -84,7 +91,7 @@ export const wgmma: Variant<MatvecShape> = {
     return shape.n > 2 ** 19 ? 'takes no n above 2¹⁹' : needsHopper(shape, target);
   },
   // Small products cannot pay for a second launch.
-  preferred: ({ m, n, k }) => m > 16 || (m > 8 && n * k >= 2 ** 25),
+  preferred: ({ m, n, k }) => m > 32 || (m > 16 && n * k > 2 ** 24),
   constraint,
   estimate: estimateUs,
   suggest: (shape, target) =>

@@ -8,7 +8,9 @@ struct Row {
   const Problem& p;
   float top, scale;
 
-  KW_INLINE float logit(int index) const { return to_float(p.logits[i64(blockIdx.x) * p.vocab + index]); }
+  KW_INLINE float logit(int index) const {
+    return to_float(p.logits[i64(blockIdx.x) * p.vocab + index]);
+  }
 
   static KW_INLINE int index_at(int first, int i) {
     return first + i / WIDTH * THREADS * WIDTH + i % WIDTH;
@@ -41,6 +43,10 @@ struct Row {
 
   // A token's probability over the likeliest one's.
   KW_INLINE float weight(float value) const { return fast_exp2(below(value, top) * scale * LOG2E); }
+  // The same in fewer instructions. NaN gives 1.
+  KW_INLINE float weight_of_number(float value) const {
+    return fast_exp2(fminf(value - top, 0) * fminf(scale * LOG2E, -LOWEST_FLOAT));
+  }
   KW_INLINE u32 mass(u64 rank) const { return u32(weight(value_of(rank)) * 0x1p31f); }
   KW_INLINE u64 share(u64 total) const { return greater(u64(ceil(double(total) * p.top_p)), 1ull); }
   KW_INLINE u64 noisy(u64 rank, u32 key) const {

@@ -5,16 +5,55 @@
 //                 counting.
 //   Large top-k   a radix select of the cut-off, 11 bits a read
 //   Top-p         draws from all, then weighs the tokens ahead of the winner. If they reach top-p,
-//                 the true winner is among them, and it draws again: four reads, most often.
+//                 the true winner is among them, and it draws again: three reads, most often.
 //   Accumulation  f32 in a fixed order; the shortlist's probabilities as integers
 //   Runs on       any GPU, and the cpu device
 #include "cut_off.cuh"
 #include "shortlist.cuh"
 
+// The first read. Gives `visit` each of this thread's spans, with its greatest logit.
+template <class Visit>
+KW_INLINE void scan(const Problem& p, Visit visit) {
+  for_each_span<THREADS, 2 * LOADS, ALIGNED>(p.logits + i64(blockIdx.x) * p.vocab, p.vocab,
+                                             -infinity(), [&](const float* values, i64) {
+                                               float most = -infinity();
+#pragma unroll
+                                               for (int i = 0; i < 2 * LOADS * WIDTH; ++i)
+                                                 most = fmaxf(most, values[i]);
+                                               visit(values, most);
+                                             });
+}
+
+// Sets the row's top, and gives this thread's.
+KW_INLINE float find_top(Row& row) {
+  float own = -infinity();
+  scan(row.p, [&](const float*, float most) { own = fmaxf(own, most); });
+  row.top = fmaxf(block_max<THREADS>(own), LOWEST_FLOAT);
+  return own;
+}
+
+// Sets the row's top, and gives all its tokens' weight.
+KW_INLINE float find_top_and_weight(Row& row) {
+  float sum = 0;
+  const auto raise = [&](float top) {
+    const float old = row.top;
+    row.top = fmaxf(old, top), sum *= row.weight_of_number(old);
+  };
+  scan(row.p, [&](const float* values, float most) {
+    raise(most);
+#pragma unroll
+    for (int i = 0; i < 2 * LOADS * WIDTH; ++i) {
+      const float weight = row.weight_of_number(values[i]);
+      if (values[i] == values[i]) sum += weight;
+    }
+  });
+  raise(block_max<THREADS>(row.top));
+  return block_sum<THREADS>(sum);
+}
+
 // The weight of the tokens above `floor`, and of those that equal it up to the index `last_tie`.
 KW_INLINE float weight_above(const Row& row, float floor, int last_tie) {
   const float beyond = value_of(rank_of(floor, 0) + (1ull << 32));
-  const float scale = fminf(row.scale * LOG2E, -LOWEST_FLOAT);
   // Whole chunks take all their ties or none, which leaves these.
   const int ties_end = lesser(u32(last_tie) + 1, u32(row.p.vocab)),
             loose = ties_end / WIDTH * WIDTH;
@@ -23,7 +62,7 @@ KW_INLINE float weight_above(const Row& row, float floor, int last_tie) {
 #pragma unroll
     for (int i = 0; i < LOADS * WIDTH; ++i) {
       const float least = Row::index_at(first, i / WIDTH * WIDTH) < loose ? floor : beyond;
-      const float weight = fast_exp2(fminf(values[i] - row.top, 0) * scale);
+      const float weight = row.weight_of_number(values[i]);
       if (values[i] >= least) sum += weight;
     }
   });
@@ -59,10 +98,11 @@ KW_INLINE u64 draw_with_odds(const Row& row, u64 least, float odds) {
   return block_max<THREADS>(best);
 }
 
-KW_INLINE u64 draw_from_all(const Row& row, u64 least) {
+// `weight` is that of the tokens from this rank up.
+KW_INLINE u64 draw_from_all(const Row& row, u64 least, float weight) {
   // The winner misses these odds once in e^ODDS draws, or where min-p takes most of the weight.
   constexpr float ODDS = 12;
-  float weight = weight_above(row, floor_of(least), index_of(least)), odds = ODDS / weight;
+  float odds = ODDS / weight;
   const float share = weight * row.p.top_p;
   for (;;) {
     const u64 best = draw_with_odds(row, least, odds);
@@ -86,18 +126,18 @@ __global__ void __launch_bounds__(THREADS)
 #else
   const Problem& p = given;
 #endif
-  float own_top = -infinity();
-  for_each_span<THREADS, 2 * LOADS, ALIGNED>(p.logits + i64(blockIdx.x) * p.vocab, p.vocab,
-                                             -infinity(), [&](const float* values, i64) {
-#pragma unroll
-                                               for (int i = 0; i < 2 * LOADS * WIDTH; ++i)
-                                                 own_top = fmaxf(own_top, values[i]);
-                                             });
-  const Row row{p, fmaxf(block_max<THREADS>(own_top), LOWEST_FLOAT),
-                fminf(1 / p.temperature, -LOWEST_FLOAT)};
-
-  u64 best = p.top_k && p.top_k <= SMALL_TOP_K ? draw_from_shortlist(row, own_top) : ~0ull;
-  best = best == ~0ull ? draw_from_all(row, p.top_k ? cut_off(row) : 0)
+  Row row{p, LOWEST_FLOAT, fminf(1 / p.temperature, -LOWEST_FLOAT)};
+  u64 best = ~0ull, least = 0;
+  float weight = 0;
+  if (p.top_k) {
+    const float own_top = find_top(row);
+    if (p.top_k <= SMALL_TOP_K) best = draw_from_shortlist(row, own_top);
+    if (best == ~0ull)
+      least = cut_off(row), weight = weight_above(row, floor_of(least), index_of(least));
+  } else {
+    weight = find_top_and_weight(row);
+  }
+  best = best == ~0ull ? draw_from_all(row, least, weight)
                        : block_max<THREADS>(greater(best, rank_of(-infinity(), 0)));
   if (threadIdx.x == 0) p.tokens[blockIdx.x] = index_of(best);
   if (HAS_LOGP) store_logp(p, logp, index_of(best), row.top);

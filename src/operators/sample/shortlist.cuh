@@ -18,7 +18,8 @@ KW_INLINE float lower_bound(float own_top, int k) {
 #pragma unroll
   for (int i = 0; i < GROUPS / 16; ++i) {
     const float4 four = reinterpret_cast<const float4*>(group_tops)[4 * i + threadIdx.x % 4];
-    at_least += float(four.x >= top) + float(four.y >= top) + float(four.z >= top) + float(four.w >= top);
+    at_least +=
+        float(four.x >= top) + float(four.y >= top) + float(four.z >= top) + float(four.w >= top);
   }
   return block_max<THREADS>(warp_sum<4>(at_least) >= k ? top : -infinity());
 }
@@ -50,7 +51,8 @@ struct Shortlist {
       }
     }
     __syncthreads();
-    if (threadIdx.x < lesser(count, u32(SHORTLIST))) masses[threadIdx.x] = row.mass(ranks[threadIdx.x]);
+    if (threadIdx.x < lesser(count, u32(SHORTLIST)))
+      masses[threadIdx.x] = row.mass(ranks[threadIdx.x]);
     __syncthreads();
   }
 };

@@ -247,6 +247,12 @@ KW_INLINE void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
 }
 
+// Where a byte of a TMA box lies, if the box is swizzled at its own width.
+template <int ROW_BYTES>
+KW_INLINE int swizzled(int plain) {
+  return plain ^ ((plain >> 7) & (ROW_BYTES / 16 - 1)) << 4;
+}
+
 // Writes a warp's 16 rows by COLUMNS (16, 32 or 64) accumulators, packed in pairs of 16 bits, in
 // the layout of a TMA box that is swizzled at its own width. With TURNED, each of their 8 x 8
 // blocks is transposed in its place.
@@ -257,18 +263,17 @@ KW_INLINE void stage_rows(SharedAddress box, const u32* pairs) {
 #pragma unroll
   for (int step = 0; step < COLUMNS / 16; ++step) {
     const u32* d = pairs + 4 * step;
-    const int plain = lane % 16 * ROW_BYTES + (2 * step + lane / 16) * 16;
-    const int swizzled = plain ^ ((plain >> 7) & (ROW_BYTES / 16 - 1)) << 4;
+    const SharedAddress to =
+        box + swizzled<ROW_BYTES>(lane % 16 * ROW_BYTES + (2 * step + lane / 16) * 16);
     if constexpr (TURNED)
-      asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                       box + swizzled),
-                   "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
-                   : "memory");
-    else
       asm volatile(
-          "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(box + swizzled),
+          "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to),
           "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
           : "memory");
+    else
+      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to),
+                   "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3])
+                   : "memory");
   }
 }
 

@@ -206,17 +206,23 @@ struct TilePipeline {
     float partial[TILE_N / 2] = {};
 #pragma unroll
     for (int i = 0; i < ROW_TILES * TILE_N / 2; ++i) sums[i / (TILE_N / 2)][i % (TILE_N / 2)] = 0;
-    for (int block = work.k_begin; block < work.k_end; ++block, ring.advance()) {
+    // The next stage is waited for under the products, since nothing else hides that.
+    if (work.k_end > work.k_begin) ring.wait_until_full();
+    for (int block = work.k_begin; block < work.k_end; ++block) {
       decltype(scales.next()) factors;
-      ring.wait_until_full();
+      const Barrier empty = ring.empty();
 #pragma unroll
       for (int i = 0; i < ROW_TILES; ++i) {
         wgmma_fence(partial);
         multiply(partial, consumer * ROW_TILES + i, false);
         wgmma_commit();
+        if (i == ROW_TILES - 1) {
+          ring.advance();
+          if (block + 1 < work.k_end) ring.wait_until_full();
+        }
         if (i == 0) factors = scales.next();
         wgmma_wait<0>(partial);
-        if (i == ROW_TILES - 1) release(ring.empty());
+        if (i == ROW_TILES - 1) release(empty);
 #pragma unroll
         for (int j = 0; j < TILE_N / 2; ++j) sums[i][j] += partial[j] * factors.of(i, j);
       }
