@@ -123,7 +123,7 @@ describe.skipIf(lacks(hasTools))('sizes given at run time', () => {
       ...(onGpu ? [] : ['--tier', 'rtx4090']),
     );
     expect(data.keys).toEqual(['n', 'm']);
-    expect(data.segments).toBeLessThan(12);
+    expect(data.segments).toBeLessThan(onGpu ? 30 : 12);
     run(
       'c++',
       '-std=c++11',

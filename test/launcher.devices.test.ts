@@ -43,10 +43,11 @@ export default defineOperator({
 });`,
   });
 
-test('launchers are checked and timed like plans', async () => {
-  const { status, data, stderr } = await kw('bench scale.kernel.ts --variant all --json', {
-    cwd: project(),
-  });
+const SIZES = onGpu ? [1 << 24, 1 << 16] : [1000];
+
+test.each(SIZES)('launchers are checked and timed like plans, at n=%i', async (n) => {
+  const line = `bench scale.kernel.ts --variant all --shape n=${n} --json`;
+  const { status, data, stderr } = await kw(line, { cwd: project() });
   expect(status && stderr).toBe(0);
   const rows = Object.fromEntries(data.results.map((row) => [row.variant, row]));
   expect(Object.values(rows).map((row) => row.status)).toEqual(['ok', 'ok', 'ok', 'ok']);

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { failures, fixture, folder, git, kw, write } from './support/kw.ts';
+import { failures, fixture, folder, git, kw, onGpu, write } from './support/kw.ts';
 
 const HEAT = readFileSync(fixture('trace/heat.cu'), 'utf8');
 const cwd = folder({ 'heat.cu': HEAT });
@@ -15,6 +15,14 @@ test('a traced program prints what it always does', async () => {
   expect((await here('run heat.cu --trace before')).json.error.message).toMatch(
     /not an empty folder/,
   );
+});
+
+test.runIf(onGpu)("the GPU's recording agrees with the cpu device's", async () => {
+  await here('run heat.cu --device cpu --trace emulated');
+  expect((await here('diff before emulated')).data).toMatchObject({
+    firstDivergence: null,
+    counts: { match: 6 },
+  });
 });
 
 test.each([

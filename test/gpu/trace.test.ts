@@ -48,7 +48,7 @@ test('a PyTorch model in which one layer differs', async () => {
   expect(stdout.split('\n')[0]).toBe(String(execFileSync(model[0], [model[1], 'clean'])).trim());
   expect((await diff('clean', 'again', '--exact')).firstDivergence).toBeNull();
   expect((await diff('clean', 'weight', '--dtype', 'bf16')).roots).toMatchObject([
-    { launch: 4, cause: 'input', difference: { count: 256, note: 'elements 1792 to 2047' } },
+    { launch: 4, cause: 'input', difference: { count: 256, note: 'only row 7' } },
   ]);
   expect((await diff('clean', 'slope')).roots).toMatchObject([
     { launch: 5, cause: 'input', kernel: expect.stringMatching(/leaky_relu/) },
