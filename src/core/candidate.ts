@@ -97,7 +97,7 @@ export function beyondLimits(plan: Pick<Plan, 'launches'>, target: Target): stri
   return null;
 }
 
-export const CPP_NAME = /^[\w:][\w:<>,\s*&()+.-]*$/;
+export const CPP_NAME = /^[\w:][\w:<>,\s*&()[\]+.-]*$/;
 
 const LAUNCH_FIELDS = [
   'kernel',

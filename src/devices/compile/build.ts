@@ -7,6 +7,7 @@ import { programFile } from '../../system/programs.ts';
 import { type Compilation, cached } from './cache.ts';
 import type { Entry, Signature } from './probe.ts';
 import { foreignIncludes, hashSources, readSources } from './sources.ts';
+import { isTorchHeader } from './stand-ins.ts';
 
 export interface BuildRequest {
   source: string;
@@ -19,6 +20,8 @@ export interface BuildRequest {
   extraSources?: readonly string[];
   /** Whether the entries are host functions that launch kernels. */
   host?: boolean;
+  /** Whether to leave out, from the start, all that the entries do not need. */
+  isolated?: boolean;
   /** Whether the device must see every access. */
   analysed?: boolean;
 }
@@ -87,6 +90,13 @@ export const includePath = (request: BuildRequest): string[] => [
     .map((path) => resolve(path)),
   INCLUDE_DIR,
 ];
+
+export function lacksTorch(request: BuildRequest): boolean {
+  const folders = includePath(request);
+  return foreignIncludes(readSources(request.source, folders), folders).some(({ name }) =>
+    isTorchHeader(name),
+  );
+}
 
 export const includeFlags = (request: BuildRequest): string[] =>
   includePath(request).map((folder) => `-I${folder}`);

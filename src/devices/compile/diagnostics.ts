@@ -1,13 +1,26 @@
 import { unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
-import { bareName, findFunctions } from '../../formats/cuda/functions.ts';
+import {
+  bareName,
+  entryName,
+  findFunctions,
+  signatureOf,
+  splitDemangled,
+} from '../../formats/cuda/functions.ts';
 import { isFile, readText } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { lastLines } from '../../system/programs.ts';
-import { type BuildRequest, includePath } from './build.ts';
-import { failMissingHeader, missingHeaderIn } from './missing-headers.ts';
+import { type BuildRequest, includePath, lacksTorch } from './build.ts';
+import {
+  failMissingHeader,
+  headersLeftOut,
+  inProject,
+  libraryOf,
+  missingHeaderIn,
+} from './missing-headers.ts';
 import { LINES_PER_ENTRY, PROBE_FILE, PROBE_HEADER } from './probe.ts';
 import { readSources } from './sources.ts';
+import { isTorchHeader, PYTORCH_NAME } from './stand-ins.ts';
 
 export interface Diagnostic {
   file: string;
@@ -36,8 +49,11 @@ export const functionsIn = (request: BuildRequest) =>
   );
 
 /** The kernel or launcher of this name. */
-export const functionNamed = (request: BuildRequest, name: string) =>
-  functionsIn(request).find((found) => bareName(found.name) === bareName(name));
+export function functionNamed(request: BuildRequest, name: string) {
+  const namesakes = functionsIn(request).filter((own) => bareName(own.name) === entryName(name));
+  const { length } = splitDemangled(name).parameters;
+  return namesakes.find(({ parameters }) => parameters.length === length) ?? namesakes[0];
+}
 
 /** Whether the first error is a slip that no missing header or host code explains. Leaving it out would hide it. */
 export function isSyntaxError(log: string): boolean {
@@ -88,17 +104,55 @@ function failInProbe(request: BuildRequest, { line, message }: Diagnostic): neve
   if (functionNamed(request, entry.kernel)?.isKernel === false && !request.host)
     failNotKernel(request, entry.kernel, false);
   const what = request.host ? 'launcher' : 'kernel';
-  const known = functionsIn(request)
-    .filter(({ isKernel }) => isKernel !== Boolean(request.host))
-    .map(({ name, templateParameters }) =>
-      templateParameters.length
-        ? `${name}<${templateParameters.map((p) => p.name).join(', ')}>`
-        : name,
-    );
+  const all = functionsIn(request).filter(({ isKernel }) => isKernel !== Boolean(request.host));
+  const known = all.map((own) => {
+    const { name, templateParameters } = own;
+    const isOverloaded = own.isKernel && all.some((other) => other !== own && other.name === name);
+    const values = templateParameters.length
+      ? `<${templateParameters.map((p) => p.name).join(', ')}>`
+      : '';
+    return name + values + (isOverloaded ? signatureOf(own, new Map()) : '');
+  });
   return fail(
     'bad-declaration',
     `The ${what} "${entry.kernel}" is not one ${what} of ${shortPath(request.source)} (${message}).`,
     `Give the full name, with namespace and template arguments. The file has: ${unique(known).join(', ') || 'none'}.`,
+  );
+}
+
+/** Where the attempt went without headers, blames the likeliest of them. */
+function failForLack(
+  request: BuildRequest,
+  log: string,
+  missing: string | undefined,
+  details: string,
+): void {
+  const leftOut = unique([...headersLeftOut(log), ...(missing ? [missing] : [])]);
+  const near = inProject(leftOut, request.source);
+  if (near) failMissingHeader(near.header, request.source, details);
+  if (PYTORCH_NAME.test(details.split('\n', 2).join()) && lacksTorch(request))
+    fail(
+      'unsupported',
+      `${shortPath(request.source)} uses a part of PyTorch that the stand-in for its headers lacks:\n${details}`,
+      'Define that part in the file, or leave out the kernel that uses it with --kernel.',
+    );
+  // A library's names begin as its header's does.
+  const other = leftOut.find(
+    (header) => !isTorchHeader(header) && details.toLowerCase().includes(libraryOf(header) ?? ''),
+  );
+  if (other) failMissingHeader(other, request.source, details);
+}
+
+/** A name that the source never defines is often a macro that its build sets. */
+function macroFix(first: Diagnostic | undefined): string | undefined {
+  const name =
+    /identifier "([A-Z_]\w*)" is undefined|['‘]([A-Z_]\w*)['’] was not declared|undeclared identifier '([A-Z_]\w*)'/
+      .exec(first?.message ?? '')
+      ?.slice(1)
+      .find(Boolean);
+  return (
+    name &&
+    `Correct the source, or if its build sets ${name}, add -D ${name}=VALUE (in a declaration, \`defines\`).`
   );
 }
 
@@ -130,7 +184,7 @@ export function failCompile(
     .filter((line) => /error|fatal|undefined reference|multiple definition/i.test(line));
   const details =
     shown.slice(0, SHOWN_ERRORS).join('\n') || fatal.slice(0, SHOWN_ERRORS).join('\n');
-  if (missing) failMissingHeader(missing, request.source, details);
+  failForLack(request, log, missing, details);
   const knob = Object.keys(request.defines).find((name) =>
     new RegExp(`\\w\\s+${name}\\s*[={;]`).test(shown[0] ?? ''),
   );
@@ -144,6 +198,6 @@ export function failCompile(
     `${shortPath(request.source)} does not compile with ${compiler}:\n${details || lastLines(log, 8)}${more}`,
     knob
       ? `The knob ${knob} is a macro, and the source declares that name too. Rename one.`
-      : linking || 'Correct the source and run the command again.',
+      : linking || macroFix(own[0]) || 'Correct the source and run the command again.',
   );
 }

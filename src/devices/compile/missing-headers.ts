@@ -1,5 +1,6 @@
 /** Says which header a source lacks, and where it may be. */
 import { dirname, join } from 'node:path';
+import { unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
 import { isFile, isFolder, listFolder } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
@@ -13,6 +14,16 @@ const PROJECT_MARKS = ['.git', 'LICENSE', 'LICENSE.txt', 'LICENSE.md'];
 export const missingHeaderIn = (log: string): string | undefined =>
   MISSING.exec(log)?.slice(1).find(Boolean);
 
+/** Which of the toolkit's optional libraries has this header. */
+export const libraryOf = (header: string): string | undefined =>
+  /^(cu(blas|dnn|fft|rand|solver|sparse)|nccl)(?=\w*\.h$)/.exec(header)?.[0];
+
+/** How a prepared source tells of a header that it went without. */
+export const LEFT_OUT = 'built without';
+
+export const headersLeftOut = (log: string): string[] =>
+  unique([...log.matchAll(new RegExp(`${LEFT_OUT} "(.+?)"`, 'g'))].map(([, name]) => name!));
+
 /** The nearest folder above the source that looks like a project's top; else the source's parent. */
 function projectOf(source: string): string {
   const above = [dirname(source)];
@@ -24,25 +35,36 @@ function projectOf(source: string): string {
   return marked(PROJECT_MARKS.slice(0, 1)) ?? marked(PROJECT_MARKS) ?? above[1]!;
 }
 
-/** The shallowest folder of the source's project in which the header is found. */
-export function folderWith(header: string, source: string): string | undefined {
-  const folders = [projectOf(source)];
+/** The first of these headers that the source's project has, and the shallowest folder with it. */
+export function inProject(headers: string[], source: string) {
+  const folders = headers.length ? [projectOf(source)] : [];
+  const found = new Map<string, string>();
   for (const folder of folders) {
-    if (isFile(join(folder, header))) return folder;
+    for (const header of headers)
+      if (!found.has(header) && isFile(join(folder, header))) found.set(header, folder);
+    if (found.has(headers[0]!)) break;
     if (folders.length > MOST_FOLDERS) continue;
     const inner = listFolder(folder).filter((name) => !/^(\.|node_modules$)/.test(name));
     for (const path of inner.map((name) => join(folder, name)))
       if (isFolder(path)) folders.push(path);
   }
-  return undefined;
+  const header = headers.find((name) => found.has(name));
+  return header ? { header, folder: found.get(header)! } : undefined;
 }
+
+export const folderWith = (header: string, source: string): string | undefined =>
+  inProject([header], source)?.folder;
 
 /** `consequence` is what the compiler said without it, if it got that far. */
 export function failMissingHeader(header: string, source: string, consequence = ''): never {
   const folder = folderWith(header, source);
+  const library = libraryOf(header);
+  const flag = folder
+    ? `Add -I ${shortPath(folder)}, which has it`
+    : `${library ? `Install ${library}'s headers, or add` : 'Add'} -I and the folder that has it`;
   return fail(
     'compile-error',
     `${shortPath(source)} needs the header ${header}, which was not found.${consequence && `\n${consequence}`}`,
-    `Add -I ${folder ? `${shortPath(folder)}, which has it` : 'and the folder that has it'} (in a declaration, \`includeDirs\`).`,
+    `${flag} (in a declaration, \`includeDirs\`).`,
   );
 }

@@ -8,14 +8,12 @@ import { unique } from '../../core/collections.ts';
 import type { Knobs } from '../../core/operator.ts';
 import { declaredName, outline, parametersOf } from '../../formats/cuda/outline.ts';
 import { type Directive, Edits, Tokens } from '../../formats/cuda/tokens.ts';
-import { INCLUDE_DIR, isInside, packageFile } from '../../system/paths.ts';
+import { INCLUDE_DIR, isInside } from '../../system/paths.ts';
 import { type BuildRequest, includePath } from './build.ts';
 import { dropUnneeded } from './isolate.ts';
+import { LEFT_OUT } from './missing-headers.ts';
 import { findHeader, includesIn, readSources } from './sources.ts';
-
-export const TORCH_STAND_IN = packageFile('src/devices/compile/torch.h');
-export const isTorchHeader = (name: string): boolean =>
-  /^(torch|ATen|c10|THC|pybind11)\//.test(name);
+import { CUB_OPERATORS, standInFor } from './stand-ins.ts';
 
 /**
  * `as-is` leaves out nothing. `tolerant` leaves out headers that cannot be found, and has a stand-in
@@ -106,16 +104,21 @@ export function prepare(request: BuildRequest, extent: Extent, folder: string): 
       const [include] = includesIn(directive.text);
       if (!include) continue;
       const found = findHeader(include, path, includeDirs);
-      const standIn =
-        extent !== 'as-is' && isTorchHeader(include.name) ? TORCH_STAND_IN : undefined;
+      const standIn = extent === 'as-is' ? undefined : standInFor(include.name);
       const replacement = found ? copies.get(found) : standIn;
       if (replacement) edits.replaceDirective(directive, includeLine(replacement));
       else if (!found && extent !== 'as-is') {
         const next = edits.tokens.source.slice(0, directive.end).split('\n').length + 1;
-        edits.replaceDirective(
-          directive,
-          `#if __has_include(<${include.name}>)\n#include <${include.name}>\n#endif\n${lineMark(next, path)}`,
-        );
+        const lines = [
+          `#if __has_include(<${include.name}>)`,
+          `#include <${include.name}>`,
+          ...(include.name.startsWith('cub/') ? [includeLine(CUB_OPERATORS)] : []),
+          '#else',
+          `#warning ${LEFT_OUT} "${include.name}"`,
+          '#endif',
+          lineMark(next, path),
+        ];
+        edits.replaceDirective(directive, lines.join('\n'));
       }
     }
     writeFileSync(copies.get(path)!, `${lineMark(1, path)}\n${edits}\n`);

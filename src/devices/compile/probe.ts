@@ -1,6 +1,7 @@
 import { type Dtype, dtypeOfCode } from '../../core/dtypes.ts';
 import { range } from '../../core/numbers.ts';
 import type { Knobs } from '../../core/operator.ts';
+import { addressOf } from '../../formats/cuda/functions.ts';
 import { packageFile } from '../../system/paths.ts';
 import { includeLine, type Prepared } from './prepare.ts';
 
@@ -63,7 +64,7 @@ export function probeUnit(
     });
     return [
       `#line ${LINES_PER_ENTRY * (i + 1)} "${PROBE_FILE}"`,
-      `using kw_kernel_${i} = kw_probe::Kernel<decltype(&${kernel})>; ` +
+      `using kw_kernel_${i} = kw_probe::Kernel<decltype(${addressOf(kernel)})>; ` +
         `${data(`kw_kernel_${i}::Parameters`, 'kw_parameters')} = kw_kernel_${i}::parameters(); } ` +
         `${extra(kernel, i)} ${data(`kw_probe::Table<${slots.length}>`, 'kw_fields')} = {${slots.length}, {`,
       ...slots,

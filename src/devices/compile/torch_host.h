@@ -77,6 +77,10 @@ struct CUDAStream {
   cudaStream_t stream() const;
 };
 CUDAStream getCurrentCUDAStream(int device = -1);
+namespace detail {
+template <class T, class Index>
+TensorInfo<T, Index> getTensorInfo(const Tensor& tensor);
+}
 }  // namespace cuda
 
 }  // namespace at
@@ -121,7 +125,30 @@ CUDAStream getCurrentCUDAStream(int device = -1);
 #define AT_DISPATCH_FLOATING_TYPES_AND_HALF(...) KW_DISPATCH1(FLOATING, c10::kHalf, __VA_ARGS__)
 #define AT_DISPATCH_FLOATING_TYPES_AND(...) KW_DISPATCH1(FLOATING, __VA_ARGS__)
 #define AT_DISPATCH_FLOATING_TYPES_AND2(...) KW_DISPATCH2(FLOATING, __VA_ARGS__)
+#define AT_DISPATCH_FLOATING_TYPES_AND3(...) KW_DISPATCH3(FLOATING, __VA_ARGS__)
+#define AT_DISPATCH_INTEGRAL_TYPES_AND(...) KW_DISPATCH1(INTEGRAL, __VA_ARGS__)
+#define AT_DISPATCH_ALL_TYPES_AND_HALF(...) KW_DISPATCH1(ALL, c10::kHalf, __VA_ARGS__)
 #define AT_DISPATCH_ALL_TYPES(...) KW_DISPATCH(ALL, __VA_ARGS__)
 #define AT_DISPATCH_ALL_TYPES_AND(...) KW_DISPATCH1(ALL, __VA_ARGS__)
 #define AT_DISPATCH_ALL_TYPES_AND2(...) KW_DISPATCH2(ALL, __VA_ARGS__)
 #define AT_DISPATCH_ALL_TYPES_AND3(...) KW_DISPATCH3(ALL, __VA_ARGS__)
+#define AT_DISPATCH_INDEX_TYPES(TYPE, NAME, ...) \
+  [&] {                                          \
+    {                                            \
+      using index_t = int;                       \
+      __VA_ARGS__();                             \
+    }                                            \
+    {                                            \
+      using index_t = int64_t;                   \
+      __VA_ARGS__();                             \
+    }                                            \
+  }()
+
+// Complex instances are left out.
+#define AT_DISPATCH_FLOATING_AND_COMPLEX_TYPES AT_DISPATCH_FLOATING_TYPES
+#define AT_DISPATCH_FLOATING_AND_COMPLEX_TYPES_AND1 AT_DISPATCH_FLOATING_TYPES_AND
+#define AT_DISPATCH_FLOATING_AND_COMPLEX_TYPES_AND2 AT_DISPATCH_FLOATING_TYPES_AND2
+#define AT_DISPATCH_ALL_TYPES_AND_COMPLEX AT_DISPATCH_ALL_TYPES
+#define AT_DISPATCH_ALL_TYPES_AND_COMPLEX_AND AT_DISPATCH_ALL_TYPES_AND
+#define AT_DISPATCH_ALL_TYPES_AND_COMPLEX_AND2 AT_DISPATCH_ALL_TYPES_AND2
+#define AT_DISPATCH_ALL_TYPES_AND_COMPLEX_AND3 AT_DISPATCH_ALL_TYPES_AND3

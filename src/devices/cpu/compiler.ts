@@ -3,7 +3,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { lazy, remember } from '../../core/collections.ts';
-import { bareName } from '../../formats/cuda/functions.ts';
+import { addressOf, bareName, entryName } from '../../formats/cuda/functions.ts';
 import { WINDOWS } from '../../system/programs.ts';
 import {
   type Build,
@@ -31,12 +31,12 @@ import {
 } from './unit.ts';
 
 const entryPoint = (kernel: string, index: number) =>
-  `extern "C" KW_KEEP void kw_entry_${index}(void** table) { kw_cpu::call_with(&${kernel}, table); }`;
+  `extern "C" KW_KEEP void kw_entry_${index}(void** table) { kw_cpu::call_with(${addressOf(kernel)}, table); }`;
 
 /** Here a kernel and a host function have the same type, so only the source tells them apart. */
 function checkEntries(request: BuildRequest, functions: Translation['functions']): void {
   for (const { kernel } of request.entries) {
-    const named = functions.filter(({ name }) => bareName(name) === bareName(kernel));
+    const named = functions.filter(({ name }) => bareName(name) === entryName(kernel));
     const fitting = named.filter(({ isKernel }) => isKernel !== Boolean(request.host));
     if (named.length && !fitting.some(({ defined }) => defined))
       failNotKernel(request, kernel, fitting.length > 0);

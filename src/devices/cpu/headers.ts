@@ -23,7 +23,7 @@ const STAND_INS: [RegExp, string][] = [
 
 /** Libraries that only a GPU has. A program that includes one and does not use it still runs. */
 const GPU_ONLY =
-  /^(cu(blas\w+|dnn\w*|fft\w*|sparse\w*|solver\w*|tensor|pti\w*|rand_\w+|da[A-Z_]\w+)|nccl|npp\w*|nv(ml|rtc|jpeg|graph))\.h$|^(cuda|cute|cutlass|nvtx3)\//;
+  /^(cu(blas\w+|dnn\w*|fft\w*|sparse\w*|solver\w*|tensor|pti\w*|rand_\w+|da[A-Z_]\w+)|nccl|npp\w*|nv(ml|rtc|jpeg|graph))\.h$|^(cute|cutlass|nvtx3)\/|^cuda\/[^.]+$/;
 
 /** Writes a header into `folder` for each name that needs one. Gives the names that it left empty. */
 export function writeStandIns(names: string[], folder: string): string[] {

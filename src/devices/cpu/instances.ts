@@ -1,29 +1,30 @@
-/**
- * Lists a file's kernels, with the template instances that its own host code asks for. The host's
- * compiler is the witness: each template kernel's body becomes a warning that names the instance.
- * A compiler goes on past errors, so host code that needs an absent library does no harm.
- */
+/** Lists a file's kernels, with the template instances that its own host code asks for. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unique } from '../../core/collections.ts';
-import { bareName, findKernels } from '../../formats/cuda/functions.ts';
+import {
+  describe,
+  findKernels,
+  isTypeParameter,
+  type SourceFunction,
+  signatureOf,
+} from '../../formats/cuda/functions.ts';
 import {
   type Declaration,
-  declaredName,
-  launchesIn,
   outline,
-  parametersOf,
   qualifiedName,
   specifiersOf,
 } from '../../formats/cuda/outline.ts';
-import { Edits, type Span, Tokens } from '../../formats/cuda/tokens.ts';
+import { Tokens } from '../../formats/cuda/tokens.ts';
 import { tempFolder } from '../../system/files.ts';
 import { runProgram } from '../../system/programs.ts';
 import { type BuildRequest, includePath } from '../compile/build.ts';
 import { failCompile } from '../compile/diagnostics.ts';
+import { headersLeftOut } from '../compile/missing-headers.ts';
 import { includeLine, prepare } from '../compile/prepare.ts';
 import { defineLines } from '../compile/probe.ts';
 import { readSources } from '../compile/sources.ts';
+import { argumentsIn, listingUnit } from './listing.ts';
 import { hasHostCompiler, hostCompiler } from './toolchain.ts';
 import { ownParts } from './translate/translate.ts';
 import { preprocess, Refused } from './unit.ts';
@@ -32,120 +33,68 @@ export interface FoundKernel {
   name: string;
   /** Each as C++ names it. Empty for a template that the file never uses. */
   instances: string[];
+  /** For such a template, an instance with floats and its defaults, if those are enough. */
+  guess?: string;
 }
 
-const PRELUDE = `template <class... A> struct kw_types { [[deprecated]] static void used(); };
-struct kw_any { template <class T> operator T() const; };\n`;
-const QUALIFIER = /^__(global|device|host|shared|constant|managed|noinline)__$/;
-const TENSOR_METHOD = /^((const_|mutable_)?data(_ptr)?|packed_accessor\d*)$/;
-
-/** Keeps of an argument what gives its type. `x[0].contiguous().data_ptr<T>()` needs no `x`. */
-function simplifyArgument(edits: Edits, [from, to]: Span): void {
-  const { tokens } = edits;
-  const cast = /^(reinterpret|static)_cast$/.test(tokens.at(from))
-    ? (tokens.angle(from + 1) ?? from) + 1
-    : from;
-  if (tokens.at(cast) === '(' && cast > from && tokens.at(cast - 2) === '*')
-    edits.replaceAll(tokens.inside(cast), '(void*)0');
-  for (let i = from; i < to; i = tokens.after(i)) {
-    const isMethod =
-      ['.', '->'].includes(tokens.at(i)) &&
-      TENSOR_METHOD.test(tokens.at(i + 1)) &&
-      tokens.at(i + 2) === '<';
-    if (isMethod)
-      edits.replaceAll(
-        [tokens.at(from) === '(' ? tokens.after(from) : from, i + 1],
-        'at::Tensor().',
-      );
-  }
-}
-
-function listingUnit(tokens: Tokens, templates: Declaration[]): string {
-  const edits = new Edits(tokens);
-  for (const [i, { text }] of tokens.list.entries()) {
-    if (QUALIFIER.test(text)) edits.replace(i, '');
-    else if (/^__(launch_bounds|cluster_dims)__$/.test(text))
-      edits.replaceAll([i, tokens.after(i + 1)]);
-  }
-  const namesOf = (own: Declaration) =>
-    own.templateParameters!.map((span) => tokens.at(declaredName(tokens, span) ?? -1));
-  for (const { kernel, arguments: open } of launchesIn(tokens)) {
-    edits.replaceAll([kernel[1], open]);
-    const own = templates.find(({ names }) => names[0] === bareName(tokens.text(kernel)));
-    const explicit =
-      tokens.at(kernel[1] - 1) === '>'
-        ? tokens.split([tokens.angle(kernel[1] - 1)! + 1, kernel[1] - 1]).length
-        : 0;
-    const deduced = own ? namesOf(own).slice(explicit) : [];
-    const parameters = own ? parametersOf(tokens, own) : [];
-    for (const [i, span] of tokens.split(tokens.inside(open)).entries()) {
-      const decides = tokens
-        .words(parameters[i] ?? parameters.at(-1) ?? [0, 0])
-        .some((word) => deduced.includes(word));
-      if (decides) simplifyArgument(edits, span);
-      else edits.replaceAll(span, 'kw_any()');
-    }
-  }
-  for (const own of outline(tokens)) {
-    const onDevice = specifiersOf(tokens, own).some((word) => /^__(global|device)__$/.test(word));
-    const isTemplate = templates.some(({ span }) => span[0] === own.span[0]);
-    if (
-      !onDevice ||
-      own.kind !== 'function' ||
-      own.body === null ||
-      specifiersOf(tokens, own).includes('constexpr')
-    )
-      continue;
-    const witness = (own.templateParameters ?? []).map((span, i) => {
-      const name = namesOf(own)[i];
-      const pack = tokens.find(span, '...') < span[1] ? '...' : '';
-      return !name || tokens.at(span[0]) === 'template'
-        ? 'int'
-        : /^(class|typename)$/.test(tokens.at(span[0])) && !tokens.text(span).includes('::')
-          ? name + pack
-          : `char[sizeof(${name}) + (${name} == ${name})]${pack}`;
-    });
-    edits.replaceAll(
-      [own.body, own.span[1]],
-      isTemplate ? `{ kw_types<${witness}>::used(); }` : '{}',
-    );
-  }
-  return PRELUDE + edits;
-}
-
-/** g++: `In instantiation of 'void k(T*) [with T = float; int N = 4]'`. clang names it outright. */
-function instancesIn(log: string, name: string, parameters: number): string[] {
-  const fromGcc = [...log.matchAll(/In instantiation of '(.*?)\(.*\[with (.*)\]':$/gm)]
-    .filter(([, head]) => head!.split(/[ :]/).at(-1) === bareName(name))
-    .map(([, , list]) =>
-      list!
-        .split('; ')
-        .slice(0, parameters)
-        .map((part) => part.replace(/^.*? = /, '').replace(/^\{(.*)\}$/, '$1'))
-        .filter(Boolean),
-    );
-  const fromClang = [
-    ...log.matchAll(
-      /in instantiation of function template specialization '([^<]*)<(.*)>' requested/g,
-    ),
-  ]
-    .filter(([, head]) => head!.split('::').at(-1) === bareName(name))
-    .map(([, , list]) => [list!]);
-  const named = [...fromGcc, ...fromClang].map((values) =>
-    `${name}<${values.join(', ')}>`.replace(/(\{anonymous\}|\(anonymous namespace\))::/g, ''),
+/** Floats, and a template's defaults. */
+function guessedArguments({ templateParameters }: SourceFunction): string[] | undefined {
+  const values = templateParameters.map(
+    (parameter) => parameter.initial ?? (isTypeParameter(parameter) ? 'float' : undefined),
   );
-  return unique(named).filter((instance) => !/lambda|<unnamed|<type error/.test(instance));
+  return values.every(Boolean) ? (values as string[]) : undefined;
 }
 
-export function findInstances(request: BuildRequest, capability: number): FoundKernel[] {
-  if (!hasHostCompiler()) {
-    const kernels = [...readSources(request.source, includePath(request)).values()].flatMap(
-      findKernels,
+/** Spells a kernel's instances. Where its name does not pick it, its parameters' types follow. */
+function spelling(tokens: Tokens, own: Declaration, all: Declaration[]) {
+  const [name, found] = [qualifiedName(own), describe(tokens, own)];
+  const isSpecial = own.templateParameters?.length === 0;
+  const written =
+    tokens.at(own.parameters! - 1) === '>'
+      ? tokens.text([tokens.angle(own.parameters! - 1)!, own.parameters!])
+      : '';
+  const namesakes = all
+    .filter((other) => other.kind === 'function' && qualifiedName(other) === name)
+    .filter(
+      ({ templateParameters, head }) =>
+        templateParameters?.length !== 0 && !/^(extern|template)$/.test(tokens.at(head)),
+    )
+    .map((other) =>
+      `${other.templateParameters?.length}${signatureOf(describe(tokens, other), new Map())}`.replace(
+        /\s/g,
+        '',
+      ),
     );
-    return kernels.map(({ name, templateParameters }) => ({
-      name,
-      instances: templateParameters.length ? [] : [name],
-    }));
+  const isAmbiguous = unique(namesakes).length > 1 || (isSpecial && !written);
+  const neighbours = all
+    .filter(({ kind, namespaces }) => kind !== 'function' && namespaces.length)
+    .filter(({ namespaces }) => namespaces.every((part, i) => part === own.namespaces[i]))
+    .flatMap(({ names, namespaces }) =>
+      names.map((word) => [word, [...namespaces, word].join('::')] as const),
+    );
+  return (values: string[] = []) => {
+    const given = values.map(
+      (value, i) => [found.templateParameters[i]?.name ?? '', value] as const,
+    );
+    const signature = isAmbiguous ? signatureOf(found, new Map([...neighbours, ...given])) : '';
+    return name + (own.templateParameters?.length ? `<${values.join(', ')}>` : written) + signature;
+  };
+}
+
+/** `leftOut` are the headers that were not found. */
+export function findInstances(
+  request: BuildRequest,
+  capability: number,
+): { kernels: FoundKernel[]; leftOut: string[] } {
+  if (!hasHostCompiler()) {
+    const kernels = [...readSources(request.source, includePath(request)).values()]
+      .flatMap(findKernels)
+      .map((own) => {
+        const [values, isTemplate] = [guessedArguments(own), own.templateParameters.length];
+        const guess = values && `${own.name}<${values.join(', ')}>`;
+        return { name: own.name, instances: isTemplate ? [] : [own.name], guess };
+      });
+    return { kernels, leftOut: [] };
   }
   using folder = tempFolder();
   const { path, version, clang } = hostCompiler();
@@ -156,8 +105,9 @@ export function findInstances(request: BuildRequest, capability: number): FoundK
     [...defineLines(prepared.defines), includeLine(prepared.source), ''].join('\n'),
   );
   let text: string;
+  let notes: string;
   try {
-    ({ text } = preprocess(
+    ({ text, log: notes } = preprocess(
       file,
       { ...prepared, flags: request.flags, capability, analysed: false },
       folder.path,
@@ -167,32 +117,39 @@ export function findInstances(request: BuildRequest, capability: number): FoundK
     throw error;
   }
   const tokens = new Tokens(text, ownParts(text));
-  const kernels = outline(tokens).filter(
+  const all = outline(tokens);
+  const kernels = all.filter(
     (own) =>
       own.kind === 'function' &&
       own.body !== null &&
       specifiersOf(tokens, own).includes('__global__'),
   );
   const templates = kernels.filter(({ templateParameters }) => templateParameters?.length);
-  let log = '';
-  if (templates.length) {
-    writeFileSync(join(folder.path, 'listing.ii'), listingUnit(tokens, templates));
+  const listing = (insistent: boolean) => {
+    writeFileSync(join(folder.path, 'listing.ii'), listingUnit(tokens, templates, insistent));
     const lenience = clang
       ? ['-ferror-limit=0', '-fno-caret-diagnostics']
       : ['-fpermissive', '-fno-diagnostics-show-caret'];
-    log = runProgram(path, ['-std=c++17', '-fsyntax-only', ...lenience, 'listing.ii'], {
-      cwd: folder.path,
-    }).stderr;
-  }
-  return kernels
-    .filter(({ templateParameters }) => templateParameters?.length !== 0)
-    .map((own) => {
-      const name = qualifiedName(own);
-      return {
-        name,
-        instances: own.templateParameters
-          ? instancesIn(log, name, own.templateParameters.length)
-          : [name],
-      };
-    });
+    const flags = [insistent ? '-std=c++2b' : '-std=c++17', '-fsyntax-only', ...lenience];
+    return runProgram(path, [...flags, 'listing.ii'], { cwd: folder.path }).stderr;
+  };
+  let log = templates.length ? listing(false) : '';
+  if (
+    !clang &&
+    log.includes('error:') &&
+    templates.some((_, i) => !argumentsIn(log, i, 0, clang).length)
+  )
+    log += listing(true);
+  const found = kernels.map((own): FoundKernel => {
+    const [name, spell, index] = [
+      qualifiedName(own),
+      spelling(tokens, own, all),
+      templates.indexOf(own),
+    ];
+    if (index < 0) return { name, instances: [spell()] };
+    const instances = argumentsIn(log, index, own.templateParameters!.length, clang).map(spell);
+    const guessed = guessedArguments(describe(tokens, own));
+    return { name, instances: unique(instances), guess: guessed && spell(guessed) };
+  });
+  return { kernels: found, leftOut: headersLeftOut(notes) };
 }

@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import { isFile } from '../../system/files.ts';
 import { runProgram, WINDOWS } from '../../system/programs.ts';
 import { readDependencies } from '../compile/cache.ts';
-import { TORCH_STAND_IN } from '../compile/prepare.ts';
 import { foreignIncludes, readSources } from '../compile/sources.ts';
+import { TORCH_STAND_IN } from '../compile/stand-ins.ts';
 import { writeStandIns } from './headers.ts';
 import { FLAGS, HEADERS, hostCompiler, LINK_FLAGS, runtimeLibrary } from './toolchain.ts';
 import { translateForHost } from './translate/translate.ts';
@@ -65,12 +65,15 @@ export const followedFlags = (flags: readonly string[]): string[] =>
         : [];
   });
 
-export function runCompiler(args: string[], folder: string, lacking: string[] = []): string {
-  const { status, stdout, stderr } = runProgram(hostCompiler().path, [...FLAGS, ...args], {
+/** `earlier` is what a step before it printed. */
+export function runCompiler(args: string[], folder: string, lacking: string[] = [], earlier = '') {
+  // The preprocessor's warnings name the headers that were left out.
+  const flags = FLAGS.filter((flag) => flag !== '-w' || !args.includes('-E'));
+  const { status, stdout, stderr } = runProgram(hostCompiler().path, [...flags, ...args], {
     cwd: folder,
   });
-  if (status !== 0) throw new Refused(stderr, lacking);
-  return stdout;
+  if (status !== 0) throw new Refused(stderr + earlier, lacking);
+  return { text: stdout, log: stderr };
 }
 
 export function preprocess(file: string, options: UnitOptions, folder: string) {
@@ -92,9 +95,8 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
     ...(options.plain ? [] : ['-include', 'cuda_runtime.h']),
     file,
   ];
-  const text = runCompiler(args, folder, lacking);
   return {
-    text,
+    ...runCompiler(args, folder, lacking),
     lacking,
     read: readDependencies(join(folder, 'read.d'), folder).filter(
       (path) => !path.startsWith(HEADERS),
@@ -105,14 +107,19 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
 /** Compiles to `object`. */
 export function compileUnit(file: string, object: string, options: UnitOptions, folder: string) {
   const { clang } = hostCompiler();
-  const { text, lacking, read } = preprocess(file, options, folder);
+  const { text, log, lacking, read } = preprocess(file, options, folder);
   const translation = options.plain
     ? { text, functions: [] }
     : translateForHost(text, { ...options, clang });
   writeFileSync(join(folder, 'unit.ii'), translation.text);
   const analysis = options.analysed ? ANALYSIS[clang ? 'clang' : 'gcc'] : [];
   const language = followedFlags(options.flags).filter((flag) => /^-(std|fopenmp)/.test(flag));
-  runCompiler([...CODE, ...analysis, ...language, '-c', 'unit.ii', '-o', object], folder, lacking);
+  runCompiler(
+    [...CODE, ...analysis, ...language, '-c', 'unit.ii', '-o', object],
+    folder,
+    lacking,
+    log,
+  );
   return { read, functions: translation.functions };
 }
 

@@ -10,6 +10,7 @@ import {
   cachedBuild,
   includeFlags,
   includePath,
+  lacksTorch,
   type Resources,
 } from '../compile/build.ts';
 import { readDependencies } from '../compile/cache.ts';
@@ -20,15 +21,9 @@ import {
   isSyntaxError,
 } from '../compile/diagnostics.ts';
 import { missingHeaderIn } from '../compile/missing-headers.ts';
-import {
-  type Extent,
-  includeLine,
-  isTorchHeader,
-  type Prepared,
-  prepare,
-} from '../compile/prepare.ts';
+import { type Extent, includeLine, type Prepared, prepare } from '../compile/prepare.ts';
 import { probeUnit, readSignature } from '../compile/probe.ts';
-import { foreignIncludes, hasComputedInclude, readSources } from '../compile/sources.ts';
+import { hasComputedInclude, readSources } from '../compile/sources.ts';
 import {
   compileArch,
   compileWithNvcc,
@@ -81,13 +76,6 @@ interface Compiler {
   compile(prepared: Prepared, extent: Extent, flags: string[], folder: string): Compiled;
   /** The files that the last compilation read. */
   read(folder: string): string[] | null;
-}
-
-function lacksTorch(request: BuildRequest): boolean {
-  const folders = includePath(request);
-  return foreignIncludes(readSources(request.source, folders), folders).some(({ name }) =>
-    isTorchHeader(name),
-  );
 }
 
 function nvccCompiler(nvcc: string, { entries }: BuildRequest, capability: number): Compiler {
@@ -180,7 +168,8 @@ export function buildCubin(request: BuildRequest, capability: number, driverMajo
     const byNvrtc = nvrtc && nvrtcCompiler(nvrtc, nvcc, request, capability);
     const byNvcc = nvcc && nvccCompiler(nvcc, request, capability);
     // The file as it is comes first, unless PyTorch's headers are known to be missing.
-    const extents: Extent[] = lacksTorch(request) ? ['isolated'] : ['as-is', 'isolated'];
+    const extents: Extent[] =
+      request.isolated || lacksTorch(request) ? ['isolated'] : ['as-is', 'isolated'];
     const plan = [byNvrtc, byNvcc].flatMap((compiler) =>
       compiler ? extents.map((extent) => ({ compiler, extent })) : [],
     );

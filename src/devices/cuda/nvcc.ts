@@ -1,5 +1,6 @@
 import { readFileSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { addressOf } from '../../formats/cuda/functions.ts';
 import { runProgram } from '../../system/programs.ts';
 import type { Compiled } from './nvrtc.ts';
 
@@ -21,7 +22,7 @@ export const nvccFlags = (capability: number): string[] => [
 
 /** nvcc has no name expressions. Storing a kernel's address makes the PTX spell out its symbol. */
 export const nameKernel = (kernel: string, index: number): string =>
-  `extern "C" { __device__ __attribute__((used)) void* kw_symbol_${index} = (void*)&${kernel}; }`;
+  `extern "C" { __device__ __attribute__((used)) void* kw_symbol_${index} = (void*)${addressOf(kernel)}; }`;
 
 const STORED_ADDRESS = /^.*\bkw_symbol_(\d+) = (?:generic\()?([\w$]+)\)?;$/gm;
 

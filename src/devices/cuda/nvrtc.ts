@@ -1,6 +1,7 @@
 import { dirname, join } from 'node:path';
 import { remember } from '../../core/collections.ts';
 import { fail, messageOf } from '../../core/errors.ts';
+import { addressOf } from '../../formats/cuda/functions.ts';
 import { listFolder } from '../../system/files.ts';
 import {
   bindFunctions,
@@ -68,7 +69,7 @@ export function compileWithNvrtc(
   const sizeOf = (part: 'ProgramLog' | 'CUBIN' | 'PTX') =>
     Number(receiveWord((out) => api[`nvrtcGet${part}Size`](program, out)));
   try {
-    for (const kernel of kernels) api.nvrtcAddNameExpression(program, `&${kernel}`);
+    for (const kernel of kernels) api.nvrtcAddNameExpression(program, addressOf(kernel));
     const status = api.nvrtcCompileProgram(program, flags.length, flags);
     const log = receiveText(
       (out) => api.nvrtcGetProgramLog(program, out),
@@ -78,7 +79,7 @@ export function compileWithNvrtc(
     const cubin = receive((out) => api.nvrtcGetCUBIN(program, out), sizeOf('CUBIN'));
     const ptx = receiveText((out) => api.nvrtcGetPTX(program, out), sizeOf('PTX') + 1);
     const symbols = kernels.map(
-      (kernel) => receiveString((out) => api.nvrtcGetLoweredName(program, `&${kernel}`, out))!,
+      (kernel) => receiveString((out) => api.nvrtcGetLoweredName(program, addressOf(kernel), out))!,
     );
     return { log, output: { cubin, ptx, symbols } };
   } finally {

@@ -1,4 +1,5 @@
 /** One launch as the body of a C++ function. Its numbers are set apart, so that other sizes can share it. */
+
 import { bytesOf, DTYPES, encode } from '../../core/dtypes.ts';
 import { fail } from '../../core/errors.ts';
 import { type Leaf, leavesOf, xyz } from '../../core/plan.ts';
@@ -6,6 +7,7 @@ import { sizeOf, type TensorType } from '../../core/tensors.ts';
 import type { Slot } from '../../devices/compile/probe.ts';
 import { encodeTensorMap } from '../../devices/cuda/tensor-map.ts';
 import type { CompiledLaunch } from '../../devices/program.ts';
+import { addressOf } from '../../formats/cuda/functions.ts';
 import { braces, numberLiteral } from './c-text.ts';
 
 /** Stands in the text for each of the numbers, in their order. */
@@ -86,7 +88,7 @@ export function stepOf(
   );
   const statements = [
     ...clears,
-    `const auto kw_kernel = &${launch.kernel};`,
+    `const auto kw_kernel = ${addressOf(launch.kernel)};`,
     `const kw_export::Geometry kw_geometry = ${geometry};`,
     'KW_TRY(kw_export::prepare(kw_kernel, kw_geometry));',
     'auto kw_arguments = kw_export::arguments_of(kw_kernel);',

@@ -122,7 +122,7 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
   const source: Source = {
     host: await HostCode.read(text),
     functions,
-    instanceOf: (kernel) => instances().find(({ name }) => name === kernel)?.instances[0],
+    instanceOf: (kernel) => instances().kernels.find(({ name }) => name === kernel)?.instances[0],
   };
   const aliases = aliasesOf(source.host.root);
   const obstacles: string[] = [];

@@ -1,16 +1,21 @@
 /** Inspects a CUDA file that has no declaration. */
 import { groupBy, unique } from '../../core/collections.ts';
-import { fail } from '../../core/errors.ts';
-import { product } from '../../core/numbers.ts';
+import { fail, KernelwrightError } from '../../core/errors.ts';
+import { product, sum } from '../../core/numbers.ts';
 import type { Target } from '../../core/tiers.ts';
-import { type BuildRequest, includePath } from '../../devices/compile/build.ts';
-import { functionsIn } from '../../devices/compile/diagnostics.ts';
+import {
+  type Build,
+  type BuildRequest,
+  includePath,
+  lacksTorch,
+} from '../../devices/compile/build.ts';
+import { failMissingHeader, inProject } from '../../devices/compile/missing-headers.ts';
 import { switchesOff } from '../../devices/compile/prepare.ts';
 import { readSources } from '../../devices/compile/sources.ts';
 import { findInstances } from '../../devices/cpu/instances.ts';
 import { buildCubin } from '../../devices/cuda/compiler.ts';
 import { AMD } from '../../devices/hip/compiler.ts';
-import { bareName, isTypeParameter, type SourceFunction } from '../../formats/cuda/functions.ts';
+import { bareName, entryName } from '../../formats/cuda/functions.ts';
 import { type Formula, HostCode } from '../../formats/cuda/geometry.ts';
 import { launchesOf } from '../../formats/cuda/syntax.ts';
 import { shortPath } from '../../system/paths.ts';
@@ -20,6 +25,8 @@ import type { Emit } from './listing.ts';
 
 /** Each instance takes the assembler some tenths of a second. */
 const DEFAULT_INSTANCES = 4;
+/** A file as it is builds every instance that it launches. Beyond so many more, that is worth avoiding. */
+const MOST_UNWANTED = 4;
 const ASSUMED_BLOCK = 256;
 const LIBRARY_OF_KERNELS = /#\s*include\s*[<"](thrust\/|cub\/|cu(blas|dnn|fft|sparse))/;
 
@@ -32,16 +39,59 @@ export interface FileOptions {
   tier?: string;
 }
 
-/** A template that the file never uses can still be built with floats and its defaults. */
-function guessedInstance(found: SourceFunction | undefined): string[] {
-  const values = found?.templateParameters.map(
-    (parameter) => parameter.initial ?? (isTypeParameter(parameter) ? 'float' : undefined),
-  );
-  return values?.every(Boolean) ? [`${found!.name}<${values.join(', ')}>`] : [];
-}
-
 const numbersIn = (formulas: Formula[] | undefined) =>
   formulas?.every(({ value }) => value) ? formulas.map(({ value }) => value!) : undefined;
+
+const entriesOf = (names: string[]) => names.map((kernel) => ({ kernel, fields: [] }));
+
+function buildFor(request: BuildRequest, { capability }: Target, isolated: boolean): Build {
+  try {
+    return buildCubin({ ...request, isolated }, capability);
+  } catch (error) {
+    if (!isolated || lacksTorch(request) || !(error instanceof KernelwrightError)) throw error;
+    return buildCubin(request, capability);
+  }
+}
+
+/** A kernel that fails by our own lack, or by our own guess, does not hide the others. */
+function sparing<T>(
+  names: string[],
+  guesses: string[],
+  build: (names: string[]) => T[],
+  skip: (name: string, note: string) => void,
+): T[] {
+  try {
+    return build(names);
+  } catch (error) {
+    const groups = groupBy(names, entryName);
+    const isOurs = (own: string[], thrown: unknown): thrown is KernelwrightError =>
+      thrown instanceof KernelwrightError &&
+      (/^(unsupported|bad-declaration)$/.test(thrown.code) ||
+        own.some((name) => guesses.includes(name)));
+    if (!isOurs(names, error)) throw error;
+    const guess = names.find((name) => guesses.includes(name));
+    const refusal =
+      guess && error.code === 'bad-declaration'
+        ? new KernelwrightError(
+            'not-found',
+            `The file never launches ${entryName(guess)}, and the guess ${guess} does not build.`,
+            `Name an instance: --kernel '${entryName(guess)}<...>'. If a library's types are its arguments, give that with -I.`,
+          )
+        : error;
+    if (groups.size < 2) throw refusal;
+    const built = [...groups].flatMap(([name, own]) => {
+      try {
+        return build(own);
+      } catch (inner) {
+        if (!isOurs(own, inner)) throw inner;
+        skip(name, inner.message.split('\n', 2).join(' '));
+        return [];
+      }
+    });
+    if (!built.length) throw refusal;
+    return built;
+  }
+}
 
 export async function inspectFile(
   given: Omit<BuildRequest, 'entries'>,
@@ -54,8 +104,9 @@ export async function inspectFile(
   if (off.length)
     warn(`The file turns its kernels off by defining ${off.join(', ')}, so that was ignored.`);
   const request = { ...given, undefine: [...(given.undefine ?? []), ...off], entries: [] };
-  const declared = groupBy(functionsIn(request), ({ name }) => bareName(name));
-  const found = findInstances(request, target.capability);
+  const { kernels: found, leftOut } = findInstances(request, target.capability);
+  const near = inProject(leftOut, given.source);
+  if (near && !found.length) failMissingHeader(near.header, given.source);
   if (!found.length && texts.some((text) => LIBRARY_OF_KERNELS.test(text))) {
     const note =
       "the file has no kernel of its own: it launches a library's. `kw run --profile` shows them on a GPU";
@@ -70,16 +121,14 @@ export async function inspectFile(
 
   const skipped: InspectData['skipped'] = [];
   const skip = (variant: string, note: string) => skipped.push({ variant, status: 'skip', note });
+  const guesses: string[] = [];
   const names = [...groupBy(found, ({ name }) => name)].flatMap(([name, same]) => {
     const spelt =
-      wanted?.filter((text) => bareName(text) === bareName(name) && text.endsWith('>')) ?? [];
+      wanted?.filter((text) => /[>)]$/.test(text) && entryName(text) === bareName(name)) ?? [];
     if (spelt.length) return spelt;
-    if (same.length > 1 && same[0]!.instances[0] === name) {
-      skip(name, 'it is overloaded, so its name does not pick one');
-      return [];
-    }
     const used = unique(same.flatMap(({ instances }) => instances));
-    const all = used.length ? used : guessedInstance(declared.get(bareName(name))?.[0]);
+    const all = used.length ? used : same.flatMap(({ guess }) => guess ?? []);
+    if (!used.length) guesses.push(...all);
     const matching = all.filter(
       (instance) => wanted?.some((text) => instance.includes(text)) ?? true,
     );
@@ -88,7 +137,6 @@ export async function inspectFile(
         name,
         `the file never launches this template. Name an instance: --kernel '${name}<...>'`,
       );
-    else if (!used.length) warn(`The file never launches ${name}, so ${all[0]} is a guess.`);
     if (matching.length > limit)
       skip(
         name,
@@ -97,17 +145,21 @@ export async function inspectFile(
     return matching.slice(0, limit);
   });
   if (!names.length) {
+    if (near) failMissingHeader(near.header, given.source);
     fail(
       'not-found',
       `No kernel of ${shortPath(given.source)} can be built: ${skipped[0]?.note ?? 'none matches --kernel'}.`,
-      `It has: ${found.map(({ name }) => name).join(', ')}.`,
+      `It has: ${unique(found.map(({ name }) => name)).join(', ')}.`,
     );
   }
+
+  for (const guess of guesses.filter((own) => names.includes(own)))
+    warn(`The file never launches ${entryName(guess)}, so ${guess} is a guess.`);
 
   const host = await HostCode.read(texts.join('\n'));
   const launches = launchesOf(host.root);
   const launchOf = (kernel: { name: string; maxThreads?: number | null }) => {
-    const site = launches.find((launch) => launch.kernel === bareName(kernel.name));
+    const site = launches.find((launch) => launch.kernel === entryName(kernel.name));
     const read = site && host.geometry(site);
     const block = numbersIn(read?.block) ?? (kernel.maxThreads ? [kernel.maxThreads] : undefined);
     const launch = {
@@ -120,9 +172,9 @@ export async function inspectFile(
       !block && `a block of ${product(launch.block)} threads`,
       launch.sharedBytes === undefined && 'no dynamic shared memory',
     ].filter((text) => text !== false);
-    return { launch, own: { variant: bareName(kernel.name), knobs: {}, shape: {}, assumed } };
+    return { launch, own: { variant: entryName(kernel.name), knobs: {}, shape: {}, assumed } };
   };
-  const built = { ...request, entries: names.map((kernel) => ({ kernel, fields: [] })) };
+  const built = { ...request, entries: entriesOf(names) };
   if (tier === AMD.tier) {
     const amd = inspectForAmd(
       built,
@@ -130,10 +182,20 @@ export async function inspectFile(
     );
     return { ...amd, skipped: [...skipped, ...amd.skipped] };
   }
-  const build = buildCubin(built, target.capability);
-  const kernels = build.kernels.map((kernel) => {
-    const { launch, own } = launchOf(kernel);
-    return { ...factsOf(launch, kernel, build, target, emit), ...own };
-  });
+  const unbuilt = sum(found.map(({ instances }) => instances.length)) - names.length;
+  const factsFor = (own: string[]) => {
+    const build = buildFor(
+      { ...request, entries: entriesOf(own) },
+      target,
+      unbuilt > MOST_UNWANTED,
+    );
+    return build.kernels.map((kernel) => {
+      const { launch, own: rest } = launchOf(kernel);
+      return { ...factsOf(launch, kernel, build, target, emit), ...rest };
+    });
+  };
+  const kernels = sparing(names, guesses, factsFor, skip);
+  if (near)
+    warn(`This was built without ${near.header}, which -I ${shortPath(near.folder)} would find.`);
   return { kernels, skipped };
 }

@@ -1,6 +1,7 @@
 import { unique } from '../../core/collections.ts';
 import type { Resources } from '../../devices/compile/build.ts';
 import { parseDiagnostics } from '../../devices/compile/diagnostics.ts';
+import { LEFT_OUT } from '../../devices/compile/missing-headers.ts';
 import { shortPath } from '../../system/paths.ts';
 
 const SERIALISED = 'wgmma is serialised, so tensor cores idle between instructions';
@@ -32,9 +33,9 @@ export function warningsOf(
       ? `${PTXAS_NOTES[code] ?? line.replace(/.*?\(C75\d\d\)\s*/, '')} (${code})`
       : [];
   });
-  const source = parseDiagnostics(log).map(
-    ({ file, line, message }) => `${shortPath(file)}:${line}: ${message}`,
-  );
+  const source = parseDiagnostics(log)
+    .filter(({ message }) => !message.includes(LEFT_OUT))
+    .map(({ file, line, message }) => `${shortPath(file)}:${line}: ${message}`);
   const local = spillBytes
     ? [
         `${spillBytes} bytes of registers spill to local memory: keep fewer values live, or relax __launch_bounds__`,

@@ -52,7 +52,7 @@ function declaredAt(tokens: Tokens, [from, to]: Span, alone = false): Declared {
   };
 }
 
-function describe(tokens: Tokens, own: Declaration): SourceFunction {
+export function describe(tokens: Tokens, own: Declaration): SourceFunction {
   const bounds = tokens.find([own.head, own.parameters!], '__launch_bounds__');
   const [threads] = bounds < own.parameters! ? tokens.split(tokens.inside(bounds + 1)) : [];
   const marker = tokens.find([own.head, own.parameters!], '__global__');
@@ -127,6 +127,26 @@ export function splitDemangled(demangled: string): { kernel: string; parameters:
     parameters: splitList(text.slice(open + 1, -1)),
   };
 }
+
+/** A kernel's own name. Parameters' types may follow it, to pick one of several overloads. */
+export const entryName = (kernel: string): string => bareName(splitDemangled(kernel).kernel);
+
+/** The C++ expression for such a kernel's address. */
+export function addressOf(entry: string): string {
+  if (!entry.endsWith(')')) return `&${entry}`;
+  const { kernel, parameters } = splitDemangled(entry);
+  return `static_cast<void (*)(${parameters.join(', ')})>(&${kernel})`;
+}
+
+/** The list that picks this overload. `meanings` replace words, such as a template's parameters. */
+export const signatureOf = (
+  { parameters }: SourceFunction,
+  meanings: Map<string, string>,
+): string =>
+  `(${parameters
+    .map(({ type, extents }) => type + extents.map((extent) => `[${extent}]`).join(''))
+    .join(', ')
+    .replace(/(?<![\w:])\w+/g, (word) => meanings.get(word) ?? word)})`;
 
 export const isTypeParameter = ({ type }: Declared): boolean => /^(typename|class)$/.test(type);
 

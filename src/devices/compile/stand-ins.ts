@@ -1,0 +1,23 @@
+/** Our own headers, which take the place of a library's where that is absent or has dropped something. */
+import { packageFile } from '../../system/paths.ts';
+
+const own = (name: string) => packageFile(`src/devices/compile/${name}.h`);
+
+export const TORCH_STAND_IN = own('torch');
+export const CUB_OPERATORS = own('cub_operators');
+
+export const isTorchHeader = (name: string): boolean =>
+  /^(torch|ATen|c10|THC|pybind11)\//.test(name);
+
+export const PYTORCH_NAME = /\b(at|c10|torch)(::|["'’])|\b(AT|C10|TORCH|THC)_[A-Z]/;
+
+/** These headers declare global names, which a file that does without them often defines itself. */
+const TORCH_PARTS: [RegExp, string][] = [
+  [/Atomics?\.cuh$|(native\/cuda\/KernelUtils|CUDAApplyUtils)\.cuh$/, own('torch_atomics')],
+  [/(DeviceUtils|block_reduce)\.cuh$/, own('torch_warps')],
+];
+
+export const standInFor = (header: string): string | undefined =>
+  isTorchHeader(header)
+    ? (TORCH_PARTS.find(([pattern]) => pattern.test(header))?.[1] ?? TORCH_STAND_IN)
+    : undefined;
