@@ -52,12 +52,9 @@ export function inProject(headers: string[], source: string) {
   return header ? { header, folder: found.get(header)! } : undefined;
 }
 
-export const folderWith = (header: string, source: string): string | undefined =>
-  inProject([header], source)?.folder;
-
 /** `consequence` is what the compiler said without it, if it got that far. */
 export function failMissingHeader(header: string, source: string, consequence = ''): never {
-  const folder = folderWith(header, source);
+  const folder = inProject([header], source)?.folder;
   const library = libraryOf(header);
   const flag = folder
     ? `Add -I ${shortPath(folder)}, which has it`

@@ -47,41 +47,41 @@ const built = new Map<string, { build: Build; library: Library }>();
 
 export const runtimeLoaded = lazy(() => loadLibrary(runtimeLibrary()));
 
-export function buildForHost(request: BuildRequest, capability: number): Build {
+/** Builds it, and runs none of it. */
+export function compileForHost(request: BuildRequest, capability: number): Build {
   const analysed = Boolean(request.analysed);
-  const build = cachedBuild(
-    request,
-    [toolchainKey(), capability],
-    'kernels.so',
-    (binary, folder) => {
-      const attempt = (extent: Extent) => {
-        const prepared = prepare(request, extent, folder);
-        const file = join(folder, 'unit.cu');
-        writeFileSync(file, probeUnit(prepared, request.entries, entryPoint));
-        try {
-          const { read, functions } = compileUnit(
-            file,
-            'unit.o',
-            { ...prepared, flags: request.flags, capability, analysed },
-            folder,
-          );
-          checkEntries(request, functions);
-          link(['-shared', 'unit.o'], binary, analysed, folder);
-          return read;
-        } catch (error) {
-          if (error instanceof Refused) return error;
-          throw error;
-        }
-      };
-      const whole = attempt('as-is');
-      const read =
-        whole instanceof Refused && !isSyntaxError(whole.log) ? attempt('isolated') : whole;
-      if (read instanceof Refused)
-        failRefused(request, capability, read, missingHeaderIn((whole as Refused).log));
+  return cachedBuild(request, [toolchainKey(), capability], 'kernels.so', (binary, folder) => {
+    const attempt = (extent: Extent) => {
+      const prepared = prepare(request, extent, folder);
+      const file = join(folder, 'unit.cu');
+      writeFileSync(file, probeUnit(prepared, request.entries, entryPoint));
+      try {
+        const { read, functions } = compileUnit(
+          file,
+          'unit.o',
+          { ...prepared, flags: request.flags, capability, analysed },
+          folder,
+        );
+        checkEntries(request, functions);
+        link(['-shared', 'unit.o'], binary, analysed, folder);
+        return read;
+      } catch (error) {
+        if (error instanceof Refused) return error;
+        throw error;
+      }
+    };
+    const whole = attempt('as-is');
+    const read =
+      whole instanceof Refused && !isSyntaxError(whole.log) ? attempt('isolated') : whole;
+    if (read instanceof Refused)
+      failRefused(request, capability, read, missingHeaderIn((whole as Refused).log));
 
-      return { output: { compiler: hostCompiler().version, log: '', kernels: [] }, read };
-    },
-  );
+    return { output: { compiler: hostCompiler().version, log: '', kernels: [] }, read };
+  });
+}
+
+export function buildForHost(request: BuildRequest, capability: number): Build {
+  const build = compileForHost(request, capability);
   return remember(built, build.key, () => {
     runtimeLoaded();
     // It stays loaded, since the runtime now knows its variables.

@@ -1,8 +1,10 @@
 /** Which of the cpu device's headers stands for each of the toolkit's. */
 import { join } from 'node:path';
+import { lazy, unique } from '../../core/collections.ts';
 import { isFile, saveFile } from '../../system/files.ts';
 import { isInside } from '../../system/paths.ts';
-import { HEADERS } from './toolchain.ts';
+import { includeLine } from '../compile/prepare.ts';
+import { HEADERS, textsUnder } from './toolchain.ts';
 
 const STAND_INS: [RegExp, string][] = [
   [/^thrust\//, 'thrust/thrust.h'],
@@ -25,20 +27,38 @@ const STAND_INS: [RegExp, string][] = [
 const GPU_ONLY =
   /^(cu(blas\w+|dnn\w*|fft\w*|sparse\w*|solver\w*|tensor|pti\w*|rand_\w+|da[A-Z_]\w+)|nccl|npp\w*|nv(ml|rtc|jpeg|graph))\.h$|^(cute|cutlass|nvtx3)\/|^cuda\/[^.]+$/;
 
+/** The names that our headers give to templates' parameters and to constants. Programs have macros of such names. */
+const ownNames = lazy(() => {
+  const declared =
+    /\b(?:int|unsigned|bool|size_t|class|typename)(?:\.\.\.)?\s+([A-Z]\w*)\s*(?=[,>=)])/g;
+  const text = textsUnder(HEADERS).join('\n');
+  return unique([...text.matchAll(declared)].map(([, name]) => name!));
+});
+
+/** Includes one of ours, with the program's macros of those names set aside. */
+const shielded = (header: string) =>
+  [
+    ...ownNames().map((name) => `#pragma push_macro("${name}")\n#undef ${name}`),
+    includeLine(join(HEADERS, header)),
+    ...ownNames().map((name) => `#pragma pop_macro("${name}")`),
+    '',
+  ].join('\n');
+
 /** Writes a header into `folder` for each name that needs one. Gives the names that it left empty. */
 export function writeStandIns(names: string[], folder: string): string[] {
   const lacking: string[] = [];
   for (const name of new Set(names)) {
     const path = join(folder, name);
-    if (isFile(join(HEADERS, name)) || !isInside(folder, path)) continue;
+    if (!isInside(folder, path)) continue;
     const [pattern, own] = STAND_INS.find(([known]) => known.test(name)) ?? [];
     const standard = /^cuda\/std\/(\w+)$/.exec(name)?.[1];
-    if (pattern)
-      saveFile(path, `#include <${own!.includes('$') ? name.replace(pattern, own!) : own}>\n`);
+    if (isFile(join(HEADERS, name))) saveFile(path, shielded(name));
+    else if (pattern)
+      saveFile(path, shielded(own!.includes('$') ? name.replace(pattern, own!) : own!));
     else if (standard)
       saveFile(
         path,
-        `#include <cuda/functional>\n#if __has_include(<${standard}>)\n#include <${standard}>\n#endif\n`,
+        `${shielded('cuda/functional')}#if __has_include(<${standard}>)\n#include <${standard}>\n#endif\n`,
       );
     else if (GPU_ONLY.test(name)) {
       saveFile(path, '');

@@ -60,7 +60,7 @@ export const hostCompiler = lazy((): { path: string; version: string; clang: boo
   return { path, version, clang: version.includes('clang') };
 });
 
-const textsUnder = (folder: string) =>
+export const textsUnder = (folder: string) =>
   (readdirSync(folder, { recursive: true }) as string[])
     .sort()
     .map((name) => join(folder, name))

@@ -83,7 +83,7 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
   texts.delete(TORCH_STAND_IN);
   const standIns = join(folder, 'stand-ins');
   const lacking = writeStandIns(
-    foreignIncludes(texts, includeDirs).map(({ name }) => name),
+    ['cuda_runtime.h', ...foreignIncludes(texts, includeDirs).map(({ name }) => name)],
     standIns,
   );
   const args = [
@@ -91,7 +91,7 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
     ...(hostCompiler().clang ? [] : ['-ftrack-macro-expansion=0']),
     ...followedFlags(options.flags),
     ...includeDirs.map((path) => `-I${path}`),
-    ...['-isystem', HEADERS, '-isystem', standIns],
+    ...['-isystem', standIns, '-isystem', HEADERS],
     ...(options.plain ? [] : ['-include', 'cuda_runtime.h']),
     file,
   ];

@@ -1,19 +1,18 @@
-import { dirname, join, parse, relative, resolve } from 'node:path';
-import { lazy, unique } from '../../core/collections.ts';
+import { dirname, relative, resolve } from 'node:path';
+import { groupBy, lazy, unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
-import { folderWith } from '../../devices/compile/missing-headers.ts';
 import { switchesOff } from '../../devices/compile/prepare.ts';
-import { foreignIncludes, readSources } from '../../devices/compile/sources.ts';
 import { findInstances } from '../../devices/cpu/instances.ts';
 import { bareName, findFunctions, type SourceFunction } from '../../formats/cuda/functions.ts';
 import { HostCode } from '../../formats/cuda/geometry.ts';
 import { aliasesOf, launchesOf } from '../../formats/cuda/syntax.ts';
 import type { Context } from '../../runtime/command.ts';
 import { overridesOf } from '../../runtime/load.ts';
-import { isFile, readText, saveFile } from '../../system/files.ts';
+import { isFile, saveFile } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import type { Input } from './command.ts';
 import { Parameters, Undeclarable } from './parameters.ts';
+import { CAPABILITY, readProject, whyUnbuilt } from './project.ts';
 import { scaffold } from './scaffold.ts';
 import {
   definitionOf,
@@ -30,31 +29,8 @@ const parameterList = ({ parameters }: SourceFunction) =>
 const mentions = ({ body }: SourceFunction, { name }: SourceFunction) =>
   new RegExp(`\\b${bareName(name)}\\s*[<(;]`).test(body);
 
-/** Headers that lie elsewhere in the file's project bring their folders in. */
-function readProject(source: string, given: string[]) {
-  const known = readSources(source, given);
-  const wanted = foreignIncludes(known, given).filter(
-    ({ name, quoted }) => quoted || /^helper_|\.(cuh|hpp)$/.test(name),
-  );
-  const includeDirs = unique([
-    ...given,
-    ...wanted.flatMap(({ name }) =>
-      /^(cub|cuda\w*\.h|solve)/.test(name) ? [] : (folderWith(name, source) ?? []),
-    ),
-  ]);
-  const files = readSources(source, includeDirs);
-  // What a header declares is commonly defined in a source file of the same name.
-  const companions = [...files.keys()].flatMap((header) =>
-    [dirname(source), dirname(header)].flatMap((folder) =>
-      ['.cu', '.cpp'].map((end) => join(folder, parse(header).name + end)),
-    ),
-  );
-  const extraSources = unique(companions).filter(
-    (path) =>
-      !files.has(path) && isFile(path) && !/\bmain\s*\(|pybind|PYBIND|torch\//.test(readText(path)),
-  );
-  return { includeDirs, extraSources, texts: [...files.values()] };
-}
+const firstOfEach = (functions: SourceFunction[]) =>
+  [...groupBy(functions, ({ name }) => name).values()].map(([first]) => first!);
 
 /** Host functions that launch one of the kernels, the outermost first. One that aliases its pointers is only a demonstration. */
 function launchersOf(source: Source, kernels: SourceFunction[]): SourceFunction[] {
@@ -113,12 +89,15 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
 
   const text = texts.join('\n');
   const undefine = switchesOff(texts[0]!);
-  const instances = lazy(() =>
-    findInstances(
-      { source: path, includeDirs, defines: overrides.defines, undefine, flags: [], entries: [] },
-      80,
-    ),
-  );
+  const request = {
+    source: path,
+    includeDirs,
+    defines: overrides.defines,
+    undefine,
+    flags: [],
+    entries: [],
+  };
+  const instances = lazy(() => findInstances(request, CAPABILITY));
   const source: Source = {
     host: await HostCode.read(text),
     functions,
@@ -144,31 +123,28 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
       return undefined;
     }
   };
-  // A launcher that calls what no file here defines would not link. Its kernels can still be declared.
-  const defined = new Set(functions.map(({ name }) => bareName(name)));
-  const absent = texts
-    .flatMap((own) =>
-      [...own.matchAll(/^\w[\w:<>*& ]*[ *&](\w+)\([^;{}]*\);/gm)].map(([, name]) => name!),
-    )
-    .filter((name) => !defined.has(name));
-  const callers = (name: string) => [
-    name,
-    ...[...text.matchAll(new RegExp(`#define (\\w+).*\\b${name}\\(`, 'g'))].map(
-      ([, macro]) => macro!,
-    ),
-  ];
-  const links = ({ body }: SourceFunction) =>
-    extraSources.length > 0 ||
-    !absent.flatMap(callers).some((name) => new RegExp(`\\b${name}\\s*\\(`).test(body));
   // Functions with the same parameters are taken for versions of one operator.
-  const choices = input.kernel ? [] : [...launchersOf(source, all).filter(links), ...all];
+  const choices = input.kernel ? [] : [...launchersOf(source, all), ...all];
   const alike = (first: SourceFunction) =>
     choices.filter(
       (own) => own.isKernel === first.isKernel && parameterList(own) === parameterList(first),
     );
   let declared: Awaited<ReturnType<typeof declare>>;
-  for (const group of input.kernel ? [named] : choices.map(alike))
-    declared ??= await declare(group);
+  const firsts = choices.filter((own) => alike(own)[0] === own);
+  let unbuilt: { declared: typeof declared; why: string } | undefined;
+  for (const group of (input.kernel ? [named] : firsts.map(alike)).map(firstOfEach)) {
+    const own = await declare(group);
+    const isTried = own && !input.kernel && !group[0]!.isKernel;
+    const why = isTried && whyUnbuilt({ ...request, extraSources }, own.variants[0]!);
+    if (why)
+      unbuilt ??= {
+        declared: own,
+        why: `The launcher ${group[0]!.name} does not build on the cpu device: ${why}`,
+      };
+    else declared = own;
+    if (declared) break;
+  }
+  declared ??= unbuilt?.declared;
   if (!declared) {
     fail(
       'bad-file',
@@ -176,6 +152,7 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
       'Add a host function that takes plain pointers and sizes, or try the whole program with `kw run`.',
     );
   }
+  if (unbuilt) context.warn(unbuilt.why);
   const { group, parameters, variants } = declared;
   const reached = [...group];
   for (const own of reached)

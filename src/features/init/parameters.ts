@@ -1,12 +1,28 @@
 /** Turns a function's parameters into arguments, and collects the tensors and shape keys that they imply. */
 import type { Dtype } from '../../core/dtypes.ts';
+import { product, range, sum } from '../../core/numbers.ts';
 import { type Declared, findStruct } from '../../formats/cuda/functions.ts';
 import { elementOf } from '../../formats/cuda/layout.ts';
+import { splitList } from '../../formats/cuda/tokens.ts';
 import { roleOf, type Usage } from './usage.ts';
 
 const RESERVED =
   /^(in|var|let|new|function|arguments|eval|yield|await|with|package|interface|of|export|import|super|typeof|null|finally|Math|texture)$/;
 const [MAX_NESTING, MAX_ELEMENTS] = [8, 64];
+
+/** PyTorch's views of a tensor, which kernels take by value. */
+const VIEW = /\b(\w*PackedTensorAccessor\d*|TensorInfo)\s*<(.*)>/;
+const TENSOR_INFO_AXES = 25;
+
+const axesOf = (rank: number): string[] =>
+  rank === 1 ? ['n'] : [...range(rank - 2).map((i) => `batch${i || ''}`), 'rows', 'columns'];
+
+const lastWordOf = (type: string): string =>
+  type
+    .replace(/<.*>|\bconst\b|[&*]/g, '')
+    .trim()
+    .split(/\W+/)
+    .at(-1)!;
 
 export const local = (name: string): string => (RESERVED.test(name) ? `${name}_` : name);
 
@@ -17,6 +33,8 @@ export interface GuessedTensor {
   width: number;
   /** In elements, where the file says. */
   size?: string;
+  /** Shape keys, where its type gives its rank. */
+  axes?: string[];
 }
 
 /** What is known of one function's parameters beyond their types. */
@@ -59,10 +77,54 @@ export class Parameters {
     return local(name);
   }
 
-  #tensor(name: string, type: string, role: GuessedTensor['role'], dtype: Dtype): void {
-    const width = Number(/[a-z6]([234])\b(?<!32|64)/.exec(type)?.[1] ?? 1);
+  #tensor(name: string, type: string, role: GuessedTensor['role'], dtype: Dtype, count = 1): void {
+    const width = count * Number(/[a-z6]([234])\b(?<!32|64)/.exec(type)?.[1] ?? 1);
     if (!this.tensors.has(name) || role !== 'in')
       this.tensors.set(name, { ...this.tensors.get(name), role, dtype, width });
+  }
+
+  #membersOf(type: string): Declared[] | null {
+    return findStruct(this.text, lastWordOf(type));
+  }
+
+  /** For a complex number, or a struct of one kind of number: that kind, and how many it holds. */
+  #record(type: string, hints: Hints): { dtype: Dtype; count: number } | undefined {
+    if (/\bcu\w*Complex\b|\bcomplex\s*</.test(type))
+      return { dtype: /double/i.test(type) ? 'f64' : 'f32', count: 2 };
+    const members = (this.#membersOf(type) ?? []).map(({ type: own, extents }) => {
+      const plain = this.resolve(own, hints);
+      const count = product(extents.map((extent) => Number(this.resolve(extent, hints))));
+      return { dtype: /\*|\d$/.test(plain) ? undefined : elementOf(plain), count };
+    });
+    const [dtype, count] = [members[0]?.dtype, sum(members.map((member) => member.count))];
+    return dtype && count && members.every((member) => member.dtype === dtype)
+      ? { dtype, count }
+      : undefined;
+  }
+
+  #view(
+    name: string,
+    kind: string,
+    [element = '', rank]: string[],
+    hints: Hints,
+  ): string | undefined {
+    const [dtype, isInfo] = [elementOf(element), kind === 'TensorInfo'];
+    const keys = isInfo || Number(rank) >= 1 ? axesOf(isInfo ? 1 : Number(rank)) : undefined;
+    if (!dtype || !keys) return undefined;
+    this.#tensor(
+      name,
+      element,
+      roleOf(name, /\bconst\b/.test(element), hints.usages.get(name)),
+      dtype,
+    );
+    const axes = keys.map((key) => this.key(key));
+    this.tensors.get(name)!.axes = axes;
+    if (isInfo) {
+      const unused = `...Array(${TENSOR_INFO_AXES - 1}).fill(0)`;
+      return `{ data: '${name}', sizes: [${axes}, ${unused}], strides: [1, ${unused}], dims: 1 }`;
+    }
+    const strides = axes.map((_, i) => axes.slice(i + 1).join(' * ') || '1');
+    return `{ data_: '${name}', sizes_: [${axes.join(', ')}], strides_: [${strides.join(', ')}] }`;
   }
 
   argument({ name, type: written, extents }: Declared, hints: Hints, depth = 0): string {
@@ -77,8 +139,12 @@ export class Parameters {
         `${width === 1 ? '' : `${width} * `}${this.key('texWidth')} * ${this.key('texHeight')}`;
       return `texture({ tensor: '${name}', width: texWidth, height: texHeight${width === 1 ? '' : `, channels: ${width}`} })`;
     }
+    const [, kind, given] = VIEW.exec(type) ?? [];
+    const view = kind && !levels && this.#view(name, kind, splitList(given!), hints);
+    if (view) return view;
     if (levels) {
-      if (levels > 1 || !(dtype || /\bvoid\b/.test(type)))
+      const record = dtype ? undefined : this.#record(type, hints);
+      if (levels > 1 || !(dtype || record || /\bvoid\b/.test(type)))
         throw new Undeclarable(`${name}, a ${written}`);
       if (hints.onHost?.has(name)) return this.#scalar(name, 'f32');
       const fallback = [...hints.types.values()].map(elementOf).find(Boolean) ?? 'f32';
@@ -86,23 +152,18 @@ export class Parameters {
         name,
         type,
         roleOf(name, /\bconst\b[^*]*(\*|$)/.test(type.split('*')[0]!), hints.usages.get(name)),
-        dtype ?? fallback,
+        dtype ?? record?.dtype ?? fallback,
+        record?.count,
       );
       return `'${name}'`;
     }
     const vector = /\b(dim|u?int|float|double)([234])\b/.exec(type);
-    const struct = type
-      .replace(/<.*>|\bconst\b|&/g, '')
-      .trim()
-      .split(/\W+/)
-      .at(-1)!;
-    const members = vector || dtype || depth >= MAX_NESTING ? null : findStruct(this.text, struct);
-    if (
-      !vector &&
-      !dtype &&
-      !members &&
-      !new RegExp(`\\benum\\s+(class\\s+)?${struct}\\b`).test(this.text)
-    )
+    const members = vector || dtype || depth >= MAX_NESTING ? null : this.#membersOf(type);
+    const word = lastWordOf(type);
+    const isEnum = new RegExp(
+      `\\benum\\s+(class\\s+)?${word}\\b|\\btypedef\\s+enum\\b[^}]*\\}\\s*${word}\\b`,
+    );
+    if (!vector && !dtype && !members && !isEnum.test(this.text))
       throw new Undeclarable(`${name}, a ${written}`);
     if (vector) this.madeUp.add(name);
     const fields = vector

@@ -97,7 +97,7 @@ export function scaffold(
   const shapes = new Map(
     [...tensors].map(([name, tensor]) => [
       name,
-      tensor.size ? [tensor.size] : shapeOf(name, tensor, keys),
+      tensor.size ? [tensor.size] : (tensor.axes ?? shapeOf(name, tensor, keys)),
     ]),
   );
   const output = [...tensors].find(([, { role }]) => role !== 'in')![0];

@@ -73,7 +73,7 @@ export function roleOf(
   if (usage?.updates || (usage?.writes && usage.reads)) return 'inout';
   if (usage?.writes) return 'out';
   return /out|^(d_?)?([cyo]|od|dst|dest|res\w*)(_ptr)?$|_next$/i.test(name) ||
-    (!usage?.reads && !/in|^(d_?)?[abxw]\b|src|weight|bias/i.test(name))
+    (!usage?.reads && !/(^|_|^d)in|in(put)?s?$|^(d_?)?[abxw]\b|src|weight|bias/i.test(name))
     ? 'out'
     : 'in';
 }

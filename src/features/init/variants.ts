@@ -1,6 +1,12 @@
 /** Writes one variant, from what the file says of a launcher or of a kernel's launch. */
 import { bytesOf } from '../../core/dtypes.ts';
-import { bareName, isTypeParameter, type SourceFunction } from '../../formats/cuda/functions.ts';
+import {
+  bareName,
+  isTypeParameter,
+  type SourceFunction,
+  signatureOf,
+  splitDemangled,
+} from '../../formats/cuda/functions.ts';
 import {
   combine,
   constant,
@@ -88,7 +94,7 @@ function instantiate(
 }
 
 const argumentsOf = (instance: string | undefined) =>
-  instance ? splitList(instance.slice(instance.indexOf('<') + 1, -1)) : [];
+  splitList(/<(.*)>$/s.exec(splitDemangled(instance ?? '').kernel)?.[1] ?? '');
 
 /** The bytes that the host code allocates or copies for a pointer, as that many elements. */
 function readSizes(
@@ -280,5 +286,13 @@ export async function kernelVariant(
     sharedBytes: read?.sharedBytes?.code,
     usesDynamicShared: /extern\s+__shared__/.test(own.body),
   };
-  return { name: bareName(own.name), knobs, callee, args, launch };
+  const isOverloaded = source.functions.some(
+    (other) => other.name === own.name && other.line !== own.line,
+  );
+  const meanings = new Map([
+    ...[...knobs.keys()].map((knob) => [knob, `\${${knob}}`] as const),
+    ...types,
+  ]);
+  const signature = isOverloaded ? signatureOf(own, meanings) : '';
+  return { name: bareName(own.name), knobs, callee: callee + signature, args, launch };
 }

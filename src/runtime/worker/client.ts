@@ -51,6 +51,13 @@ function deathOf(what: string | null, how: string): Problem {
       fix: 'Set KW_DEBUG=1 and run it again.',
     };
   }
+  if (how.startsWith('exit status')) {
+    return {
+      code: 'kernel-fault',
+      message: `${what} ended the process (${how}), as host code does that calls exit or fails an assertion.`,
+      fix: 'See what it printed. It may need another shape.',
+    };
+  }
   const cause = {
     SIGSEGV: 'an illegal or misaligned memory access',
     SIGBUS: 'an illegal memory access',

@@ -1,0 +1,138 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { failures, fixture, folder, hasCudaCompiler, kw, lacks, write } from './support/kw.ts';
+
+const cwd = folder(fixture('extension'));
+const here = (line, env) => kw(`${line} --json`, { cwd, env });
+const kernelsOf = ({ data }) => data.kernels.map(({ kernel }) => kernel.replaceAll(' ', ''));
+
+/** Runs init, edits what it wrote, and checks that. */
+async function declared(source, edit, flags = '') {
+  const written = await here(`init ${source} --force${flags}`);
+  const path = join(cwd, written.data.file);
+  write(cwd, { [written.data.file]: edit(readFileSync(path, 'utf8')) });
+  const checked = await here(`check ${written.data.file} --no-probes`);
+  return { written, checked, verdict: [checked.json.error?.message, failures(checked)] };
+}
+const reference = (body) => (text) => text.replace(/throw new Error.*/, body);
+
+describe.skipIf(lacks(hasCudaCompiler))('inspect', () => {
+  const toolkit = process.env.KW_TEST_TOOLKITS?.split(':')[0];
+
+  test.each([{}, { CXX: 'clang++', ...(toolkit && { KW_CUDA_HOME: toolkit }) }])(
+    'tells overloads and specialisations apart, with %o',
+    async (env) => {
+      expect(kernelsOf(await here('inspect csrc/overloads.cu', env))).toEqual([
+        'lab::twice(constfloat*,float*,int)',
+        'lab::twice(const__half*,__half*,int)',
+        'lab::fill<float>(float*)',
+        'lab::fill<double>(double*,lab::Factor)',
+        'lab::special<int>',
+      ]);
+    },
+  );
+
+  test('names the header that hides the launches, and then finds them', async () => {
+    expect((await here('inspect csrc/dispatched.cu')).json.error).toMatchObject({
+      message: expect.stringContaining('needs the header widths.h'),
+      fix: expect.stringContaining('-I include'),
+    });
+    expect(kernelsOf(await here('inspect csrc/dispatched.cu -I include')).sort()).toEqual(
+      ['double,1', 'double,4', 'float,1', 'float,4'].map((values) => `clear<${values}>`),
+    );
+  });
+
+  test('leaves out only the kernel that needs more of PyTorch', async () => {
+    const inspected = await here('inspect csrc/rows.cu');
+    expect(kernelsOf(inspected)).toEqual(['summarise<c10::Half>']);
+    expect(inspected.data.skipped).toMatchObject([
+      { variant: 'draw', note: expect.stringMatching(/part of PyTorch.*PhiloxCudaState/) },
+    ]);
+    expect((await here('inspect csrc/rows.cu --kernel draw')).status).toBe(3);
+  });
+
+  test("takes CUB's older operators, and asks for a macro that the build sets", async () => {
+    write(cwd, {
+      'top.cu': `#include <cub/block/block_reduce.cuh>
+__global__ void top(float* x) {
+  __shared__ cub::BlockReduce<float, WIDTH>::TempStorage space;
+  x[0] = cub::BlockReduce<float, WIDTH>(space).Reduce(x[threadIdx.x], cub::Max());
+}`,
+    });
+    expect((await here('inspect top.cu')).json.error.fix).toContain('-D WIDTH=');
+    expect(kernelsOf(await here('inspect top.cu -D WIDTH=64'))).toEqual(['top']);
+  });
+});
+
+test('an overloaded kernel is declared by its parameters', async () => {
+  const edit = (text) =>
+    reference('for (let i = 0; i < n; i++) y[i] = 2 * x[i];')(text).replace('n: 1000', 'n: 200');
+  expect((await declared('csrc/overloads.cu', edit, ' --kernel twice')).verdict).toEqual([
+    undefined,
+    [],
+  ]);
+  const { checked } = await declared(
+    'csrc/overloads.cu',
+    (text) => edit(text).replace(/twice\(.*\)'/, "twice'"),
+    ' --kernel twice',
+  );
+  expect(checked.json.error.fix).toContain('lab::twice(const __half*, __half*, int)');
+});
+
+test("accessors, atomics and reductions give PyTorch's results", async () => {
+  const sums = `for (let row = 0; row < rows; row++) {
+      const own = [...x.subarray(row * columns, (row + 1) * columns)];
+      sums[row] = own.reduce((a, b) => a + b);
+      tops[row] = Math.max(tops[row], ...own);
+      positives[row] += own.filter((value) => value > 0).length;
+    }`;
+  const edit = (text) =>
+    reference(sums)(text)
+      .replace(/(sums: \{ role: '\w+', dtype: '\w+'), shape: \[.*?\]/, '$1, shape: [rows]')
+      .replace(
+        /(tops|positives): \{ role: '\w+', (dtype: '\w+'), shape: \[.*?\]/g,
+        "$1: { role: 'inout', $2, shape: [rows]",
+      )
+      .replace(/grid: .*/, 'grid: [rows],')
+      .replace(/block: .*/, 'block: [columns],');
+  expect((await declared('csrc/rows.cu', edit)).verdict).toEqual([undefined, []]);
+});
+
+test('records, enums and macros named like our own words are declared, past a launcher that cannot link', async () => {
+  write(cwd, {
+    'points.cu': `#define THREADS 32
+#define T float
+#include <cooperative_groups.h>
+typedef enum { KEEP, FLIP } Mode;
+struct Point { T x, y; };
+__global__ void swap(const Point* from, Point* to, Mode mode, int n) {
+  const int i = cooperative_groups::this_grid().thread_rank();
+  if (i < n) to[i] = mode == KEEP ? Point{from[i].y, from[i].x} : from[i];
+}
+void note(const char* text);
+void launch(const Point* from, Point* to, Mode mode, int n) {
+  note("swapping");
+  swap<<<(n + THREADS - 1) / THREADS, THREADS>>>(from, to, mode, n);
+}`,
+  });
+  const { written, verdict } = await declared(
+    'points.cu',
+    reference('for (let i = 0; i < to.length; i++) to[i] = from[i ^ 1];'),
+  );
+  expect(written.stderr).toMatch(/launcher launch does not build.*note/);
+  expect([written.data.launchers, ...verdict]).toEqual([[], undefined, []]);
+});
+
+test("a launcher's exit is not blamed on its indexing", async () => {
+  write(cwd, {
+    'picky.cu': `#include <cstdlib>
+__global__ void clear(float* out) { out[threadIdx.x] = 0; }
+void launch(float* out, int n) {
+  if (n % 256) exit(4);
+  clear<<<1, n>>>(out);
+}`,
+  });
+  const { checked } = await declared('picky.cu', reference('out.fill(1);'));
+  expect(checked.data.results[0].faults[0].message).toMatch(/ended the process \(exit status 4\)/);
+});
