@@ -1,7 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { failures, fixture, folder, hasCudaCompiler, kw, lacks, write } from './support/kw.ts';
+import {
+  failures,
+  fixture,
+  folder,
+  hasCudaCompiler,
+  kw,
+  lacks,
+  onGpu,
+  write,
+} from './support/kw.ts';
 
 const cwd = folder(fixture('extension'));
 const here = (line, env) => kw(`${line} --json`, { cwd, env });
@@ -17,7 +26,7 @@ async function declared(source, edit, flags = '') {
 }
 const reference = (body) => (text) => text.replace(/throw new Error.*/, body);
 
-describe.skipIf(lacks(hasCudaCompiler))('inspect', () => {
+describe.skipIf(onGpu || lacks(hasCudaCompiler))('inspect', () => {
   const toolkit = process.env.KW_TEST_TOOLKITS?.split(':')[0];
 
   test.each([{}, { CXX: 'clang++', ...(toolkit && { KW_CUDA_HOME: toolkit }) }])(
@@ -50,6 +59,21 @@ describe.skipIf(lacks(hasCudaCompiler))('inspect', () => {
       { variant: 'draw', note: expect.stringMatching(/part of PyTorch.*PhiloxCudaState/) },
     ]);
     expect((await here('inspect csrc/rows.cu --kernel draw')).status).toBe(3);
+  });
+
+  test("names the macro that turns the kernels on, and keeps a project's string.h from the system", async () => {
+    write(cwd, {
+      'util/string.h':
+        '#pragma once\n#include <string>\ninline std::string shout() { return "!"; }',
+      'off.cu': `#include "util/string.h"
+#include "absent.h"
+#include <cstring>
+#if defined(WITH_GPU) // as its build says
+__global__ void clear(float* y) { *y = std::char_traits<char>::eof(); }
+#endif`,
+    });
+    expect((await here('inspect off.cu')).json.error.fix).toContain('-D WITH_GPU=1');
+    expect(kernelsOf(await here('inspect off.cu -D WITH_GPU=1'))).toEqual(['clear']);
   });
 
   test("takes CUB's older operators, and asks for a macro that the build sets", async () => {

@@ -137,9 +137,10 @@ function failForLack(
       'Define that part in the file, or leave out the kernel that uses it with --kernel.',
     );
   // A library's names begin as its header's does.
-  const other = leftOut.find(
-    (header) => !isTorchHeader(header) && details.toLowerCase().includes(libraryOf(header) ?? ''),
-  );
+  const other =
+    leftOut.find(
+      (header) => libraryOf(header) && details.toLowerCase().includes(libraryOf(header)!),
+    ) ?? leftOut.find((header) => !isTorchHeader(header) && !libraryOf(header));
   if (other) failMissingHeader(other, request.source, details);
 }
 

@@ -12,7 +12,7 @@ import { INCLUDE_DIR, isInside } from '../../system/paths.ts';
 import { type BuildRequest, includePath } from './build.ts';
 import { dropUnneeded } from './isolate.ts';
 import { LEFT_OUT } from './missing-headers.ts';
-import { findHeader, includesIn, readSources } from './sources.ts';
+import { findHeader, hasComputedInclude, includesIn, readSources } from './sources.ts';
 import { CUB_OPERATORS, standInFor } from './stand-ins.ts';
 
 /**
@@ -125,8 +125,11 @@ export function prepare(request: BuildRequest, extent: Extent, folder: string): 
   }
   return {
     source: copies.get(source)!,
-    // For a header that a macro names, and that lies beside the original.
-    includeDirs: unique([...includeDirs, ...[...files.keys()].map((path) => dirname(path))]),
+    // For a header that a macro names, and that lies beside the original. Such a folder may hide the system's.
+    includeDirs: unique([
+      ...includeDirs,
+      ...texts.flatMap(([path, text]) => (hasComputedInclude(text) ? dirname(path) : [])),
+    ]),
     defines,
     lateDefines,
   };
@@ -148,4 +151,17 @@ export function switchesOff(text: string): string[] {
       : undefined;
   });
   return switches.every(Boolean) ? unique(switches as string[]) : [];
+}
+
+/** The macros that the conditions around a file's kernels test. */
+export function switchesAround(text: string): string[] {
+  const { directives, list } = new Tokens(text);
+  const first = list.find((token) => token.text === '__global__')?.start ?? 0;
+  const open: string[] = [];
+  for (const { text: line } of directives.filter(({ start }) => start < first)) {
+    if (/^#\s*if/.test(line))
+      open.push(/^#\s*ifndef/.test(line) ? '' : line.replace(/^#\s*\w+/, ''));
+    else if (/^#\s*endif/.test(line)) open.pop();
+  }
+  return unique(open.join(' ').match(/\b(?!defined\b)[A-Za-z_]\w*/g) ?? []);
 }

@@ -6,6 +6,7 @@ import {
   describe,
   findKernels,
   isTypeParameter,
+  likelyType,
   type SourceFunction,
   signatureOf,
 } from '../../formats/cuda/functions.ts';
@@ -33,14 +34,15 @@ export interface FoundKernel {
   name: string;
   /** Each as C++ names it. Empty for a template that the file never uses. */
   instances: string[];
-  /** For such a template, an instance with floats and its defaults, if those are enough. */
+  /** For such a template, an instance of likely types and its defaults, if those are enough. */
   guess?: string;
 }
 
-/** Floats, and a template's defaults. */
+/** Likely types, and a template's defaults. */
 function guessedArguments({ templateParameters }: SourceFunction): string[] | undefined {
   const values = templateParameters.map(
-    (parameter) => parameter.initial ?? (isTypeParameter(parameter) ? 'float' : undefined),
+    (parameter) =>
+      parameter.initial ?? (isTypeParameter(parameter) ? likelyType(parameter) : undefined),
   );
   return values.every(Boolean) ? (values as string[]) : undefined;
 }

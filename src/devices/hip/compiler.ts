@@ -1,8 +1,6 @@
 /** Compiles CUDA source for AMD's MI300X with hiprtc, to learn what it would need there. Nothing runs. */
-
 import { join } from 'node:path';
 import { fail } from '../../core/errors.ts';
-import { addressOf } from '../../formats/cuda/functions.ts';
 import { isFile, listFolder, saveFile, tempFolder } from '../../system/files.ts';
 import { packageFile, shortPath } from '../../system/paths.ts';
 import { type BuildRequest, includePath } from '../compile/build.ts';
@@ -114,8 +112,7 @@ export function buildForAmd(request: BuildRequest): {
   );
   const program = handle.readBigUInt64LE();
   try {
-    for (const { kernel } of request.entries)
-      api.hiprtcAddNameExpression(program, addressOf(kernel));
+    for (const { kernel } of request.entries) api.hiprtcAddNameExpression(program, kernel);
     const status = api.hiprtcCompileProgram(program, flags.length, flags);
     const size = Number(receiveWord((out) => api.hiprtcGetProgramLogSize(program, out)));
     const log = receiveText((out) => api.hiprtcGetProgramLog(program, out), size + 1);
@@ -130,7 +127,7 @@ export function buildForAmd(request: BuildRequest): {
       };
     }
     const symbolOf = (kernel: string) =>
-      receiveString((out) => api.hiprtcGetLoweredName(program, addressOf(kernel), out))!;
+      receiveString((out) => api.hiprtcGetLoweredName(program, kernel, out))!;
     return {
       compiler,
       kernels: request.entries.map(({ kernel }) => resourcesIn(log, kernel, symbolOf(kernel))),

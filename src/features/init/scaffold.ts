@@ -15,7 +15,8 @@ export const pattern = (names: Iterable<string>) =>
 function written(key: string, count: number): number {
   if (/offset|^pad/i.test(key)) return 0;
   if (/radius|^r$|^(b|batch\w*|nh|\w*heads|\w*iter\w*|repeat\w*)$/i.test(key)) return 2;
-  if (/^channels$/i.test(key)) return 3;
+  if (/dilation|^stride_?[hw]$/i.test(key) || /^d[HW]$/.test(key)) return 1;
+  if (/^channels$|^k(ernel)?_?([hw]|size)$|^patch/i.test(key)) return 3;
   return count === 1 ? 1000 : 64;
 }
 

@@ -3,6 +3,7 @@ import { bytesOf } from '../../core/dtypes.ts';
 import {
   bareName,
   isTypeParameter,
+  likelyType,
   type SourceFunction,
   signatureOf,
   splitDemangled,
@@ -78,7 +79,7 @@ function instantiate(
       given[i] ??
       initial ??
       (isTypeParameter(parameter)
-        ? 'float'
+        ? likelyType(parameter)
         : /bool/.test(type)
           ? 'false'
           : /block|thread/i.test(name)

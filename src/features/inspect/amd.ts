@@ -115,7 +115,7 @@ export function inspectForAmd(
     skipped: refusal
       ? [
           {
-            variant: launches[0]!.variant,
+            variant: launches[0]?.variant ?? shortPath(request.source),
             status: 'skip',
             note: `${compiler} does not compile it: ${refusal}`,
           },

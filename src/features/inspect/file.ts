@@ -1,25 +1,20 @@
 /** Inspects a CUDA file that has no declaration. */
 import { groupBy, unique } from '../../core/collections.ts';
-import { fail, KernelwrightError } from '../../core/errors.ts';
+import { fail } from '../../core/errors.ts';
 import { product, sum } from '../../core/numbers.ts';
 import type { Target } from '../../core/tiers.ts';
-import {
-  type Build,
-  type BuildRequest,
-  includePath,
-  lacksTorch,
-} from '../../devices/compile/build.ts';
+import { type BuildRequest, includePath } from '../../devices/compile/build.ts';
 import { failMissingHeader, inProject } from '../../devices/compile/missing-headers.ts';
-import { switchesOff } from '../../devices/compile/prepare.ts';
+import { switchesAround, switchesOff } from '../../devices/compile/prepare.ts';
 import { readSources } from '../../devices/compile/sources.ts';
 import { findInstances } from '../../devices/cpu/instances.ts';
-import { buildCubin } from '../../devices/cuda/compiler.ts';
 import { AMD } from '../../devices/hip/compiler.ts';
 import { bareName, entryName } from '../../formats/cuda/functions.ts';
 import { type Formula, HostCode } from '../../formats/cuda/geometry.ts';
 import { launchesOf } from '../../formats/cuda/syntax.ts';
 import { shortPath } from '../../system/paths.ts';
 import { inspectForAmd } from './amd.ts';
+import { buildFor, sparing } from './attempts.ts';
 import { factsOf, type InspectData } from './facts.ts';
 import type { Emit } from './listing.ts';
 
@@ -44,55 +39,6 @@ const numbersIn = (formulas: Formula[] | undefined) =>
 
 const entriesOf = (names: string[]) => names.map((kernel) => ({ kernel, fields: [] }));
 
-function buildFor(request: BuildRequest, { capability }: Target, isolated: boolean): Build {
-  try {
-    return buildCubin({ ...request, isolated }, capability);
-  } catch (error) {
-    if (!isolated || lacksTorch(request) || !(error instanceof KernelwrightError)) throw error;
-    return buildCubin(request, capability);
-  }
-}
-
-/** A kernel that fails by our own lack, or by our own guess, does not hide the others. */
-function sparing<T>(
-  names: string[],
-  guesses: string[],
-  build: (names: string[]) => T[],
-  skip: (name: string, note: string) => void,
-): T[] {
-  try {
-    return build(names);
-  } catch (error) {
-    const groups = groupBy(names, entryName);
-    const isOurs = (own: string[], thrown: unknown): thrown is KernelwrightError =>
-      thrown instanceof KernelwrightError &&
-      (/^(unsupported|bad-declaration)$/.test(thrown.code) ||
-        own.some((name) => guesses.includes(name)));
-    if (!isOurs(names, error)) throw error;
-    const guess = names.find((name) => guesses.includes(name));
-    const refusal =
-      guess && error.code === 'bad-declaration'
-        ? new KernelwrightError(
-            'not-found',
-            `The file never launches ${entryName(guess)}, and the guess ${guess} does not build.`,
-            `Name an instance: --kernel '${entryName(guess)}<...>'. If a library's types are its arguments, give that with -I.`,
-          )
-        : error;
-    if (groups.size < 2) throw refusal;
-    const built = [...groups].flatMap(([name, own]) => {
-      try {
-        return build(own);
-      } catch (inner) {
-        if (!isOurs(own, inner)) throw inner;
-        skip(name, inner.message.split('\n', 2).join(' '));
-        return [];
-      }
-    });
-    if (!built.length) throw refusal;
-    return built;
-  }
-}
-
 export async function inspectFile(
   given: Omit<BuildRequest, 'entries'>,
   target: Target,
@@ -112,12 +58,14 @@ export async function inspectFile(
       "the file has no kernel of its own: it launches a library's. `kw run --profile` shows them on a GPU";
     return { kernels: [], skipped: [{ variant: shortPath(given.source), status: 'skip', note }] };
   }
-  if (!found.length)
+  if (!found.length) {
+    const switches = unique(texts.flatMap(switchesAround));
     fail(
       'bad-file',
-      `${shortPath(given.source)} has no __global__ function.`,
-      'Name the file that defines the kernel. If a macro turns it on, set that with -D.',
+      `${shortPath(given.source)} has no __global__ function${switches.length ? `, unless a macro turns it on: ${switches.join(', ')}` : ''}.`,
+      `Name the file that defines the kernel. If a macro turns it on, set that with -D${switches.length ? ` ${switches[0]}=1` : ''}.`,
     );
+  }
 
   const skipped: InspectData['skipped'] = [];
   const skip = (variant: string, note: string) => skipped.push({ variant, status: 'skip', note });
@@ -174,11 +122,13 @@ export async function inspectFile(
     ].filter((text) => text !== false);
     return { launch, own: { variant: entryName(kernel.name), knobs: {}, shape: {}, assumed } };
   };
-  const built = { ...request, entries: entriesOf(names) };
   if (tier === AMD.tier) {
+    const plain = names.filter((name) => !name.endsWith(')'));
+    for (const name of names.filter((own) => !plain.includes(own)))
+      skip(name, 'it is overloaded, and hiprtc takes only a name');
     const amd = inspectForAmd(
-      built,
-      names.map((name) => launchOf({ name })).map(({ launch, own }) => ({ ...launch, ...own })),
+      { ...request, entries: entriesOf(plain) },
+      plain.map((name) => launchOf({ name })).map(({ launch, own }) => ({ ...launch, ...own })),
     );
     return { ...amd, skipped: [...skipped, ...amd.skipped] };
   }

@@ -150,6 +150,10 @@ export const signatureOf = (
 
 export const isTypeParameter = ({ type }: Declared): boolean => /^(typename|class)$/.test(type);
 
+/** A type for a template's parameter that nothing sets. */
+export const likelyType = ({ name }: Declared): string =>
+  /index|idx|size|offset/i.test(name) ? 'int' : 'float';
+
 /** Whether every use of a pointer in this code is `name[...] =`, so that what it held cannot matter. */
 export function isOnlyStoredTo(name: string, code: string): boolean {
   const tokens = new Tokens(code);
