@@ -20,7 +20,7 @@ import type { Refused } from './unit.ts';
 const UNKNOWN =
   /not declared|not been declared|does not name a|is not a member|no member named|undeclared identifier|unknown type|no (type|template) named|no arguments to/;
 const CUDA_NAME =
-  /^(cu(da|blas|dnn|fft|rand|sparse|solver|tensor)?[A-Z]|curand_|CU[a-z]|CU(DA|BLAS|DNN|FFT|RAND|SPARSE|SOLVER|TENSOR)?_|nccl|npp|nv(ml|rtc|tx)|__[a-z]|tex\w*\d|surf\w*\d)|^(cub|thrust|cuda|cute|cutlass|cooperative_groups|nvcuda)\b/;
+  /^(cu(da|blas|dnn|fft|rand|sparse|solver|tensor)?[A-Z]|curand_|CU[a-z]|CU(DA|BLAS|DNN|FFT|RAND|SPARSE|SOLVER|TENSOR)?_|CUB_|THRUST_|nccl|npp|nv(ml|rtc|tx)|__[a-z]|tex\w*\d|surf\w*\d)|^(cub|thrust|cuda|cute|cutlass|cooperative_groups|nvcuda)\b/;
 
 export const LACKS_FIX = 'Run it on a GPU, or give that part a plain body under #ifdef KW_CPU.';
 
