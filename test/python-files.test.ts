@@ -34,6 +34,46 @@ describe.skipIf(lacks(hasTriton()))('Python files as people have them', () => {
     expect((await here('init problem.py')).json.error.message).toContain('no @triton.jit');
   });
 
+  test('an autograd Function, under a guard and within a package, is declared and checked', async () => {
+    write(cwd, {
+      'lab/__init__.py': '',
+      'lab/settings.py': 'HAS_TRITON, BLOCK = True, 64',
+      'lab/ops/__init__.py': '',
+      'lab/ops/shift.py': `import torch
+import a_plotting_library
+from lab.settings import BLOCK
+from ..settings import HAS_TRITON
+
+if HAS_TRITON:
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def shift_kernel(x, y, by, n, BLOCK: tl.constexpr):
+        at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(y + at, tl.load(x + at, mask=at < n) + by, mask=at < n)
+
+    class Shift(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, by, scale=2):
+            y = torch.empty_like(x)
+            kernel = shift_kernel
+
+            def grid(meta):
+                return (triton.cdiv(x.numel(), BLOCK), 1)
+
+            kernel[grid](x, y, by * scale, x.numel(), BLOCK=BLOCK)
+            ctx.save_for_backward(x)
+            return y
+`,
+    });
+    expect((await here('init lab/ops/shift.py')).data.launchers).toEqual(['Shift']);
+    const file = 'lab/ops/shift.kernel.ts';
+    write(cwd, { [file]: read(file).replace(/throw .*/, 'y.set(x.map((own) => own + 2 * by));') });
+    const checked = await here(`check ${file} --no-probes`);
+    expect([failures(checked), checked.data.results[0].status]).toEqual([[], 'pass']);
+  });
+
   test('a Triton script is declared, and checked without its own run', async () => {
     expect((await here('init script.py')).data).toMatchObject({
       launchers: ['matmul'],

@@ -12,6 +12,8 @@ import type { Input } from './command.ts';
 import { local } from './parameters.ts';
 import { GUESS, pattern, quoted } from './scaffold.ts';
 
+const HOLDS_INDICES = /(^|_)(ind(ex|ices)|idx|ids|labels?|targets?|lengths|offsets)$/i;
+
 /** As triton_outline.py prints them. */
 interface Host {
   name: string;
@@ -38,7 +40,9 @@ function shapesOf({ tensors, keys }: Host): Map<string, { extents: string[]; gue
   };
   const usual = Object.keys(tensors)
     .map(named)
-    .find(({ length }) => length) ?? [keys.find((key) => /^n|size|len/i.test(key)) ?? 'n'];
+    .find(({ length }) => length) ?? [
+    keys.find((key) => /^n|size|len/i.test(key) && !/block/i.test(key)) ?? 'n',
+  ];
   return new Map(
     Object.entries(tensors).map(([name, { like }]) => {
       const own = named(like ?? name);
@@ -69,7 +73,7 @@ export function initTriton(input: Input<'init'> & { file: string }, context: Con
     fail(
       'bad-file',
       kernels.length
-        ? `${shortPath(path)} has no plain function that launches ${(input.kernel ?? kernels).join(' or ')} on its arguments.`
+        ? `${shortPath(path)} has no function that launches ${(input.kernel ?? kernels).join(' or ')} on its arguments.`
         : `${shortPath(path)} has no @triton.jit kernel.`,
       'Add a function that takes tensors, and fills or returns the outputs. A KernelBench file needs no declaration: run `kw check` on it.',
     );
@@ -95,7 +99,7 @@ export function initTriton(input: Input<'init'> & { file: string }, context: Con
   const narrow = Object.values(host.tensors).find(({ dtype }) => dtype === 'f16')?.dtype;
   const tensors = Object.entries(host.tensors).map(([name, { role, dtype }]) => {
     const { extents, guessed } = shapes.get(name)!;
-    return `    ${name}: { role: '${role}', dtype: '${dtype ?? narrow ?? 'f32'}', shape: [${extents.map(local).join(', ')}] },${guessed || !dtype ? GUESS : ''}`;
+    return `    ${name}: { role: '${role}', dtype: '${dtype ?? (HOLDS_INDICES.test(name) ? 'i64' : (narrow ?? 'f32'))}', shape: [${extents.map(local).join(', ')}] },${guessed || !dtype ? GUESS : ''}`;
   });
   const knobs = Object.entries(host.knobs).map(
     ([name, value]) => `${name}: [${JSON.stringify(value)}]`,

@@ -6,20 +6,54 @@ import ast
 import json
 import sys
 import tokenize
+from collections.abc import Iterator
 from typing import Any
 
 MAKERS = ("empty", "zeros", "ones", "full", "new_empty", "new_zeros")
-DTYPES = {"float16": "f16", "half": "f16", "bfloat16": "bf16", "float32": "f32", "int32": "i32"}
+DTYPES = {
+    **{f"{name}{bits}": f"{name[0]}{bits}" for name in ("int", "uint") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
+    **{"half": "f16", "bfloat16": "bf16", "long": "i64", "bool": "bool"},
+}
 
 
 def is_kernel(function: ast.FunctionDef) -> bool:
     return any("jit" in ast.unparse(decorator) for decorator in function.decorator_list)
 
 
+def statements_of(node: ast.AST) -> Iterator[ast.AST]:
+    """All that is in its own scope, so under an `if` or a `try` too."""
+    for part in ast.iter_child_nodes(node):
+        yield part
+        if not isinstance(part, (ast.FunctionDef, ast.ClassDef, ast.Lambda)):
+            yield from statements_of(part)
+
+
 def launches_in(function: ast.AST, kernels: dict[str, Any]) -> list[tuple[Any, ast.Call]]:
+    """`kernel[grid](...)`, where a variable or a call such as wrap_triton may stand for it."""
+    known = dict(kernels)
+
+    def kernel_in(node: ast.AST) -> Any:
+        names = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)]
+        return next((known[name] for name in names if name in known), None)
+
+    for node in ast.walk(function):
+        if isinstance(node, ast.Assign) and kernel_in(node.value):
+            known.setdefault(ast.unparse(node.targets[0]), kernel_in(node.value))
     calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
-    named = [(ast.unparse(c.func.value), c) for c in calls if isinstance(c.func, ast.Subscript)]
-    return [(kernels[name], call) for name, call in named if name in kernels]
+    found = [(kernel_in(c.func.value), c) for c in calls if isinstance(c.func, ast.Subscript)]
+    return [(kernel, call) for kernel, call in found if kernel]
+
+
+def forward_of(owner: ast.ClassDef) -> ast.FunctionDef | None:
+    """A torch.autograd.Function's forward, under the class's name and without its context."""
+    methods = {node.name: node for node in owner.body if isinstance(node, ast.FunctionDef)}
+    forward = methods.get("forward")
+    if not forward or not any(ast.unparse(base).endswith("Function") for base in owner.bases):
+        return None
+    forward.name = owner.name
+    forward.args.args = forward.args.args["setup_context" not in methods :]
+    return forward
 
 
 def reached(kernel: ast.FunctionDef, pointer: str, operation: str) -> bool:
@@ -85,7 +119,7 @@ def describe(function: ast.FunctionDef, kernels: dict[str, Any]) -> dict[str, An
         for node in ast.walk(function)
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
     }
-    returns = [node.value for node in ast.walk(function) if isinstance(node, ast.Return)]
+    returns = [node.value for node in statements_of(function) if isinstance(node, ast.Return)]
     returned = getattr(returns[-1], "elts", [returns[-1]]) if returns and returns[-1] else []
     for i, node in enumerate(returned):
         name = node.id if isinstance(node, ast.Name) else f"result{i or ''}"
@@ -134,7 +168,8 @@ def outline(path: str) -> dict[str, Any]:
             tree = ast.parse(file.read(), path)
     except (SyntaxError, ValueError) as error:
         return {"error": str(error)}
-    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    defined = [forward_of(n) if isinstance(n, ast.ClassDef) else n for n in statements_of(tree)]
+    functions = [node for node in defined if isinstance(node, ast.FunctionDef)]
     kernels = {function.name: function for function in functions if is_kernel(function)}
     hosts = [one for one in functions if not is_kernel(one) and launches_in(one, kernels)]
     return {"kernels": list(kernels), "hosts": [describe(one, kernels) for one in hosts]}

@@ -41,7 +41,23 @@ def load_function(path: str, name: str, whole: bool = True) -> Any:
         from kw_kernelbench import as_function
 
         return as_function(path, name)
-    return getattr(load_module(path, None if whole else {name}), name)
+    found = getattr(load_module(path, None if whole else {name}), name)
+    return applied(found) if isinstance(found, type) and hasattr(found, "setup_context") else found
+
+
+def applied(function: Any) -> Callable[..., Any]:
+    """A torch.autograd.Function, as a plain function of its forward's parameters."""
+    signature = inspect.signature(function.forward)
+    takes_context = function.setup_context.__module__.startswith("torch.")
+    signature = signature.replace(parameters=[*signature.parameters.values()][takes_context:])
+
+    def call(**values: Any) -> Any:
+        bound = signature.bind(**values)
+        bound.apply_defaults()
+        return function.apply(*bound.args)
+
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    return call
 
 
 def taken_by(function: Callable[..., Any], values: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,15 @@ def names_in(node: ast.AST, context: type) -> set[str]:
     return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
 
 
+def made_by(node: ast.AST) -> set[str]:
+    """The names that a statement binds. Definitions may stand under an `if` or a `try`."""
+    if isinstance(node, DEFINITIONS):
+        return {node.name}
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Store) else set()
+    return {name for part in ast.iter_child_nodes(node) for name in made_by(part)}
+
+
 def changed_by(node: ast.stmt) -> str | None:
     """The `name` of `name.x = ...`, `name[x] = ...` or `name.x(...)`."""
     part: Any = node.targets[0] if isinstance(node, ast.Assign) else None
@@ -35,10 +44,7 @@ def changed_by(node: ast.stmt) -> str | None:
 def needed(tree: ast.Module, wanted: set[str]) -> list[ast.stmt]:
     """What the wanted names use, and what may set that up. Whatever calls them is left out."""
     used = set(wanted)
-    makes = [
-        (node, {node.name} if isinstance(node, DEFINITIONS) else names_in(node, ast.Store))
-        for node in tree.body
-    ]
+    makes = [(node, made_by(node)) for node in tree.body]
     for _ in tree.body:
         before = len(used)
         used |= {name for node, made in makes if made & used for name in names_in(node, ast.Load)}
@@ -53,7 +59,29 @@ def needed(tree: ast.Module, wanted: set[str]) -> list[ast.stmt]:
             kept.append(node)
         else:
             left_out |= made
-    return kept
+    read = wanted.union(*(names_in(node, ast.Load) for node in kept))
+    return [tolerant(node, read) for node in kept]
+
+
+def tolerant(node: ast.stmt, read: set[str]) -> ast.stmt:
+    """An import that serves only what is left out, such as a plot or a test, may fail."""
+    if not isinstance(node, (ast.Import, ast.ImportFrom)):
+        return node
+    bound = {(alias.asname or alias.name).split(".")[0] for alias in node.names}
+    if bound & (read | {"*"}) or getattr(node, "module", None) == "__future__":
+        return node
+    guard: Any = ast.parse("try: pass\nexcept ImportError: pass").body[0]
+    guard.body = [node]
+    return guard
+
+
+def package_of(path: str) -> tuple[str, str]:
+    """The dotted name of the file's package, if it has one, and the folder above that."""
+    folder, parts = os.path.dirname(path), []
+    while os.path.isfile(os.path.join(folder, "__init__.py")) and os.path.basename(folder):
+        folder, name = os.path.split(folder)
+        parts.append(name)
+    return ".".join(reversed(parts)), folder
 
 
 def constants_of(tree: ast.Module) -> list[tuple[str, ast.Constant]]:
@@ -88,10 +116,13 @@ def load_module(path: str, wanted: set[str] | None, sizes: dict[str, Any] | None
     tree = folded(parse(path))
     for name, constant in constants_of(tree):
         constant.value = (sizes or {}).get(name, constant.value)
+    package, top = package_of(path)
+    if top not in sys.path:
+        sys.path.insert(0, top)
     if os.path.dirname(path) not in sys.path:
-        sys.path.insert(0, os.path.dirname(path))
+        sys.path.append(os.path.dirname(path))
     module = ModuleType(f"kernelwright_{len(sys.modules)}")
-    module.__file__ = path
+    module.__file__, module.__package__ = path, package
     sys.modules[module.__name__] = module
     tree.body = needed(tree, wanted) if wanted else tree.body
     exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
