@@ -25,6 +25,35 @@ describe.skipIf(lacks(hasTriton()))('Python files as people have them', () => {
     ]);
   });
 
+  test('a problem may ask for CUDA, size itself by tuples, and make tensors as it runs', async () => {
+    const model = (name) => `class ${name}(torch.nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.linear, self.turn = torch.nn.Linear(width, 4), torch.rand(4, 4).cuda()
+
+    def forward(self, x):
+        return self.linear(x.float()) @ self.turn @ torch.randn(4, 3, device=x.device)
+`;
+    write(cwd, {
+      'drawn.py': `import torch
+${model('Model')}
+${model('ModelNew')}
+input_shape = (1024 * 64, 65536)
+
+def get_inputs():
+    return [torch.rand(*input_shape, device="cuda")]
+
+def get_init_inputs():
+    return [input_shape[1]]
+`,
+    });
+    const checked = await here('check drawn.py --no-probes');
+    expect([failures(checked), checked.data.results]).toMatchObject([
+      [],
+      [{ status: 'pass', shape: { input_shape0: 128, input_shape1: 128 } }],
+    ]);
+  });
+
   test('what is missing is named', async () => {
     expect((await here('check answer.py')).json.error).toMatchObject({
       message: expect.stringContaining('Model, get_inputs, get_init_inputs'),

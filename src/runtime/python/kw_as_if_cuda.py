@@ -10,9 +10,19 @@ INTERPRETED = SimpleNamespace(backend="cuda", arch=80, warp_size=32)
 PROPERTIES = {"multiprocessor_count": 108, "max_num_regs": 65536, "max_shared_mem": 166912}
 
 
-def on_cpu(torch: Any, value: Any) -> Any:
-    is_device = isinstance(value, (str, torch.device))
-    return "cpu" if is_device and str(value).split(":")[0] == "cuda" else value
+def call_on(torch: Any, device: str, function: Any, args: Any, kwargs: Any) -> Any:
+    """Calls one of PyTorch's functions, with this device in the place of CUDA."""
+
+    def moved(value: Any) -> Any:
+        is_device = isinstance(value, (str, torch.device))
+        return device if is_device and str(value).split(":")[0] == "cuda" else value
+
+    if function is torch.Tensor.cuda:
+        return args[0]
+    if function is torch.device:
+        return function(*args, **(kwargs or {}))
+    named = {key: moved(value) for key, value in (kwargs or {}).items()}
+    return function(*map(moved, args), **named)
 
 
 def pretend(torch: Any) -> None:
@@ -26,12 +36,7 @@ def pretend(torch: Any) -> None:
             asker = sys._getframe(1).f_globals.get("__name__", "")
             if function == torch.Tensor.is_cuda.__get__ and not asker.startswith("torch."):
                 return True
-            if function is torch.Tensor.cuda:
-                return args[0]
-            if function is torch.device:
-                return function(*args, **(kwargs or {}))
-            named = {key: on_cpu(torch, value) for key, value in (kwargs or {}).items()}
-            return function(*[on_cpu(torch, value) for value in args], **named)
+            return call_on(torch, "cpu", function, args, kwargs)
 
     AsIfCuda().__enter__()
     torch.cuda.synchronize = lambda *_, **__: None

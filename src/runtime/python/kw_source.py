@@ -84,38 +84,47 @@ def package_of(path: str) -> tuple[str, str]:
     return ".".join(reversed(parts)), folder
 
 
-def constants_of(tree: ast.Module) -> list[tuple[str, ast.Constant]]:
-    """The whole numbers that the file assigns to names at its top level."""
+def constants_of(tree: ast.Module) -> list[tuple[str, str, ast.Constant]]:
+    """The whole numbers that the file assigns at its top level, each with its variable and its key.
+    Those of `shape = (2, 3)` have the keys shape0 and shape1."""
     pairs: list[tuple[Any, Any]] = []
     for node in tree.body:
         for target in node.targets if isinstance(node, ast.Assign) else []:
             value = node.value  # type: ignore[attr-defined]
             both = isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple)
             pairs += zip(target.elts, value.elts) if both else [(target, value)]  # type: ignore[attr-defined]
-    return [
-        (target.id, value)
-        for target, value in pairs
-        if isinstance(target, ast.Name)
-        and isinstance(value, ast.Constant)
-        and type(value.value) is int
-    ]
+    found = []
+    for target, value in pairs:
+        parts = getattr(value, "elts", [value])
+        are_whole = all(type(getattr(part, "value", None)) is int for part in parts)
+        if isinstance(target, ast.Name) and are_whole:
+            keys = [f"{target.id}{i if hasattr(value, 'elts') else ''}" for i in range(len(parts))]
+            found += [(target.id, key, part) for key, part in zip(keys, parts)]
+    return found
 
 
 def folded(tree: ast.Module) -> ast.Module:
-    """Makes `N = 2048 * 2` a constant."""
-    plain = (ast.BinOp, ast.Constant, ast.operator)
+    """Makes constants of `N = 2048 * 2` and `shape = (2048 * 2,)`."""
+
+    def fold(node: Any) -> Any:
+        if isinstance(node, (ast.Tuple, ast.List)):
+            node.elts = [fold(part) for part in node.elts]
+        elif all(isinstance(n, (ast.BinOp, ast.Constant, ast.operator)) for n in ast.walk(node)):
+            value = eval(compile(ast.Expression(node), "", "eval"))
+            return ast.copy_location(ast.Constant(value), node)
+        return node
+
     for node in tree.body:
-        if isinstance(node, ast.Assign) and all(isinstance(n, plain) for n in ast.walk(node.value)):
-            value = eval(compile(ast.Expression(node.value), "", "eval"))
-            node.value = ast.copy_location(ast.Constant(value), node.value)
+        if isinstance(node, ast.Assign):
+            node.value = fold(node.value)
     return tree
 
 
 def load_module(path: str, wanted: set[str] | None, sizes: dict[str, Any] | None = None) -> Any:
     """With no names wanted, all of it runs. `sizes` replaces constants."""
     tree = folded(parse(path))
-    for name, constant in constants_of(tree):
-        constant.value = (sizes or {}).get(name, constant.value)
+    for _, key, constant in constants_of(tree):
+        constant.value = (sizes or {}).get(key, constant.value)
     package, top = package_of(path)
     if top not in sys.path:
         sys.path.insert(0, top)
