@@ -59,6 +59,10 @@ describe.skipIf(onGpu || lacks(hasCudaCompiler))('inspect', () => {
       { variant: 'draw', note: expect.stringMatching(/part of PyTorch.*PhiloxCudaState/) },
     ]);
     expect((await here('inspect csrc/rows.cu --kernel draw')).status).toBe(3);
+    write(cwd, {
+      'slip.cu': '#include <torch/all.h>\n__global__ void k(float* y) { *y = at::Half(missing); }',
+    });
+    expect((await here('inspect slip.cu')).json.error.code).toBe('compile-error');
   });
 
   test("names the macro that turns the kernels on, and keeps a project's string.h from the system", async () => {

@@ -130,7 +130,10 @@ function failForLack(
   const leftOut = unique([...headersLeftOut(log), ...(missing ? [missing] : [])]);
   const near = inProject(leftOut, request.source);
   if (near) failMissingHeader(near.header, request.source, details);
-  if (PYTORCH_NAME.test(details.split('\n', 2).join()) && lacksTorch(request))
+  // Where nvcc's message names nothing, the line of source below it does.
+  const [first = '', line = ''] = details.split('\n');
+  const blamed = first.replace(/^.*?:\d+: /, '') + (first.includes('followed by "::"') ? line : '');
+  if (PYTORCH_NAME.test(blamed) && lacksTorch(request))
     fail(
       'unsupported',
       `${shortPath(request.source)} uses a part of PyTorch that the stand-in for its headers lacks:\n${details}`,

@@ -3,8 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unique } from '../../core/collections.ts';
 import {
-  describe,
   findKernels,
+  functionAt,
   isTypeParameter,
   likelyType,
   type SourceFunction,
@@ -49,7 +49,7 @@ function guessedArguments({ templateParameters }: SourceFunction): string[] | un
 
 /** Spells a kernel's instances. Where its name does not pick it, its parameters' types follow. */
 function spelling(tokens: Tokens, own: Declaration, all: Declaration[]) {
-  const [name, found] = [qualifiedName(own), describe(tokens, own)];
+  const [name, found] = [qualifiedName(own), functionAt(tokens, own)];
   const isSpecial = own.templateParameters?.length === 0;
   const written =
     tokens.at(own.parameters! - 1) === '>'
@@ -62,7 +62,7 @@ function spelling(tokens: Tokens, own: Declaration, all: Declaration[]) {
         templateParameters?.length !== 0 && !/^(extern|template)$/.test(tokens.at(head)),
     )
     .map((other) =>
-      `${other.templateParameters?.length}${signatureOf(describe(tokens, other), new Map())}`.replace(
+      `${other.templateParameters?.length}${signatureOf(functionAt(tokens, other), new Map())}`.replace(
         /\s/g,
         '',
       ),
@@ -150,7 +150,7 @@ export function findInstances(
     ];
     if (index < 0) return { name, instances: [spell()] };
     const instances = argumentsIn(log, index, own.templateParameters!.length, clang).map(spell);
-    const guessed = guessedArguments(describe(tokens, own));
+    const guessed = guessedArguments(functionAt(tokens, own));
     return { name, instances: unique(instances), guess: guessed && spell(guessed) };
   });
   return { kernels: found, leftOut: headersLeftOut(notes) };

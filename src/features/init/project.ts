@@ -23,7 +23,7 @@ export function readProject(source: string, given: string[]) {
         ({ name }) => !/^(cub|thrust\/|sys\/|cuda\w*\.h|solve)/.test(name) && !isTorchHeader(name),
       );
     const found = inProject(unique(wanted.map(({ name }) => name)), source);
-    if (!found) break;
+    if (!found || includeDirs.includes(found.folder)) break;
     includeDirs.push(found.folder);
   }
   const files = readSources(source, includeDirs);

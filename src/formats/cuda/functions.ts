@@ -52,7 +52,7 @@ function declaredAt(tokens: Tokens, [from, to]: Span, alone = false): Declared {
   };
 }
 
-export function describe(tokens: Tokens, own: Declaration): SourceFunction {
+export function functionAt(tokens: Tokens, own: Declaration): SourceFunction {
   const bounds = tokens.find([own.head, own.parameters!], '__launch_bounds__');
   const [threads] = bounds < own.parameters! ? tokens.split(tokens.inside(bounds + 1)) : [];
   const marker = tokens.find([own.head, own.parameters!], '__global__');
@@ -79,7 +79,7 @@ export function findFunctions(text: string): SourceFunction[] {
         tokens.at(own.head) !== 'template',
     )
     .filter((own) => !specifiersOf(tokens, own).includes('__device__'))
-    .map((own) => describe(tokens, own));
+    .map((own) => functionAt(tokens, own));
   const defined = new Set(functions.filter(({ body }) => body).map(({ name }) => name));
   return functions.filter(({ name, body }) => body || !defined.has(name));
 }
