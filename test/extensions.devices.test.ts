@@ -42,6 +42,18 @@ describe.skipIf(onGpu || lacks(hasCudaCompiler))('inspect', () => {
     },
   );
 
+  test('follows functions, enums and enable_if among the arguments of a template', async () => {
+    const inspected = await here('inspect csrc/serving.cu');
+    expect(inspected.data.skipped).toEqual([]);
+    expect(kernelsOf(inspected)).toEqual(
+      expect.arrayContaining([
+        'serve::activate<float,serve::relu<float>,serve::Store::kScaled>',
+        'serve::clear<c10::BFloat16,8>',
+        'serve::clear<float,0>',
+      ]),
+    );
+  });
+
   test('names the header that hides the launches, and then finds them', async () => {
     expect((await here('inspect csrc/dispatched.cu')).json.error).toMatchObject({
       message: expect.stringContaining('needs the header widths.h'),
@@ -125,6 +137,11 @@ test("accessors, atomics and reductions give PyTorch's results", async () => {
       .replace(/grid: .*/, 'grid: [rows],')
       .replace(/block: .*/, 'block: [columns],');
   expect((await declared('csrc/rows.cu', edit)).verdict).toEqual([undefined, []]);
+});
+
+test("PyTorch's 8-bit floats round as the checker's do", async () => {
+  const { verdict } = await declared('csrc/serving.cu', reference('y.set(x);'), ' --kernel narrow');
+  expect(verdict).toEqual([undefined, []]);
 });
 
 test('records, enums and macros named like our own words are declared, past a launcher that cannot link', async () => {

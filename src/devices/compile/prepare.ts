@@ -13,7 +13,7 @@ import { type BuildRequest, includePath } from './build.ts';
 import { dropUnneeded } from './isolate.ts';
 import { LEFT_OUT } from './missing-headers.ts';
 import { findHeader, hasComputedInclude, includesIn, readSources } from './sources.ts';
-import { CUB_OPERATORS, standInFor } from './stand-ins.ts';
+import { CUB_OPERATORS, standInsFor } from './stand-ins.ts';
 
 /**
  * `as-is` leaves out nothing. `tolerant` leaves out headers that cannot be found, and has a stand-in
@@ -69,6 +69,15 @@ function dropDefinitions(edits: Edits, names: string[]): boolean {
 const lineMark = (line: number, path: string) =>
   `#line ${line} ${JSON.stringify(path.replaceAll('\\', '/'))}`;
 
+const ifPresent = (header: string) => [
+  `#if __has_include(<${header}>)`,
+  `#include <${header}>`,
+  ...(header.startsWith('cub/') ? [includeLine(CUB_OPERATORS)] : []),
+  '#else',
+  `#warning ${LEFT_OUT} "${header}"`,
+  '#endif',
+];
+
 export function prepare(request: BuildRequest, extent: Extent, folder: string): Prepared {
   const includeDirs = includePath(request);
   const { extraSources = [] } = request;
@@ -96,6 +105,7 @@ export function prepare(request: BuildRequest, extent: Extent, folder: string): 
     return { source, includeDirs, defines, lateDefines };
 
   if (extent === 'isolated') dropUnneeded(all, request);
+  const sources = texts.map(([, text]) => text);
   const copies = new Map(
     [...files.keys()].map((path, i) => [path, join(folder, `${extent}-${i}-${basename(path)}`)]),
   );
@@ -104,21 +114,13 @@ export function prepare(request: BuildRequest, extent: Extent, folder: string): 
       const [include] = includesIn(directive.text);
       if (!include) continue;
       const found = findHeader(include, path, includeDirs);
-      const standIn = extent === 'as-is' ? undefined : standInFor(include.name);
-      const replacement = found ? copies.get(found) : standIn;
-      if (replacement) edits.replaceDirective(directive, includeLine(replacement));
-      else if (!found && extent !== 'as-is') {
+      if (found) {
+        if (copies.has(found)) edits.replaceDirective(directive, includeLine(copies.get(found)!));
+      } else if (extent !== 'as-is') {
         const next = edits.tokens.source.slice(0, directive.end).split('\n').length + 1;
-        const lines = [
-          `#if __has_include(<${include.name}>)`,
-          `#include <${include.name}>`,
-          ...(include.name.startsWith('cub/') ? [includeLine(CUB_OPERATORS)] : []),
-          '#else',
-          `#warning ${LEFT_OUT} "${include.name}"`,
-          '#endif',
-          lineMark(next, path),
-        ];
-        edits.replaceDirective(directive, lines.join('\n'));
+        const standIns = standInsFor(include.name, sources);
+        const lines = standIns.length ? standIns.map(includeLine) : ifPresent(include.name);
+        edits.replaceDirective(directive, [...lines, lineMark(next, path)].join('\n'));
       }
     }
     writeFileSync(copies.get(path)!, `${lineMark(1, path)}\n${edits}\n`);

@@ -17,7 +17,11 @@ const TORCH_PARTS: [RegExp, string][] = [
   [/(DeviceUtils|block_reduce)\.cuh$/, own('torch_warps')],
 ];
 
-export const standInFor = (header: string): string | undefined =>
+/** Only sources that need the 8-bit floats pay for compiling them. */
+export const standInsFor = (header: string, texts: string[]): string[] =>
   isTorchHeader(header)
-    ? (TORCH_PARTS.find(([pattern]) => pattern.test(header))?.[1] ?? TORCH_STAND_IN)
-    : undefined;
+    ? [
+        TORCH_PARTS.find(([pattern]) => pattern.test(header))?.[1] ?? TORCH_STAND_IN,
+        ...(texts.some((text) => text.includes('Float8_e')) ? [own('torch_fp8')] : []),
+      ]
+    : [];

@@ -14,7 +14,20 @@
 
 namespace c10 {
 
-enum class ScalarType { Byte, Char, Short, Int, Long, Half, Float, Double, Bool, BFloat16 };
+enum class ScalarType {
+  Byte,
+  Char,
+  Short,
+  Int,
+  Long,
+  Half,
+  Float,
+  Double,
+  Bool,
+  BFloat16,
+  Float8_e4m3fn,
+  Float8_e5m2
+};
 template <ScalarType TYPE>
 struct KwElement;
 #define KW_ELEMENT(NAME, T)                        \
@@ -35,7 +48,9 @@ KW_ELEMENT(Bool, bool)
 KW_ELEMENT(BFloat16, BFloat16)
 #undef KW_ELEMENT
 constexpr ScalarType kFloat16 = kHalf, kFloat32 = kFloat, kFloat64 = kDouble, kInt32 = kInt,
-                     kInt64 = kLong, kUInt8 = kByte, kInt8 = kChar;
+                     kInt64 = kLong, kUInt8 = kByte, kInt8 = kChar,
+                     kFloat8_e4m3fn = ScalarType::Float8_e4m3fn,
+                     kFloat8_e5m2 = ScalarType::Float8_e5m2;
 using std::optional;
 
 }  // namespace c10

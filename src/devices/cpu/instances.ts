@@ -74,7 +74,14 @@ function spelling(tokens: Tokens, own: Declaration, all: Declaration[]) {
     .flatMap(({ names, namespaces }) =>
       names.map((word) => [word, [...namespaces, word].join('::')] as const),
     );
-  return (values: string[] = []) => {
+  // g++ names a function that is an argument without its namespace.
+  const qualified = (value: string) =>
+    value.replace(/^\w+(?=<|$)/, (word) => {
+      const meant = all.find(({ kind, names }) => kind === 'function' && names[0] === word);
+      return meant ? qualifiedName(meant) : word;
+    });
+  return (printed: string[] = []) => {
+    const values = printed.map(qualified);
     const given = values.map(
       (value, i) => [found.templateParameters[i]?.name ?? '', value] as const,
     );
