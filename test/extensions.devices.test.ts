@@ -50,6 +50,7 @@ describe.skipIf(onGpu || lacks(hasCudaCompiler))('inspect', () => {
         'serve::activate<float,serve::relu<float>,serve::Store::kScaled>',
         'serve::clear<c10::BFloat16,8>',
         'serve::clear<float,0>',
+        'serve::apply<serve::Negate>',
       ]),
     );
   });

@@ -74,12 +74,19 @@ function spelling(tokens: Tokens, own: Declaration, all: Declaration[]) {
     .flatMap(({ names, namespaces }) =>
       names.map((word) => [word, [...namespaces, word].join('::')] as const),
     );
-  // g++ names a function that is an argument without its namespace.
+  // In a template's arguments, g++ leaves out the kernel's own namespaces, and those of a function.
+  const functions = all
+    .filter(({ kind }) => kind === 'function')
+    .map((other) => [other.names[0]!, qualifiedName(other)] as const);
+  const [near, callable] = [new Map(neighbours), new Map(functions)];
   const qualified = (value: string) =>
-    value.replace(/^\w+(?=<|$)/, (word) => {
-      const meant = all.find(({ kind, names }) => kind === 'function' && names[0] === word);
-      return meant ? qualifiedName(meant) : word;
-    });
+    value.replace(
+      /(?<![\w:])\w+/g,
+      (word, at) =>
+        near.get(word) ??
+        (at === 0 && value[word.length] !== ':' ? callable.get(word) : undefined) ??
+        word,
+    );
   return (printed: string[] = []) => {
     const values = printed.map(qualified);
     const given = values.map(
