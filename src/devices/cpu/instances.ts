@@ -142,7 +142,7 @@ export function findInstances(
   );
   const templates = kernels.filter(({ templateParameters }) => templateParameters?.length);
   const listing = (insistent: boolean) => {
-    writeFileSync(join(folder.path, 'listing.ii'), listingUnit(tokens, templates, insistent));
+    writeFileSync(join(folder.path, 'listing.ii'), listingUnit(tokens, all, templates, insistent));
     const lenience = clang
       ? ['-ferror-limit=0', '-fno-caret-diagnostics']
       : ['-fpermissive', '-fno-diagnostics-show-caret'];

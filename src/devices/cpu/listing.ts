@@ -8,7 +8,6 @@ import {
   type Declaration,
   declaredName,
   launchesIn,
-  outline,
   parametersOf,
   specifiersOf,
 } from '../../formats/cuda/outline.ts';
@@ -105,7 +104,12 @@ function makeConstexpr(edits: Edits, declarations: Declaration[], inTemplate = f
 }
 
 /** An `insistent` one is for g++, where errors in the host code hid an instance. */
-export function listingUnit(tokens: Tokens, templates: Declaration[], insistent: boolean): string {
+export function listingUnit(
+  tokens: Tokens,
+  all: Declaration[],
+  templates: Declaration[],
+  insistent: boolean,
+): string {
   const edits = new Edits(tokens);
   for (const [i, { text }] of tokens.list.entries()) {
     if (QUALIFIER.test(text)) edits.replace(i, '');
@@ -116,8 +120,8 @@ export function listingUnit(tokens: Tokens, templates: Declaration[], insistent:
     edits.replaceAll([kernel[1], open]);
     simplifyCall(edits, kernel, open, templates);
   }
-  if (insistent) simplifyHostCalls(edits, outline(tokens));
-  for (const own of outline(tokens)) {
+  if (insistent) simplifyHostCalls(edits, all);
+  for (const own of all) {
     const onDevice = specifiersOf(tokens, own).some((word) => /^__(global|device)__$/.test(word));
     const index = templates.findIndex(({ span }) => span[0] === own.span[0]);
     if (
@@ -141,7 +145,7 @@ export function listingUnit(tokens: Tokens, templates: Declaration[], insistent:
       index < 0 ? '{}' : `{ kw_types_${index}<${witness}>::used(); }`,
     );
   }
-  if (insistent) makeConstexpr(edits, outline(tokens));
+  if (insistent) makeConstexpr(edits, all);
   return preludeFor(templates) + edits;
 }
 

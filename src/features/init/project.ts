@@ -9,7 +9,7 @@ import { isTorchHeader } from '../../devices/compile/stand-ins.ts';
 import { compileForHost } from '../../devices/cpu/compiler.ts';
 import { hasHostCompiler } from '../../devices/cpu/toolchain.ts';
 import { isFile, readText } from '../../system/files.ts';
-import type { GuessedVariant } from './variants.ts';
+import { type GuessedVariant, launcherName } from './variants.ts';
 
 export const CAPABILITY = 80;
 
@@ -46,7 +46,7 @@ export function whyUnbuilt(
   { callee, knobs }: GuessedVariant,
 ): string | undefined {
   if (!hasHostCompiler()) return undefined;
-  const entries = [{ kernel: callee.replace(/\$\{(\w+)\}/g, '$1'), fields: [] }];
+  const entries = [{ kernel: launcherName(callee), fields: [] }];
   const defines = { ...request.defines, ...Object.fromEntries(knobs) };
   try {
     compileForHost({ ...request, defines, entries, host: true }, CAPABILITY);

@@ -1,7 +1,7 @@
 /** Writes a first declaration as text. Whatever the file did not say is marked as a guess. */
 import { basename } from 'node:path';
 import { type GuessedTensor, local, type Parameters } from './parameters.ts';
-import type { GuessedVariant } from './variants.ts';
+import { type GuessedVariant, launcherName } from './variants.ts';
 
 const DEFAULT_BLOCK = '256';
 export const GUESS = ' // guess';
@@ -49,7 +49,6 @@ function variantText(
   count: string,
   undefine: string[],
 ): string {
-  const fixed = callee.replace(/\$\{(\w+)\}/g, '$1');
   const parameters = `(${shape}${knobs.size ? `, ${pattern(knobs.keys())}` : ''})`;
   const block = launch?.block ?? [
     [...knobs.keys()].find((knob) => /BLOCK|THREAD/i.test(knob)) ?? DEFAULT_BLOCK,
@@ -70,7 +69,10 @@ function variantText(
         '  },',
         '],',
       ]
-    : [`launcher: ${quoted(fixed)},`, `args: ${parameters} => [${args.join(', ')}],`];
+    : [
+        `launcher: ${quoted(launcherName(callee))},`,
+        `args: ${parameters} => [${args.join(', ')}],`,
+      ];
   const fields = [
     `source: ${quoted(`./${basename(source)}`)},`,
     ...(undefine.length

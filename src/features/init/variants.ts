@@ -47,6 +47,9 @@ export interface GuessedVariant {
   launch?: { grid?: string[]; block?: string[]; sharedBytes?: string; usesDynamicShared: boolean };
 }
 
+/** A launcher's knobs reach its name as macros, where a plan's are interpolated. */
+export const launcherName = (callee: string): string => callee.replace(/\$\{(\w+)\}/g, '$1');
+
 const TUNABLE = /BLOCK|TILE|THREAD|WARPS|^[BT][MNK]$|TPB/i;
 const quantity = (code: string): Formula => ({ code });
 

@@ -26,30 +26,19 @@ def sizes_of(path: str) -> dict[str, int]:
     return {key: int(one.value) for name, key, one in constants_of(tree) if name in used}  # type: ignore[arg-type]
 
 
-def placed(torch: Any, device: str) -> Any:
-    """A mode in which whatever asks for CUDA gets this device."""
+def placed(torch: Any, device: str, wide: bool = False) -> Any:
+    """A mode in which whatever asks for CUDA gets this device. If it is `wide`, what a model
+    draws, makes or casts on its way joins it in float64."""
 
     class Placed(torch.overrides.TorchFunctionMode):
         def __torch_function__(
             self, function: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            return call_on(torch, device, function, args, kwargs)
+            result = call_on(torch, device, function, args, kwargs)
+            widens = wide and torch.is_tensor(result) and result.is_floating_point()
+            return result.double() if widens else result
 
     return Placed()
-
-
-def widened(torch: Any) -> Any:
-    """A mode in which what a model draws, makes or casts on its way joins it in float64."""
-
-    class Widened(torch.overrides.TorchFunctionMode):
-        def __torch_function__(
-            self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-        ) -> Any:
-            result = call_on(torch, "cpu", function, args, kwargs)
-            is_float = torch.is_tensor(result) and result.is_floating_point()
-            return result.double() if is_float else result
-
-    return Widened()
 
 
 def built(torch: Any, model: Any, problem: Any) -> Any:
@@ -143,7 +132,8 @@ class Problem:
         # The reference draws on the host, so seeding a GPU would only cost time.
         if on_host:
             torch.manual_seed(WEIGHTS_SEED)
-        with widened(torch) if is_wide and on_host and name == "Model" else nullcontext():
+        is_reference = is_wide and on_host and name == "Model"
+        with placed(torch, "cpu", wide=True) if is_reference else nullcontext():
             return flat(torch, self.models[name](*arguments))
 
 
