@@ -84,6 +84,14 @@ test.each([
   ]);
 });
 
+test.each(['gpu__time_duration.sum', 'GPU__TIME_DURATION.SUM', 'Gpu__Time_Duration.Sum'])(
+  "a raw page's %s is the duration",
+  async (metric) => {
+    const { data } = await importing(`Kernel Name,Block Size,${metric}\nk,"(32, 1, 1)",48200\n`);
+    expect(data.launches[0].durationUs).toBe(48.2);
+  },
+);
+
 test('a second run replaces nothing, and is counted', async () => {
   const twice = await importing(KERNELS + KERNELS.replace('3,000,000', '9,000,000'));
   expect([totals(twice)[0][2], twice.warnings.join()]).toEqual([

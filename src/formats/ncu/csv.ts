@@ -7,6 +7,7 @@ import { parseDims, type Report, type ReportLaunch, type TableReader } from './r
 const MOST_CONTINUED = 8000;
 const FIXED_COLUMNS =
   /^(ID|Process ID|Process Name|Host Name|Kernel Name|Kernel Time|Context|Stream|Block Size|Grid Size|Device|CC|Invocations)$/i;
+const METRIC = /^\w+__[\w.]+$/;
 const NUMBER = /^\d[\d.,]*$/;
 
 export function tableReader(
@@ -17,7 +18,9 @@ export function tableReader(
   if (!/Kernel.Name/i.test(headerLine) || !/Metric.Name|\w__\w+[_.]/i.test(headerLine))
     return undefined;
   const delimiter = delimiterOf(headerLine);
-  const header = splitCsv(headerLine, delimiter).fields.map((name) => name.trim());
+  const header = splitCsv(headerLine, delimiter).fields.map((name) =>
+    name.trim().replace(METRIC, (metric) => metric.toLowerCase()),
+  );
   const titles = header.map((title) => title.toLowerCase().replace('_', ' '));
   const column = (name: string) => titles.indexOf(name.toLowerCase());
   const [id, kernel, name, unit, advice] = [
@@ -29,8 +32,7 @@ export function tableReader(
   ].map(column) as [number, number, number, number, number];
   const value = Math.max(column('Metric Value'), column('Average'));
   const metricColumns = header.flatMap((title, i) => (FIXED_COLUMNS.test(title) ? [] : i));
-  const hasMetrics =
-    name >= 0 ? value >= 0 : metricColumns.some((i) => /^\w+__[\w.]+$/.test(header[i]!));
+  const hasMetrics = name >= 0 ? value >= 0 : metricColumns.some((i) => METRIC.test(header[i]!));
   if (
     kernel < 0 ||
     !hasMetrics ||
