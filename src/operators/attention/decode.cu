@@ -38,9 +38,10 @@ __global__ void __launch_bounds__(32 * WARPS)
   const int begin = (skipped + i64(blocks) * split / parts.splits + warp) * BLOCK_N;
   const int end =
       lesser((skipped + i64(blocks) * (split + 1) / parts.splits) * BLOCK_N, i64(length));
-  auto copy_block = [&](int stage, int start) {
+  auto page_of = [&](int start) { return !PAGE || start < end ? parts.page_of(batch, start) : 0; };
+  auto copy_block = [&](int stage, int start, int page) {
     if (start < end) {
-      const i64 found = parts.key_at(p, batch, kv_head, start);
+      const i64 found = parts.key_at(p, page, kv_head, start);
       const bool exists = !PAGE || found >= 0;
       const i64 at = exists ? found : 0;
       copy_tile<BLOCK_N, 32>(ring + 2 * stage * TILE_BYTES, p.k + at, p.keys.row,
@@ -57,7 +58,8 @@ __global__ void __launch_bounds__(32 * WARPS)
     copy_async(q + tile_offset<16>(i / ROW_CHUNKS, i % ROW_CHUNKS), from + i % ROW_CHUNKS * 8);
   }
 #pragma unroll
-  for (int stage = 0; stage < STAGES; ++stage) copy_block(stage, begin + stage * WARPS * BLOCK_N);
+  for (int stage = 0, start = begin; stage < STAGES; ++stage, start += WARPS * BLOCK_N)
+    copy_block(stage, start, page_of(start));
   wait_for_copies<STAGES - 1>();
   __syncthreads();
 
@@ -69,6 +71,8 @@ __global__ void __launch_bounds__(32 * WARPS)
   softmax.reset();
   for (int start = begin, stage = 0; start < end;
        start += WARPS * BLOCK_N, stage = stage + 1 == STAGES ? 0 : stage + 1) {
+    // The table is read before the wait, which hides its latency.
+    const int later = start + STAGES * WARPS * BLOCK_N, page = page_of(later);
     wait_for_copies<STAGES - 1>();
     __syncwarp();
     score<16, BLOCK_N>(scores, q, 0, ring + 2 * stage * TILE_BYTES);
@@ -80,7 +84,7 @@ __global__ void __launch_bounds__(32 * WARPS)
     if (softmax.weigh(scores[0], parts.scale_log2(p))) softmax.rescale(output[0]);
     accumulate<BLOCK_N>(output, scores, ring + (2 * stage + 1) * TILE_BYTES);
     __syncwarp();
-    copy_block(stage, start + STAGES * WARPS * BLOCK_N);
+    copy_block(stage, later, page);
   }
 
   // Each warp's ring is free now, and holds its part for the block to join.

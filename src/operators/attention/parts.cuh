@@ -25,10 +25,12 @@ struct Parts {
   KW_INLINE int count() const { return splits + PREFIX_SPLITS; }
   KW_INLINE int prefix_of(int batch) const { return PREFIX_SPLITS ? prefixes[batch].x : 0; }
 
+  KW_INLINE int page_of(int batch, int key) const {
+    return PAGE ? table[i64(batch) * table_width + key / greater(PAGE, 1)] : batch;
+  }
   // Negative for a page that does not exist, which reads as zeros.
-  KW_INLINE i64 key_at(const Problem& p, int batch, int kv_head, int key) const {
-    if (!PAGE) return p.keys.offset(batch, kv_head, key);
-    const int page = table[i64(batch) * table_width + key / greater(PAGE, 1)];
+  KW_INLINE i64 key_at(const Problem& p, int page, int kv_head, int key) const {
+    if (!PAGE) return p.keys.offset(page, kv_head, key);
     return u32(page) < u32(pages) ? p.keys.offset(page, kv_head, key % greater(PAGE, 1)) : -1;
   }
 

@@ -81,7 +81,8 @@ struct Run {
 #pragma unroll 4
     for (int i = threadIdx.x; i < KEYS * ROW_CHUNKS; i += THREADS) {
       const int key = i / ROW_CHUNKS, chunk = i % ROW_CHUNKS;
-      const i64 at = start + key < end ? parts.key_at(p, first, kv_head, start + key) : -1;
+      const int own = start + key;
+      const i64 at = own < end ? parts.key_at(p, parts.page_of(first, own), kv_head, own) : -1;
       copy_async(tile + tile_offset<KEYS>(key, chunk), at < 0 ? from : from + at + chunk * 8,
                  at < 0 ? 0 : 16);
     }

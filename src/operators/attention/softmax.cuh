@@ -36,11 +36,17 @@ struct Softmax {
 
   KW_INLINE void reset() { reference[0] = reference[1] = LOWEST_FLOAT, sum[0] = sum[1] = 0; }
 
-  // Turns scores into weights. Returns whether the warp must apply `rescale` to its output.
+  static KW_INLINE float scale_at(float reference, float scale_log2) {
+    const float exact = fminf(__uint_as_float(__float_as_uint(scale_log2) & 0xff800000), 1);
+    return fabsf(reference) * scale_log2 < HUGE_OFFSET ? scale_log2 : exact;
+  }
+  KW_INLINE bool is_within(int row, float score, float scale_log2) const {
+    return !((score - reference[row]) * scale_log2 > SLACK);
+  }
+
+  // Moves the references. Returns whether the warp must apply `rescale` to its output.
   template <int COUNT>
-  KW_INLINE bool weigh(float (&scores)[COUNT], float scale_log2) {
-    const float exact_scale = fminf(__uint_as_float(__float_as_uint(scale_log2) & 0xff800000), 1);
-    float scale[2], offset[2];
+  KW_INLINE bool follow(const float (&scores)[COUNT], float scale_log2) {
     bool moved = false;
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
@@ -49,20 +55,51 @@ struct Softmax {
       for (int i = 4 + 2 * row; i < COUNT; i += 4)
         even = fmaxf(even, scores[i]), odd = fmaxf(odd, scores[i + 1]);
       const float top = warp_max<4>(fmaxf(even, odd));
-      const float next = (top - reference[row]) * scale_log2 > SLACK ? top : reference[row];
+      const float next = is_within(row, top, scale_log2) ? reference[row] : top;
+      const float scale = scale_at(next, scale_log2);
       moved |= next != reference[row];
-      scale[row] = fabsf(next) * scale_log2 < HUGE_OFFSET ? scale_log2 : exact_scale;
-      offset[row] = __fmul_rn(next, scale[row]);
-      correction[row] = fast_exp2(__fmul_rn(reference[row], scale[row]) - offset[row]);
+      correction[row] = fast_exp2(__fmul_rn(reference[row], scale) - __fmul_rn(next, scale));
       reference[row] = next;
       sum[row] *= correction[row];
     }
+    return __any_sync(~0u, moved);
+  }
+
+  // Whether `follow` would surely move none of the warp's references. Positive floats order as
+  // their bits do, and Hopper takes the greatest of three integers at once. Negative scores count
+  // as zero, so a reference far below zero always gives false.
+  template <int COUNT>
+  KW_INLINE bool stays(const float (&scores)[COUNT], float scale_log2) const {
+    bool within = true;
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      int tops[2] = {0, 0};
+#pragma unroll
+      for (int i = 2 * row; i < COUNT; i += 4) {
+        int& top = tops[i / 4 % 2];
+        top = greater(greater(top, __float_as_int(scores[i])), __float_as_int(scores[i + 1]));
+      }
+      within &= is_within(row, __int_as_float(greater(tops[0], tops[1])), scale_log2);
+    }
+    return __all_sync(~0u, within);
+  }
+
+  template <int COUNT>
+  KW_INLINE void exponentiate(float (&scores)[COUNT], float scale_log2) {
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) {
-      scores[i] = fast_exp2(fmaf(scores[i], scale[i / 2 % 2], -offset[i / 2 % 2]));
+      const float own = reference[i / 2 % 2], scale = scale_at(own, scale_log2);
+      scores[i] = fast_exp2(fmaf(scores[i], scale, -__fmul_rn(own, scale)));
       sum[i / 2 % 2] += scores[i];
     }
-    return __any_sync(~0u, moved);
+  }
+
+  // Turns scores into weights. Returns whether the warp must apply `rescale` to its output.
+  template <int COUNT>
+  KW_INLINE bool weigh(float (&scores)[COUNT], float scale_log2) {
+    const bool moved = follow(scores, scale_log2);
+    exponentiate(scores, scale_log2);
+    return moved;
   }
 
   template <int COUNT>

@@ -44,10 +44,13 @@ struct Consumer {
 
   KW_INLINE SharedAddress values() const { return rings.shared + V_AT + rings.v.stage * KV_BYTES; }
 
-  KW_INLINE void issue_scores() {
-    issue_products<BLOCK_M, BLOCK_N>(
-        scores, rings.shared + rings.q.stage * Q_BYTES + index() * 64 * PANEL_ROW_BYTES,
-        rings.shared + K_AT + rings.k.stage * KV_BYTES);
+  // Without `uniform`, each wgmma would wait for its descriptor to be copied.
+  KW_INLINE SharedAddress queries() const {
+    return rings.shared + uniform(rings.q.stage * Q_BYTES + index() * 64 * PANEL_ROW_BYTES);
+  }
+
+  KW_INLINE void issue_scores(SharedAddress q) {
+    issue_products<BLOCK_M, BLOCK_N>(scores, q, rings.shared + K_AT + rings.k.stage * KV_BYTES);
   }
 
   KW_INLINE void issue_output(bool accumulate) {
@@ -75,7 +78,9 @@ struct Consumer {
       mask(scores, upper.end - start, lower.end - start);
       if (WINDOWED) mask_before(scores, upper.begin - start, lower.begin - start);
     }
-    const bool moved = softmax.weigh(scores, scale_log2(p));
+    const bool moved = (may_mask || !softmax.stays(scores, scale_log2(p))) &&
+                       softmax.follow(scores, scale_log2(p));
+    softmax.exponentiate(scores, scale_log2(p));
     pin(scores);
     return moved;
   }
@@ -83,9 +88,10 @@ struct Consumer {
   // Issues the scores of the block at `start` and the output of the block before, and waits for the
   // first.
   KW_INLINE void issue_both(bool accumulate) {
+    const SharedAddress q = queries();
     rings.k.wait_until_full();
     await_turn();
-    issue_scores();
+    issue_scores(q);
     issue_output(accumulate);
     pass_turn();
     wgmma_wait<1>(scores);
@@ -131,7 +137,7 @@ struct Consumer {
     if (PACKED && tile.first < 0) return;
     int start = tile.last_block(p);
     rings.k.wait_until_full();
-    issue_scores();
+    issue_scores(queries());
     wgmma_wait<0>(scores);
     softmax.reset();
     weigh(tile, start, true);

@@ -1,4 +1,3 @@
-import { roundUp } from '../../core/numbers.ts';
 import type { KnobValues, Variant } from '../../core/operator.ts';
 import type { Target } from '../../core/tiers.ts';
 import { BARRIER_BYTES, threadsOf } from '../tile-pipeline.ts';
@@ -27,15 +26,6 @@ function keyRows({ page }: Problem, blockRows: number): number {
   return rows;
 }
 
-/** Each key costs an H100 about 4% less in a tile so wide, which pays where few are padding or masked. */
-const [WIDE_KEYS, WIDE_GAIN, LONG_CAUSAL] = [176, 1.04, 12288];
-const suitsWideTiles = (p: Problem) =>
-  p.dim === 128 &&
-  !(p.window || p.page || p.packed || p.lengths || p.softCap) &&
-  (p.causal
-    ? p.kvSeq >= LONG_CAUSAL
-    : roundUp(p.kvSeq, WIDE_KEYS) < WIDE_GAIN * roundUp(p.kvSeq, 128));
-
 export const wgmmaVariant = <S>(problemOf: (shape: S) => Problem): Variant<S> => ({
   source: '../attention/wgmma.cu',
   summary: 'warp-specialised wgmma, with the softmax under the products',
@@ -45,16 +35,20 @@ export const wgmmaVariant = <S>(problemOf: (shape: S) => Problem): Variant<S> =>
     PING_PONG: [1, 0],
   },
   supports: (shape, target) => takesWarpgroups(problemOf(shape), target),
-  constraint: ({ BLOCK_M, BLOCK_N }, shape) =>
-    0.75 * BLOCK_N + problemOf(shape).dim / 2 <= (BLOCK_M === 128 ? 200 : 128) ||
-    'the sums do not fit the registers',
-  suggest(shape) {
+  constraint(knobs, shape, target) {
     const p = problemOf(shape);
-    const { dim, window, page } = p;
+    if (0.75 * knobs.BLOCK_N + p.dim / 2 > (knobs.BLOCK_M === 128 ? 200 : 128))
+      return 'the sums do not fit the registers';
+    return (
+      sharedLayout(p, knobs, target).bytes <= target.sharedBytesPerBlock || 'the rings do not fit'
+    );
+  },
+  suggest(shape) {
+    const { dim, window, page } = problemOf(shape);
     // Three consumers have no registers to spare for these.
     return {
       BLOCK_M: dim === 64 && !window && !page ? 192 : 128,
-      BLOCK_N: dim === 256 ? 64 : suitsWideTiles(p) ? WIDE_KEYS : 128,
+      BLOCK_N: dim === 256 ? 64 : 128,
       PING_PONG: 1,
     };
   },

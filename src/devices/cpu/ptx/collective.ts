@@ -85,6 +85,7 @@ export const COLLECTIVE: Translators = {
   movmatrix: (op) => op.set(0, `transposed(${op.word(1)})`),
   nanosleep: () => 'poll();',
   trap: () => '__trap();',
+  brkpt: () => '__brkpt();',
   // Launches never overlap here, and registers are not counted.
   griddepcontrol: () => '',
   setmaxnreg: () => '',

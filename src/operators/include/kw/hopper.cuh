@@ -111,15 +111,15 @@ struct Barrier {
                  : "memory");
   }
 
-  // Waits for the phase with this parity to end. A wrong count traps instead of hanging; the trap
-  // stays inside the asm block, where it costs the surrounding code no registers.
+  // Waits for the phase with this parity to end. A wrong count traps instead of hanging. `brkpt` is
+  // the same instruction as `trap`, but ptxas sees no exit in it, so the loops around stay uniform.
   KW_INLINE void wait(u32 parity) const {
     asm volatile(
         "{ .reg .pred p; .reg .u32 tries;\n"
         "mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra DONE;\n"
         "mov.u32 tries, 0;\n"
-        "AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra DONE;\n"
-        "add.u32 tries, tries, 1; setp.lt.u32 p, tries, 0x4000000; @p bra AGAIN; trap;\n"
+        "AGAIN: add.u32 tries, tries, 1; setp.ge.u32 p, tries, 0x4000000; @p brkpt;\n"
+        "mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra AGAIN;\n"
         "DONE: }" ::"r"(address),
         "r"(parity)
         : "memory");
