@@ -2,13 +2,14 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { KernelwrightError, operators, readTensorFile, roundTo, tiers } from 'kernelwright';
 import { expect, test } from 'vitest';
-import { recipeOf } from '../dist/core/candidate.js';
+import { completeKnobs, recipeOf } from '../dist/core/candidate.js';
 import { decode, encode } from '../dist/core/dtypes.js';
 import { seededRandom } from '../dist/core/numbers.js';
 import { leavesOf } from '../dist/core/plan.js';
 import { formatPairs, parsePairs, resolveShape } from '../dist/core/shape.js';
 import { encodeTensorMap } from '../dist/devices/cuda/tensor-map.js';
 import { medianInterval } from '../dist/features/bench/statistics.js';
+import { launchFaults } from '../dist/features/check/declared.js';
 import { describePattern } from '../dist/features/check/pattern.js';
 import { findKernels, findStruct } from '../dist/formats/cuda/functions.js';
 import { dispatch } from '../dist/runtime/dispatch/dispatch.js';
@@ -72,6 +73,22 @@ test('every GEMM has a tuned plan within the limits of every tier', () => {
     }),
     seeded(),
   );
+});
+
+test.each(Object.values(operators))("$name's constraints allow no launch too large", (operator) => {
+  const { target } = tiers.h100;
+  const dims = operator.name.startsWith('attention') ? [64, 128, 256].map((dim) => ({ dim })) : [];
+  const faults = [...(operator.checkShapes ?? operator.shapes), ...dims].flatMap((keys) => {
+    const shape = resolveShape(operator, keys);
+    return Object.entries(operator.variants).flatMap(([variant, { knobs = {} }]) =>
+      Object.entries(knobs)
+        .flatMap(([knob, values]) => values.map((value) => ({ [knob]: value })))
+        .map((given) => completeKnobs(operator, variant, shape, target, given))
+        .flatMap((own) => launchFaults(operator, { variant, knobs: own }, shape, target))
+        .map(({ message }) => `${variant}: ${message}`),
+    );
+  });
+  expect(faults).toEqual([]);
 });
 
 test.each([

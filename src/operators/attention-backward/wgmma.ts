@@ -93,6 +93,9 @@ export const warpgroupVariant = <S>(
   knobs: { STAGES: [2, 3], EARLY_VALUES: [1, 0] },
   supports: (shape, target) =>
     (fused && whyNotFused(problemOf(shape))) || takesWarpgroups(problemOf(shape), target),
+  constraint: ({ STAGES }, shape, target) =>
+    sharedBytes(problemOf(shape), STAGES, fused) <= target.sharedBytesPerBlock ||
+    'the ring does not fit',
   suggest: (shape) => ({ STAGES: 2, EARLY_VALUES: Number(problemOf(shape).dim > 64) }),
   defines(shape) {
     const p = problemOf(shape);
