@@ -69,6 +69,7 @@ test.each([
   ],
   ['grpo-loss', 'fused', 'tokens=100,hidden=128,vocab=4301', 'SCRATCH_MB=1'],
   ['matvec-q4', 'mma', 'm=13,n=40,k=2304', 'TILES=2,WARPS=4,PREFETCH=2'],
+  ['matvec-q4', 'ring', 'm=27,n=150,k=1152,dtype=f16', 'TILES=3,WARPS=4,BUNCH=2'],
   [
     'grpo-loss',
     'chunked',

@@ -10,11 +10,7 @@
 //                 sum of its x.
 //   Accumulation  f32
 //   Runs on       sm_80 and later, and the cpu device
-#include "codes.cuh"
-
-constexpr u32 ONE_BITS = is_same<Element, bf16> ? 0x3f803f80 : 0x3c003c00;
-
-using Sums = float[TILES][TOKEN_TILES][4];
+#include "warp_products.cuh"
 
 // Where a lane's next step lies. A warp has few steps, so addresses are worked out once and then
 // advanced.
@@ -50,34 +46,6 @@ struct Cursor {
     step += WARPS;
   }
 };
-
-// One lane's codes of 128 of k, for one tile.
-struct Codes {
-  uint4 words[2];
-
-  KW_INLINE void load(const uint4* from) {
-    words[0] = load_streaming(from), words[1] = load_streaming(from + 32);
-  }
-
-  // Adds the product of the i-th 16 of k.
-  KW_INLINE void multiply(float (&products)[4], int i, u32 b0, u32 b1) const {
-    const uint4& four = words[i / 4];
-    const u32 word = i % 4 == 0 ? four.x : i % 4 == 1 ? four.y : i % 4 == 2 ? four.z : four.w;
-    const u32 a[4] = {as_floats(word), as_floats(word >> 4), as_floats(word >> 8),
-                      as_floats(word >> 12)};
-    mma<Element>(products, a, b0, b1);
-  }
-};
-
-KW_INLINE void add_columns(float (&x_sums)[4], u32 b0, u32 b1) {
-  const u32 ones[4] = {ONE_BITS, ONE_BITS, ONE_BITS, ONE_BITS};
-  mma<Element>(x_sums, ones, b0, b1);
-}
-
-KW_INLINE float scaled(u32 scale_and_bias, float product, float x_sum) {
-  const float2 pair = unpack2<Element>(scale_and_bias);
-  return pair.x * fmaf(-OFFSET, x_sum, product) + pair.y * x_sum;
-}
 
 // A step of several rows of x, each in a column of the product.
 struct ManyRows {
@@ -187,8 +155,7 @@ __global__ void __launch_bounds__(32 * WARPS)
 #else
   const Problem& p = whole;
 #endif
-  constexpr int COUNT = TILES * TOKEN_TILES * 4;
-  __shared__ float of_warps[WARPS][COUNT][32];
+  __shared__ float of_warps[WARPS * SUMS * 32];
   const u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0),
             steps = p.steps();  // the shuffle shows it to be uniform
   Sums sums = {};
@@ -212,16 +179,5 @@ __global__ void __launch_bounds__(32 * WARPS)
     }
   }
   Step::finish(sums);
-#pragma unroll
-  for (int i = 0; i < COUNT; ++i)
-    of_warps[warp][i][threadIdx.x % 32] = sums[i / 4 / TOKEN_TILES][i / 4 % TOKEN_TILES][i % 4];
-  __syncthreads();
-  for (int i = warp, lane = threadIdx.x % 32; i < COUNT; i += WARPS) {
-    const int row = (blockIdx.x * TILES + i / 4 / TOKEN_TILES) * 16 + lane / 4 + (i & 2) * 4,
-              token = i / 4 % TOKEN_TILES * 8 + lane % 4 * 2 + i % 2;
-    float total = 0;
-#pragma unroll
-    for (int other = 0; other < WARPS; ++other) total += of_warps[other][i][lane];
-    if (row < p.n && token < p.m) y[i64(token) * p.n + row] = from_float<Element>(total);
-  }
+  join_warps(sums, of_warps, SUMS * 32, warp, p, y);
 }

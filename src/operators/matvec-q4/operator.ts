@@ -5,6 +5,7 @@ import type { Target } from '../../core/tiers.ts';
 import { needsAmpere } from '../tile-pipeline.ts';
 import { GROUPS, nibbleOf, packedShapes, scaleOf } from './packing.ts';
 import { defines, type MatvecShape, problemArgument } from './problem.ts';
+import { ring } from './ring.ts';
 import { wgmma } from './wgmma.ts';
 
 const SCALE_STD = 0.02;
@@ -57,6 +58,7 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
     { m: 11, n: 37, k: 352, group: 32, dtype: 'f16' },
     { m: 1, n: 21, k: 416, group: 32 },
     { m: 3, n: 50, k: 4160, group: 64 },
+    { m: 13, n: 50, k: 2176 },
   ],
   optional: { invariant: false },
   validate: (shape) =>
@@ -103,6 +105,7 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
   }),
   cost: ({ m, n, k }) => ({ flops: 2 * m * n * k, tokens: m }),
   variants: {
+    ring,
     wgmma,
     mma: {
       source: './mma.cu',

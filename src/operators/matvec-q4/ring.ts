@@ -1,0 +1,57 @@
+/** The host's side of ring.cu. */
+import { ceilDiv, range } from '../../core/numbers.ts';
+import type { KnobValues, Variant } from '../../core/operator.ts';
+import type { Target } from '../../core/tiers.ts';
+import { needsAmpere } from '../tile-pipeline.ts';
+import { defines, type MatvecShape, problemArgument } from './problem.ts';
+
+const [MOST_ROWS, MOST_TILES] = [32, 8];
+
+const tokenTiles = ({ m }: MatvecShape) => ceilDiv(m, 8);
+const sharedBytes = (shape: MatvecShape, { TILES, WARPS }: KnobValues) =>
+  WARPS * (2048 * tokenTiles(shape) + TILES * (1024 + 64));
+const tilesPerSm = ({ n }: MatvecShape, { smCount }: Target) => ceilDiv(n, 16 * smCount);
+
+function constraint(knobs: KnobValues, shape: MatvecShape, target: Target): true | string {
+  const { TILES, WARPS, BUNCH } = knobs;
+  const registers = tokenTiles(shape) * (4 * (TILES + BUNCH) + 18) + 8 * BUNCH + 48;
+  if (registers > Math.min(232, 2048 / WARPS)) return 'the sums do not fit the registers';
+  return sharedBytes(shape, knobs) <= target.sharedBytesPerBlock || 'the rings do not fit';
+}
+
+export const ring: Variant<MatvecShape> = {
+  source: './ring.cu',
+  summary: 'tall blocks that read x once, for a few rows',
+  knobs: { TILES: range(MOST_TILES).map((i) => i + 1), WARPS: [8, 4, 16], BUNCH: [1, 2] },
+  supports(shape, target) {
+    if (shape.invariant) return 'chooses its warps by the size of the batch';
+    if (shape.group !== 128) return 'takes only groups of 128';
+    return shape.m > MOST_ROWS ? `takes at most ${MOST_ROWS} rows` : needsAmpere(shape, target);
+  },
+  // Where it leads on an H100: one wave of blocks, with enough rows that reading x costs. At four
+  // tiles an SM, `mma` fills exactly one wave too.
+  preferred(shape, target) {
+    const { m, n, k } = shape;
+    const tiles = tilesPerSm(shape, target);
+    if (target.capability !== 90 || m <= 8 || tiles < 2 || tiles > MOST_TILES) return false;
+    return m <= 16 ? tiles !== 4 : tiles <= 5 && n * k <= 2 ** 25;
+  },
+  constraint,
+  suggest(shape, target) {
+    const most = Math.min(tilesPerSm(shape, target), MOST_TILES);
+    const choices = range(most).flatMap((fewer) =>
+      [16, 8, 4].map((WARPS) => ({ TILES: most - fewer, WARPS, BUNCH: 1 })),
+    );
+    return choices.find((knobs) => constraint(knobs, shape, target) === true)!;
+  },
+  defines: (shape) => ({ ...defines(shape), TOKEN_TILES: tokenTiles(shape) }),
+  plan: (shape, knobs) => [
+    {
+      kernel: 'matvec_ring',
+      grid: [ceilDiv(shape.n, 16 * knobs.TILES)],
+      block: [32 * knobs.WARPS],
+      sharedBytes: sharedBytes(shape, knobs),
+      args: [problemArgument(shape), 'y'],
+    },
+  ],
+};
