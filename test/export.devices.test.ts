@@ -120,7 +120,7 @@ describe.skipIf(lacks(hasTools))('sizes given at run time', () => {
     const { cwd, data, run } = await build(
       'gemm',
       ...flags,
-      ...(onGpu ? [] : ['--tier', 'rtx4090']),
+      ...(onGpu ? ['--builds', '12'] : ['--tier', 'rtx4090']),
     );
     expect(data.keys).toEqual(['n', 'm']);
     expect(data.segments).toBeLessThan(onGpu ? 30 : 12);

@@ -28,7 +28,7 @@ const COMMANDS = {
         type: 'integer',
         min: 1,
         value: 'n',
-        help: 'With --dynamic: the most sets of knobs to compile, beside those of rules (default: 12)',
+        help: 'With --dynamic: the most sets of knobs to compile, beside those of rules (default: all)',
       },
       torch: { type: 'flag', help: 'Write a Python package that needs no Node, in place of C' },
       largeTest: { type: 'flag', help: 'Write the self-test even where its data is over 32 MB' },

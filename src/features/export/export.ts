@@ -17,8 +17,6 @@ import { coverageOf } from './sizes.ts';
 import { thin } from './thin.ts';
 import { frozenPackage } from './torch/freeze.ts';
 
-const USUAL_BUILDS = 12;
-
 export async function exportProject(input: Input<'export'>, context: Context) {
   const { out, dynamic = [] } = input;
   if (isFile(out) || (listFolder(out).length && !input.force))
@@ -63,7 +61,7 @@ export async function exportProject(input: Input<'export'>, context: Context) {
       choices.map((choice) => ({ shape, choice })),
     );
   });
-  const { builds = dynamic.length ? USUAL_BUILDS : wanted.length } = input;
+  const { builds = wanted.length } = input;
   const { planned, slowdown } = thin(operator, wanted, target, builds);
   if (slowdown > 1.02)
     context.warn(

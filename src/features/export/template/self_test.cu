@@ -1,6 +1,7 @@
-// Checks the exported kernel against its reference, then times its last size as `kw bench` does:
-// events around a graph of launches over input sets that rotate beyond L2. Exit status: 0 right, 1
-// wrong, 2 an error, 77 no GPU.
+// Checks the exported kernel against its reference, then times it as `kw bench` does: events around
+// a graph of launches over input sets that rotate beyond L2. It times the sizes that its arguments
+// name, or the last, or with --no-timing none. Exit status: 0 right, 1 wrong, 2 an error, 77 no
+// GPU.
 #include <cuda_runtime.h>
 
 #include <algorithm>
@@ -61,6 +62,11 @@ T* allocate(size_t bytes, int fill = 0) {
   must(cudaMemset(memory, fill, bytes));
   allocations.push_back(memory);
   return static_cast<T*>(memory);
+}
+
+void free_allocations() {
+  for (void* memory : allocations) must(cudaFree(memory));
+  allocations.clear();
 }
 
 void upload(void* to, const char* file, size_t bytes) {
@@ -179,9 +185,16 @@ int main(int count, char** words) {
   for (const Problem& own : PROBLEMS) {
     problem = &own;
     if (!check(scratch)) return std::puts("FAILED"), 1;
-    for (void* memory : allocations) must(cudaFree(memory));
-    allocations.clear();
+    free_allocations();
   }
   if (count > 1 && std::string(words[1]) == "--no-timing") return std::puts("passed"), 0;
-  std::printf("passed; median %.5g us\n", median_microseconds(scratch));
+  if (count == 1) return std::printf("passed; median %.5g us\n", median_microseconds(scratch)), 0;
+  for (const std::string& label : std::vector<std::string>(words + 1, words + count)) {
+    problem = std::find_if(std::begin(PROBLEMS), std::end(PROBLEMS),
+                           [&](const Problem& own) { return label == own.label; });
+    if (problem == std::end(PROBLEMS))
+      return std::printf("error: %s is none of the sizes above\n", label.c_str()), 2;
+    std::printf("%s passed; median %.5g us\n", label.c_str(), median_microseconds(scratch));
+    free_allocations();
+  }
 }
