@@ -115,7 +115,6 @@ class Contender {
     let passUs = await this.timeable.time();
     if (passUs < roundUs * 4) passUs = await this.timeable.time();
     const passes = clamp(Math.round(roundUs / passUs), 1, Math.ceil(MAX_LAUNCHES / sets));
-    if (passes > 1) await this.timeable.prepare(passes * sets);
     this.launches = passes * sets;
     this.#roundUs = passes * passUs;
   }
@@ -252,6 +251,9 @@ export async function timeInTurns(
 ): Promise<TimingResult> {
   const contenders = timeables.map((timeable) => new Contender(timeable, sensors));
   for (const contender of contenders) await contender.calibrate(sets, sampling.roundUs);
+  // Recorded together, since the state of the driver sets what a graph's launches cost.
+  for (const { timeable, launches } of contenders)
+    if (launches > sets) await timeable.prepare(launches);
   const result = (turns: TimingResult['turns'], warmupRounds: number) => ({
     timings: contenders.map(({ timings }) => timings),
     turns,
