@@ -145,11 +145,13 @@ test("PyTorch's 8-bit floats round as the checker's do", async () => {
   expect(verdict).toEqual([undefined, []]);
 });
 
+// NVIDIA's own header does not survive such a macro. The cpu device's must.
+const HEADER_THEN_MACRO = ['#include <cooperative_groups.h>', '#define T float'];
+
 test('records, enums and macros named like our own words are declared, past a launcher that cannot link', async () => {
   write(cwd, {
     'points.cu': `#define THREADS 32
-#define T float
-#include <cooperative_groups.h>
+${(onGpu ? HEADER_THEN_MACRO : HEADER_THEN_MACRO.toReversed()).join('\n')}
 typedef enum { KEEP, FLIP } Mode;
 struct Point { T x, y; };
 __global__ void swap(const Point* from, Point* to, Mode mode, int n) {
