@@ -19,9 +19,7 @@ export function readProject(source: string, given: string[]) {
   for (;;) {
     const wanted = foreignIncludes(readSources(source, includeDirs), includeDirs)
       .filter(({ name, quoted }) => quoted || /^helper_|\/|\.(cuh|hpp)$/.test(name))
-      .filter(
-        ({ name }) => !/^(cub|thrust\/|sys\/|cuda\w*\.h|solve)/.test(name) && !isTorchHeader(name),
-      );
+      .filter(({ name }) => !/^(cub|thrust\/|sys\/|cuda\w*\.h)/.test(name) && !isTorchHeader(name));
     const found = inProject(unique(wanted.map(({ name }) => name)), source);
     if (!found || includeDirs.includes(found.folder)) break;
     includeDirs.push(found.folder);
