@@ -83,3 +83,17 @@ test('short turns alone would hide the waste', async () => {
   );
   expect(ratioOf(timings[1], timings[0]).value).toBeCloseTo(1);
 });
+
+test('contenders pay alike where the driver comes to make slower graphs', async () => {
+  let recorded = 0;
+  const twin = () => {
+    let kernel = card.kernel(2, 200);
+    const prepare = (launches) => {
+      kernel = card.kernel(++recorded > 2 ? 2.35 : 2, 200);
+      kernel.prepare(launches);
+    };
+    return { prepare, time: (...args) => kernel.time(...args) };
+  };
+  const { timings } = await timeInTurns([twin(), twin()], 1, GPU_SAMPLING, card.sensors);
+  expect(ratioOf(timings[1], timings[0]).value).toBeCloseTo(1, 3);
+});
