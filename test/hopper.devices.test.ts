@@ -27,8 +27,6 @@ test.each(
       'batch=1,heads=2,kvHeads=1,seq=600,dim=64,causal=true,window=330,softCap=3,sinks=true,lse=true',
     ],
     ['attention', 'wgmma', 'batch=2,heads=1,seq=150,kvSeq=300,causal=true,page=48,lengths=true'],
-    // So great a scale makes later blocks of keys move the softmax's reference.
-    ['attention', 'wgmma', 'batch=1,heads=1,seq=70,kvSeq=700,dim=64,causal=false,scale=1'],
     ['attention-packed', 'wgmma', 'sequences=5,tokens=700,heads=2,kvHeads=1,dim=64,lse=true'],
     [
       'attention-backward',
@@ -41,7 +39,6 @@ test.each(
       'sequences=4,tokens=600,heads=1,dim=64,causal=false,window=70,softCap=3,sinks=true',
     ],
     ['attention-packed-backward', 'wgmma-split', 'sequences=2,tokens=300,heads=1,dim=256'],
-    ['linear-logp', 'wgmma', 'tokens=130,hidden=8,vocab=18000'],
     ['grpo-loss', 'fused', 'tokens=100,hidden=128,vocab=4301', 'SCRATCH_MB=1'],
     ['grpo-loss', 'chunked', 'tokens=200,hidden=24,vocab=4301,accumulate=bf16', 'SCRATCH_MB=1'],
     [

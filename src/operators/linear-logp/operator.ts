@@ -183,15 +183,10 @@ export const linearLogp = defineOperator<LinearLogpShape, TensorSpecs>({
           block: [threadsOf(128)],
           sharedBytes,
         };
-        const { launches, scratch } = planOf(shape, WGMMA_WIDTH, main, [
+        return planOf(shape, WGMMA_WIDTH, main, [
           operandMaps(a, shape.dtype, 1, 128, 1),
           operandMaps(b, shape.dtype, 1, WGMMA_WIDTH, CLUSTER_M),
-          'counters',
         ]);
-        return {
-          launches,
-          scratch: { ...scratch, counters: { dtype: 'u32', shape: [1], zeroed: true } },
-        };
       },
     },
     mma: {

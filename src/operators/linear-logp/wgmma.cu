@@ -1,51 +1,45 @@
 // Log-probabilities from hidden states on Hopper: the GEMM's pipeline, with a softmax for its
 // epilogue.
 //   Tile          128 tokens x BLOCK_N of the vocabulary x 64 of the hidden size
-//   Launch        persistent, in clusters of CLUSTER_M that share the weights, and take tiles from
-//                 a queue
+//   Launch        persistent, in clusters of CLUSTER_M that share the weights
 //   Accumulation  f32; the logits are never rounded to 16 bits
 //   Runs on       sm_90a
 #include <kw/tile_pipeline.cuh>
-#include <kw/tile_queue.cuh>
 
 #include "parts.cuh"
 
 constexpr int BLOCK_M = 128;
 using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, 1, false, false>;
 
-KW_INLINE u32 tiles_down(const Size& size) { return tiles_in(size.m, BLOCK_M * CLUSTER_M); }
-
-KW_INLINE TileWork work_at(const Size& size, u32 number) {
-  const TileIndex tile =
-      tile_at(number, tiles_down(size), tiles_in(size.n, BLOCK_N), BAND / CLUSTER_M);
-  return {int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M, tile.n * BLOCK_N, 0, 0,
-          tiles_in(size.k, Pipeline::BLOCK_K)};
+template <class F>
+KW_INLINE void for_each_tile(const Size& size, F visit) {
+  const u32 down = tiles_in(size.m, BLOCK_M * CLUSTER_M), across = tiles_in(size.n, BLOCK_N);
+  for (u32 unit = blockIdx.x / CLUSTER_M; unit < down * across; unit += gridDim.x / CLUSTER_M) {
+    const TileIndex tile = tile_at(unit, down, across, BAND / CLUSTER_M);
+    visit(TileWork{int(tile.m * CLUSTER_M + blockIdx.x % CLUSTER_M) * BLOCK_M, tile.n * BLOCK_N, 0,
+                   0, tiles_in(size.k, Pipeline::BLOCK_K)});
+  }
 }
 
 __global__ void __launch_bounds__(Pipeline::THREADS, 1)
     linear_logp_wgmma(const __grid_constant__ Size size, const __grid_constant__ Targets targets,
                       const __grid_constant__ Parts parts, const __grid_constant__ OperandMaps a,
-                      const __grid_constant__ OperandMaps b, u32* counter) {
-  const SharedAddress shared = aligned_dynamic_shared(), barriers = shared + Pipeline::BYTES;
-  Pipeline pipeline{shared, {barriers}};
-  const TileQueue<CLUSTER_M> queue{barriers + Ring<STAGES>::BARRIER_BYTES, counter,
-                                   tiles_down(size) * tiles_in(size.n, BLOCK_N)};
+                      const __grid_constant__ OperandMaps b) {
+  const SharedAddress shared = aligned_dynamic_shared();
+  Pipeline pipeline{shared, {shared + Pipeline::BYTES}};
   const int warp = warp_index(), lane = threadIdx.x % 32;
-  if (warp == 0 && elect_one()) queue.init(2 + 4 * Pipeline::CONSUMERS);
   pipeline.start(warp);
   if (warp < 4) {
     Pipeline::become_producer();
     if (warp < 2 && elect_one()) {
-      queue.for_each<false>(warp == 0, [&](u32 number) {
-        pipeline.produce(warp, a, b, size.m, size.n, work_at(size, number));
-      });
+      for_each_tile(
+          size, [&](const TileWork& work) { pipeline.produce(warp, a, b, size.m, size.n, work); });
       pipeline.finish();
     }
   } else {
     Pipeline::become_consumer();
     Pipeline::Sums sums = {};
-    queue.for_each<true>(false, [&](u32 number) {
-      const TileWork work = work_at(size, number);
+    for_each_tile(size, [&](const TileWork& work) {
       pipeline.consume(sums, warp / 4 - 1, work);
       const int row = work.row + 16 * (warp - 4), own = row + lane / 4 + lane % 2 * 8;
       Mass masses[2];
