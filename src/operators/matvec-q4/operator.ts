@@ -105,7 +105,6 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
   }),
   cost: ({ m, n, k }) => ({ flops: 2 * m * n * k, tokens: m }),
   variants: {
-    ring,
     wgmma,
     mma: {
       source: './mma.cu',
@@ -140,6 +139,7 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
         },
       ],
     },
+    ring,
     naive: {
       source: './naive.cu',
       summary: 'a thread for each output',

@@ -3,9 +3,8 @@
 //   Tile          TILES x 16 weight rows a block, against TOKEN_TILES x 8 rows of x
 //   Launch        a block's WARPS warps take the steps of 128 of k in turns, and sum through shared
 //                 memory
-//   Memory        each warp has its own cp.async ring, of one step: x, and then the tiles, BUNCH at
-//   a
-//                 time. A part is asked for again as soon as it is read.
+//   Memory        each warp has its own cp.async ring, of one step: x, and then the tiles, BUNCH
+//                 at a time. A part is asked for again as soon as it is read.
 //   Accumulation  f32
 //   Runs on       sm_80 and later, and the cpu device
 #include "warp_products.cuh"

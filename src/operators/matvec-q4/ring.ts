@@ -28,14 +28,8 @@ export const ring: Variant<MatvecShape> = {
     if (shape.group !== 128) return 'takes only groups of 128';
     return shape.m > MOST_ROWS ? `takes at most ${MOST_ROWS} rows` : needsAmpere(shape, target);
   },
-  // Where it leads on an H100: one wave of blocks, with enough rows that reading x costs. At four
-  // tiles an SM, `mma` fills exactly one wave too.
-  preferred(shape, target) {
-    const { m, n, k } = shape;
-    const tiles = tilesPerSm(shape, target);
-    if (target.capability !== 90 || m <= 8 || tiles < 2 || tiles > MOST_TILES) return false;
-    return m <= 16 ? tiles !== 4 : tiles <= 5 && n * k <= 2 ** 25;
-  },
+  // Only the cpu device has run it, so it waits to be named, or to win a tuning.
+  preferred: () => false,
   constraint,
   suggest(shape, target) {
     const most = Math.min(tilesPerSm(shape, target), MOST_TILES);
