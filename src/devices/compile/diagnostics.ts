@@ -12,15 +12,16 @@ import { shortPath } from '../../system/paths.ts';
 import { lastLines } from '../../system/programs.ts';
 import { type BuildRequest, includePath, lacksTorch } from './build.ts';
 import {
+  failIfInProject,
   failMissingHeader,
   headersLeftOut,
-  inProject,
   libraryOf,
   missingHeaderIn,
+  unknownAmong,
 } from './missing-headers.ts';
 import { LINES_PER_ENTRY, PROBE_FILE, PROBE_HEADER } from './probe.ts';
 import { readSources } from './sources.ts';
-import { isTorchHeader, PYTORCH_NAME } from './stand-ins.ts';
+import { PYTORCH_NAME } from './stand-ins.ts';
 
 export interface Diagnostic {
   file: string;
@@ -128,8 +129,7 @@ function failForLack(
   details: string,
 ): void {
   const leftOut = unique([...headersLeftOut(log), ...(missing ? [missing] : [])]);
-  const near = inProject(leftOut, request.source);
-  if (near) failMissingHeader(near.header, request.source, details);
+  failIfInProject(leftOut, request, details);
   // Where nvcc's message names nothing, the line of source below it does.
   const [first = '', line = ''] = details.split('\n');
   const blamed = first.replace(/^.*?:\d+: /, '') + (first.includes('followed by "::"') ? line : '');
@@ -143,8 +143,8 @@ function failForLack(
   const other =
     leftOut.find(
       (header) => libraryOf(header) && details.toLowerCase().includes(libraryOf(header)!),
-    ) ?? leftOut.find((header) => !isTorchHeader(header) && !libraryOf(header));
-  if (other) failMissingHeader(other, request.source, details);
+    ) ?? unknownAmong(leftOut);
+  if (other) failMissingHeader(other, request, details);
 }
 
 /** A name that the source never defines is often a macro that its build sets. */
@@ -170,7 +170,7 @@ export function failCompile(
   missing?: string,
 ): never {
   const header = missingHeaderIn(log);
-  if (header) failMissingHeader(header, request.source);
+  if (header) failMissingHeader(header, request);
   const errors = parseDiagnostics(log).filter(({ severity }) => severity === 'error');
   const own = errors.filter((error) => !isGenerated(error));
   if (errors.length && !own.length) {

@@ -27,6 +27,8 @@ export interface Prepared {
   defines: Knobs;
   /** Knobs named like a parameter in the source. They are defined after it, for kernels' names alone. */
   lateDefines: Knobs;
+  /** Names of CUDA's types that the source gives to others, as it may where it lacks their header. */
+  aliases: string[];
 }
 
 export const includeLine = (path: string): string => `#include "${path.replaceAll('\\', '/')}"`;
@@ -66,6 +68,11 @@ function dropDefinitions(edits: Edits, names: string[]): boolean {
   return dropped.length > 0;
 }
 
+const CUDA_ALIAS = /\busing\s+(__(?:half|nv_)\w*)\s*=|\btypedef\b[^;{]*\b(__(?:half|nv_)\w*)\s*;/g;
+
+const aliasesIn = (text: string) =>
+  [...text.matchAll(CUDA_ALIAS)].map(([, used, defined]) => (used ?? defined)!);
+
 const lineMark = (line: number, path: string) =>
   `#line ${line} ${JSON.stringify(path.replaceAll('\\', '/'))}`;
 
@@ -98,14 +105,15 @@ export function prepare(request: BuildRequest, extent: Extent, folder: string): 
   );
   const defines = Object.fromEntries(knobs.filter(([name]) => !parameters.has(name)));
   const lateDefines = Object.fromEntries(knobs.filter(([name]) => parameters.has(name)));
+  const sources = texts.map(([, text]) => text);
+  const aliases = unique(sources.flatMap(aliasesIn));
   const overridden = all.filter((edits) =>
     dropDefinitions(edits, [...Object.keys(defines), ...(request.undefine ?? [])]),
   );
   if (extent === 'as-is' && !overridden.length)
-    return { source, includeDirs, defines, lateDefines };
+    return { source, includeDirs, defines, lateDefines, aliases };
 
   if (extent === 'isolated') dropUnneeded(all, request);
-  const sources = texts.map(([, text]) => text);
   const copies = new Map(
     [...files.keys()].map((path, i) => [path, join(folder, `${extent}-${i}-${basename(path)}`)]),
   );
@@ -134,6 +142,7 @@ export function prepare(request: BuildRequest, extent: Extent, folder: string): 
     ]),
     defines,
     lateDefines,
+    aliases,
   };
 }
 

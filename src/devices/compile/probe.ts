@@ -51,7 +51,7 @@ export const defineLines = (defines: Knobs): string[] =>
  * compiler needs to emit or call the kernel. Each field has a line to itself, for error messages.
  */
 export function probeUnit(
-  { source, defines, lateDefines }: Prepared,
+  { source, defines, lateDefines, aliases }: Prepared,
   entries: readonly Entry[],
   extra: (kernel: string, index: number) => string = () => '',
 ): string {
@@ -72,7 +72,9 @@ export function probeUnit(
     ];
   });
   return [
+    ...aliases.map((name) => `#define ${name} kw_unused${name}`),
     includeLine(PROBE_HEADER),
+    ...aliases.map((name) => `#undef ${name}`),
     ...defineLines(defines),
     includeLine(source),
     ...defineLines(lateDefines),

@@ -3,9 +3,8 @@ import { dirname, join, parse } from 'node:path';
 import { unique } from '../../core/collections.ts';
 import { KernelwrightError } from '../../core/errors.ts';
 import type { BuildRequest } from '../../devices/compile/build.ts';
-import { inProject } from '../../devices/compile/missing-headers.ts';
-import { foreignIncludes, readSources } from '../../devices/compile/sources.ts';
-import { isTorchHeader } from '../../devices/compile/stand-ins.ts';
+import { Project } from '../../devices/compile/project.ts';
+import { readSources } from '../../devices/compile/sources.ts';
 import { compileForHost } from '../../devices/cpu/compiler.ts';
 import { hasHostCompiler } from '../../devices/cpu/toolchain.ts';
 import { isFile, readText } from '../../system/files.ts';
@@ -15,15 +14,7 @@ export const CAPABILITY = 80;
 
 /** Headers that lie elsewhere in the file's project bring their folders in. */
 export function readProject(source: string, given: string[]) {
-  const includeDirs = [...given];
-  for (;;) {
-    const wanted = foreignIncludes(readSources(source, includeDirs), includeDirs)
-      .filter(({ name, quoted }) => quoted || /^helper_|\/|\.(cuh|hpp)$/.test(name))
-      .filter(({ name }) => !/^(cub|thrust\/|sys\/|cuda\w*\.h)/.test(name) && !isTorchHeader(name));
-    const found = inProject(unique(wanted.map(({ name }) => name)), source);
-    if (!found || includeDirs.includes(found.folder)) break;
-    includeDirs.push(found.folder);
-  }
+  const includeDirs = [...given, ...new Project(source).foldersBeside(given)];
   const files = readSources(source, includeDirs);
   // What a header declares is commonly defined in a source file of the same name.
   const companions = [...files.keys()].flatMap((header) =>

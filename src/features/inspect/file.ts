@@ -4,8 +4,13 @@ import { fail } from '../../core/errors.ts';
 import { product, sum } from '../../core/numbers.ts';
 import type { Target } from '../../core/tiers.ts';
 import { type BuildRequest, includePath } from '../../devices/compile/build.ts';
-import { failMissingHeader, inProject } from '../../devices/compile/missing-headers.ts';
+import {
+  failIfInProject,
+  failMissingHeader,
+  unknownAmong,
+} from '../../devices/compile/missing-headers.ts';
 import { switchesAround, switchesOff } from '../../devices/compile/prepare.ts';
+import { Project } from '../../devices/compile/project.ts';
 import { readSources } from '../../devices/compile/sources.ts';
 import { findInstances } from '../../devices/cpu/instances.ts';
 import { AMD } from '../../devices/hip/compiler.ts';
@@ -51,8 +56,7 @@ export async function inspectFile(
     warn(`The file turns its kernels off by defining ${off.join(', ')}, so that was ignored.`);
   const request = { ...given, undefine: [...(given.undefine ?? []), ...off], entries: [] };
   const { kernels: found, leftOut } = findInstances(request, target.capability);
-  const near = inProject(leftOut, given.source);
-  if (near && !found.length) failMissingHeader(near.header, given.source);
+  if (!found.length) failIfInProject(leftOut, request);
   if (!found.length && texts.some((text) => LIBRARY_OF_KERNELS.test(text))) {
     const note =
       "the file has no kernel of its own: it launches a library's. `kw run --profile` shows them on a GPU";
@@ -67,6 +71,8 @@ export async function inspectFile(
     );
   }
 
+  const host = await HostCode.read(texts.join('\n'));
+  const launches = launchesOf(host.root);
   const skipped: InspectData['skipped'] = [];
   const skip = (variant: string, note: string) => skipped.push({ variant, status: 'skip', note });
   const guesses: string[] = [];
@@ -93,7 +99,10 @@ export async function inspectFile(
     return matching.slice(0, limit);
   });
   if (!names.length) {
-    if (near) failMissingHeader(near.header, given.source);
+    failIfInProject(leftOut, request);
+    const lacking = unknownAmong(leftOut);
+    if (lacking && launches.length && !wanted)
+      failMissingHeader(lacking, request, "Without it, the file's launches name no instance.");
     fail(
       'not-found',
       `No kernel of ${shortPath(given.source)} can be built: ${skipped[0]?.note ?? 'none matches --kernel'}.`,
@@ -104,8 +113,6 @@ export async function inspectFile(
   for (const guess of guesses.filter((own) => names.includes(own)))
     warn(`The file never launches ${entryName(guess)}, so ${guess} is a guess.`);
 
-  const host = await HostCode.read(texts.join('\n'));
-  const launches = launchesOf(host.root);
   const launchOf = (kernel: { name: string; maxThreads?: number | null }) => {
     const site = launches.find((launch) => launch.kernel === entryName(kernel.name));
     const read = site && host.geometry(site);
@@ -145,6 +152,7 @@ export async function inspectFile(
     });
   };
   const kernels = sparing(names, guesses, factsFor, skip);
+  const near = new Project(given.source).find(leftOut);
   if (near)
     warn(`This was built without ${near.header}, which -I ${shortPath(near.folder)} would find.`);
   return { kernels, skipped };
