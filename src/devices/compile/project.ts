@@ -60,7 +60,7 @@ function indexProject(source: string): Map<string, string[]> {
 /** The system's and the toolkit's headers have namesakes in projects, which must not hide them. */
 const mayBeOwn = ({ name, quoted }: Include) =>
   (quoted || /^helper_|\/|\.(cuh|hpp)$/.test(name)) &&
-  !/^(cub[/l]|thrust\/|sys\/|cuda\/|cuda(_(runtime|fp|bf|pipeline)\w*)?\.h)/.test(name) &&
+  !/^(cub[/l]|thrust\/|sys\/|cuda\/[^.]+$|cuda(_(runtime|fp|bf|pipeline)\w*)?\.h)/.test(name) &&
   !isTorchHeader(name);
 
 export class Project {
