@@ -16,18 +16,14 @@ enum BlockLoadAlgorithm { KW_TRANSFERS(BLOCK_LOAD) };
 enum BlockStoreAlgorithm { KW_TRANSFERS(BLOCK_STORE) };
 #undef KW_TRANSFERS
 
-template <class T, int X
-, BlockReduceAlgorithm = BLOCK_REDUCE_WARP_REDUCTIONS, int Y = 1,
-  int Z = 1 > struct BlockReduce : KwCollective {
+template <class T, int X, BlockReduceAlgorithm = BLOCK_REDUCE_WARP_REDUCTIONS, int Y = 1, int Z = 1>
+struct BlockReduce : KwCollective {
   using KwCollective::KwCollective;
   // As in CUB, only thread 0 gets the result. Pairs combine first, which keeps a sum's error as
   // small.
   template <class Op>
   KW_THIN T Reduce(T value, Op op, int valid = X * Y * Z) {
-    const int count = std::min({
-      valid, X
-      *Y *Z, kw_cpu::threads_in_block()
-    });
+    const int count = std::min({valid, X * Y * Z, kw_cpu::threads_in_block()});
     kw_cpu::for_whole_block(value, [&](auto of) {
       for (int step = 1; step < count; step *= 2) {
         for (int i = 0; i + step < count; i += 2 * step) of(i) = op(of(i), of(i + step));
@@ -46,16 +42,14 @@ template <class T, int X
   }
 };
 
-template <class T, int X
-, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int Y = 1,
-  int Z = 1 > class BlockScan : public KwCollective {
+template <class T, int X, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int Y = 1, int Z = 1>
+class BlockScan : public KwCollective {
   // `Items` is a T or an array of them. `extra` takes the total, or is a function from it to a
   // prefix.
   template <class Items, class Op, class Extra>
   KW_THIN void scan(const Items& items, Items& results, bool inclusive, const T* first, Op op,
                     Extra& extra) {
-    constexpr int ITEMS = sizeof(Items) / sizeof(T), COUNT = X
-    *Y * Z * ITEMS;
+    constexpr int ITEMS = sizeof(Items) / sizeof(T), COUNT = X * Y * Z * ITEMS;
     constexpr bool CALLS = std::is_invocable_v<Extra&, T>;
     struct Own {
       T values[ITEMS], total;
@@ -137,14 +131,14 @@ struct KwTransfer : KwCollective {
     }
   }
 };
-template <class T, int X
-, int ITEMS, BlockLoadAlgorithm HOW = BLOCK_LOAD_DIRECT, int Y = 1,
-                                int Z = 1 > using BlockLoad = KwTransfer < T, X
-*Y *Z, ITEMS, HOW == BLOCK_LOAD_STRIPED, HOW == BLOCK_LOAD_TRANSPOSE > ;
-template <class T, int X
-, int ITEMS, BlockStoreAlgorithm HOW = BLOCK_STORE_DIRECT, int Y = 1,
-                                 int Z = 1 > using BlockStore = KwTransfer < T, X
-*Y *Z, ITEMS, HOW == BLOCK_STORE_STRIPED, HOW == BLOCK_STORE_TRANSPOSE > ;
+template <class T, int X, int ITEMS, BlockLoadAlgorithm HOW = BLOCK_LOAD_DIRECT, int Y = 1,
+          int Z = 1>
+using BlockLoad =
+    KwTransfer<T, X * Y * Z, ITEMS, HOW == BLOCK_LOAD_STRIPED, HOW == BLOCK_LOAD_TRANSPOSE>;
+template <class T, int X, int ITEMS, BlockStoreAlgorithm HOW = BLOCK_STORE_DIRECT, int Y = 1,
+          int Z = 1>
+using BlockStore =
+    KwTransfer<T, X * Y * Z, ITEMS, HOW == BLOCK_STORE_STRIPED, HOW == BLOCK_STORE_TRANSPOSE>;
 
 template <int THREADS, class From, class T, int ITEMS, class... A>
 KW_THIN void LoadDirectStriped(int, From from, T (&items)[ITEMS], A... rest) {
@@ -155,8 +149,8 @@ KW_THIN void StoreDirectStriped(int, To to, T (&items)[ITEMS], A... rest) {
   KwTransfer<T, THREADS, ITEMS, true, false>().Store(to, items, rest...);
 }
 
-template <class T, int X
-, int ITEMS, bool = false, int Y = 1, int Z = 1 > struct BlockExchange : KwCollective {
+template <class T, int X, int ITEMS, bool = false, int Y = 1, int Z = 1>
+struct BlockExchange : KwCollective {
   using KwCollective::KwCollective;
   // `source` gives, for an item of this thread, the blocked place of its new value.
   template <class F>
@@ -171,10 +165,7 @@ template <class T, int X
     kw_cpu::block_barrier(0, 0);
   }
   KW_THIN void BlockedToStriped(const T (&items)[ITEMS], T (&results)[ITEMS]) {
-    kw_gather(items, results, [](int own, int i) {
-      return i * X
-      *Y* Z + own;
-    });
+    kw_gather(items, results, [](int own, int i) { return i * X * Y * Z + own; });
   }
   KW_THIN void StripedToBlocked(const T (&items)[ITEMS], T (&results)[ITEMS]) {
     kw_gather(items, results, [](int own, int i) {
@@ -218,17 +209,15 @@ KW_THIN void kw_sort_block(K (&keys)[ITEMS], V* values, Less less, bool striped)
   for (int i = 0; values && i < ITEMS; ++i) values[i] = own[i].second;
 }
 
-template <class K, int X
-, int ITEMS, class V = NullType, int = 4 > struct BlockRadixSort : KwCollective {
+template <class K, int X, int ITEMS, class V = NullType, int = 4>
+struct BlockRadixSort : KwCollective {
   using KwCollective::KwCollective;
 #define KW_SORT(NAME, DESCENDING, STRIPED)                                                        \
   KW_THIN void NAME(K(&keys)[ITEMS], int begin = 0, int end = 8 * sizeof(K)) {                    \
-    kw_sort_block < K, X                                                                          \
-    > (keys, (V*)nullptr, KwRadixOrder<K>{begin, end, DESCENDING}, STRIPED);                      \
+    kw_sort_block<K, X>(keys, (V*)nullptr, KwRadixOrder<K>{begin, end, DESCENDING}, STRIPED);     \
   }                                                                                               \
   KW_THIN void NAME(K(&keys)[ITEMS], V(&values)[ITEMS], int begin = 0, int end = 8 * sizeof(K)) { \
-    kw_sort_block < K, X                                                                          \
-    > (keys, values, KwRadixOrder<K>{begin, end, DESCENDING}, STRIPED);                           \
+    kw_sort_block<K, X>(keys, values, KwRadixOrder<K>{begin, end, DESCENDING}, STRIPED);          \
   }
   KW_SORT(Sort, false, false)
   KW_SORT(SortDescending, true, false)
@@ -237,18 +226,16 @@ template <class K, int X
 #undef KW_SORT
 };
 
-template <class K, int X
-, int ITEMS, class V = NullType > struct BlockMergeSort : KwCollective {
+template <class K, int X, int ITEMS, class V = NullType>
+struct BlockMergeSort : KwCollective {
   using KwCollective::KwCollective;
   template <class Less>
   KW_THIN void Sort(K (&keys)[ITEMS], Less less) {
-    kw_sort_block < K, X
-    > (keys, (V*)nullptr, less, false);
+    kw_sort_block<K, X>(keys, (V*)nullptr, less, false);
   }
   template <class Less>
   KW_THIN void Sort(K (&keys)[ITEMS], V (&values)[ITEMS], Less less) {
-    kw_sort_block < K, X
-    > (keys, values, less, false);
+    kw_sort_block<K, X>(keys, values, less, false);
   }
 };
 

@@ -40,11 +40,11 @@ T arithmetic(Arithmetic operation, Rounding rounding, T a, Same<T> b = 0, Same<T
 
 }  // namespace kw_cpu
 
-#define KW_EACH_ROUNDING(X, ...)          \
-  X(rn, kw_cpu::NEAREST, __VA_ARGS__)     \
-  X(rz, kw_cpu::TOWARD_ZERO, __VA_ARGS__) \
-  X(rd, kw_cpu::DOWN, __VA_ARGS__)        \
-  X(ru, kw_cpu::UP, __VA_ARGS__)
+#define KW_EACH_ROUNDING(KW_ITEM, ...)          \
+  KW_ITEM(rn, kw_cpu::NEAREST, __VA_ARGS__)     \
+  KW_ITEM(rz, kw_cpu::TOWARD_ZERO, __VA_ARGS__) \
+  KW_ITEM(rd, kw_cpu::DOWN, __VA_ARGS__)        \
+  KW_ITEM(ru, kw_cpu::UP, __VA_ARGS__)
 
 #define KW_BETWEEN(SUFFIX, ROUNDING, REAL, NAME, INTEGER) \
   inline INTEGER __##REAL##2##NAME##_##SUFFIX(REAL x) {   \
@@ -101,7 +101,7 @@ inline long long kw_llround(double x) { return __double2ll_rn(round(x)); }
 namespace std {
 using ::kw_llrint, ::kw_llround;
 }
-#define llrint(X) kw_llrint(X)
-#define llrintf(X) kw_llrint(X)
-#define llround(X) kw_llround(X)
-#define llroundf(X) kw_llround(X)
+#define llrint(KW_ITEM) kw_llrint(KW_ITEM)
+#define llrintf(KW_ITEM) kw_llrint(KW_ITEM)
+#define llround(KW_ITEM) kw_llround(KW_ITEM)
+#define llroundf(KW_ITEM) kw_llround(KW_ITEM)

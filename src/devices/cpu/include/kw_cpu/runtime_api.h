@@ -2,98 +2,99 @@
 #pragma once
 #include "core.h"
 
-#define KW_ERRORS(X)                                                                            \
-  X(cudaSuccess, 0, "no error")                                                                 \
-  X(cudaErrorInvalidValue, 1, "invalid argument")                                               \
-  X(cudaErrorMemoryAllocation, 2, "out of memory")                                              \
-  X(cudaErrorInitializationError, 3, "initialization error")                                    \
-  X(cudaErrorCudartUnloading, 4, "driver shutting down")                                        \
-  X(cudaErrorInvalidConfiguration, 9, "invalid configuration argument")                         \
-  X(cudaErrorInvalidPitchValue, 12, "invalid pitch argument")                                   \
-  X(cudaErrorInvalidSymbol, 13, "invalid device symbol")                                        \
-  X(cudaErrorInvalidHostPointer, 16, "invalid host pointer")                                    \
-  X(cudaErrorInvalidDevicePointer, 17, "invalid device pointer")                                \
-  X(cudaErrorInvalidMemcpyDirection, 21, "invalid copy direction for memcpy")                   \
-  X(cudaErrorInsufficientDriver, 35,                                                            \
-    "CUDA driver version is insufficient for CUDA runtime version")                             \
-  X(cudaErrorInvalidDeviceFunction, 98, "invalid device function")                              \
-  X(cudaErrorNoDevice, 100, "no CUDA-capable device is detected")                               \
-  X(cudaErrorInvalidDevice, 101, "invalid device ordinal")                                      \
-  X(cudaErrorNoKernelImageForDevice, 209,                                                       \
-    "no kernel image is available for execution on the device")                                 \
-  X(cudaErrorInvalidResourceHandle, 400, "invalid resource handle")                             \
-  X(cudaErrorNotReady, 600, "device not ready")                                                 \
-  X(cudaErrorIllegalAddress, 700, "an illegal memory access was encountered")                   \
-  X(cudaErrorLaunchOutOfResources, 701, "too many resources requested for launch")              \
-  X(cudaErrorLaunchTimeout, 702, "the launch timed out and was terminated")                     \
-  X(cudaErrorPeerAccessAlreadyEnabled, 704, "peer access is already enabled")                   \
-  X(cudaErrorAssert, 710, "device-side assert triggered")                                       \
-  X(cudaErrorIllegalInstruction, 715, "an illegal instruction was encountered")                 \
-  X(cudaErrorMisalignedAddress, 716, "misaligned address")                                      \
-  X(cudaErrorLaunchFailure, 719, "unspecified launch failure")                                  \
-  X(cudaErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch")           \
-  X(cudaErrorNotSupported, 801, "operation not supported")                                      \
-  X(cudaErrorStreamCaptureUnsupported, 900, "operation not permitted when stream is capturing") \
-  X(cudaErrorGraphExecUpdateFailure, 910, "the graph update was not performed")                 \
-  X(cudaErrorUnknown, 999, "unknown error")
+#define KW_ERRORS(KW_ITEM)                                                                  \
+  KW_ITEM(cudaSuccess, 0, "no error")                                                       \
+  KW_ITEM(cudaErrorInvalidValue, 1, "invalid argument")                                     \
+  KW_ITEM(cudaErrorMemoryAllocation, 2, "out of memory")                                    \
+  KW_ITEM(cudaErrorInitializationError, 3, "initialization error")                          \
+  KW_ITEM(cudaErrorCudartUnloading, 4, "driver shutting down")                              \
+  KW_ITEM(cudaErrorInvalidConfiguration, 9, "invalid configuration argument")               \
+  KW_ITEM(cudaErrorInvalidPitchValue, 12, "invalid pitch argument")                         \
+  KW_ITEM(cudaErrorInvalidSymbol, 13, "invalid device symbol")                              \
+  KW_ITEM(cudaErrorInvalidHostPointer, 16, "invalid host pointer")                          \
+  KW_ITEM(cudaErrorInvalidDevicePointer, 17, "invalid device pointer")                      \
+  KW_ITEM(cudaErrorInvalidMemcpyDirection, 21, "invalid copy direction for memcpy")         \
+  KW_ITEM(cudaErrorInsufficientDriver, 35,                                                  \
+          "CUDA driver version is insufficient for CUDA runtime version")                   \
+  KW_ITEM(cudaErrorInvalidDeviceFunction, 98, "invalid device function")                    \
+  KW_ITEM(cudaErrorNoDevice, 100, "no CUDA-capable device is detected")                     \
+  KW_ITEM(cudaErrorInvalidDevice, 101, "invalid device ordinal")                            \
+  KW_ITEM(cudaErrorNoKernelImageForDevice, 209,                                             \
+          "no kernel image is available for execution on the device")                       \
+  KW_ITEM(cudaErrorInvalidResourceHandle, 400, "invalid resource handle")                   \
+  KW_ITEM(cudaErrorNotReady, 600, "device not ready")                                       \
+  KW_ITEM(cudaErrorIllegalAddress, 700, "an illegal memory access was encountered")         \
+  KW_ITEM(cudaErrorLaunchOutOfResources, 701, "too many resources requested for launch")    \
+  KW_ITEM(cudaErrorLaunchTimeout, 702, "the launch timed out and was terminated")           \
+  KW_ITEM(cudaErrorPeerAccessAlreadyEnabled, 704, "peer access is already enabled")         \
+  KW_ITEM(cudaErrorAssert, 710, "device-side assert triggered")                             \
+  KW_ITEM(cudaErrorIllegalInstruction, 715, "an illegal instruction was encountered")       \
+  KW_ITEM(cudaErrorMisalignedAddress, 716, "misaligned address")                            \
+  KW_ITEM(cudaErrorLaunchFailure, 719, "unspecified launch failure")                        \
+  KW_ITEM(cudaErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch") \
+  KW_ITEM(cudaErrorNotSupported, 801, "operation not supported")                            \
+  KW_ITEM(cudaErrorStreamCaptureUnsupported, 900,                                           \
+          "operation not permitted when stream is capturing")                               \
+  KW_ITEM(cudaErrorGraphExecUpdateFailure, 910, "the graph update was not performed")       \
+  KW_ITEM(cudaErrorUnknown, 999, "unknown error")
 #define KW_ENUMERATOR(NAME, VALUE, TEXT) NAME = VALUE,
 enum cudaError { KW_ERRORS(KW_ENUMERATOR) };
 typedef enum cudaError cudaError_t;
 
 // Each attribute, with its value in terms of the settings `s`.
-#define KW_ATTRIBUTES(X)                               \
-  X(MaxThreadsPerBlock, 1024)                          \
-  X(MaxBlockDimX, 1024)                                \
-  X(MaxBlockDimY, 1024)                                \
-  X(MaxBlockDimZ, 64)                                  \
-  X(MaxGridDimX, 2147483647)                           \
-  X(MaxGridDimY, 65535)                                \
-  X(MaxGridDimZ, 65535)                                \
-  X(WarpSize, 32)                                      \
-  X(MaxSharedMemoryPerBlock, 49152)                    \
-  X(MaxSharedMemoryPerBlockOptin, s.shared_per_block)  \
-  X(MaxSharedMemoryPerMultiprocessor, s.shared_per_sm) \
-  X(ReservedSharedMemoryPerBlock, 1024)                \
-  X(TotalConstantMemory, 65536)                        \
-  X(MaxPitch, 2147483647)                              \
-  X(TextureAlignment, 512)                             \
-  X(MaxRegistersPerBlock, 65536)                       \
-  X(MaxRegistersPerMultiprocessor, 65536)              \
-  X(ClockRate, s.clock_khz)                            \
-  X(MemoryClockRate, s.gb_per_s * 1000000 / 1280)      \
-  X(GlobalMemoryBusWidth, 5120)                        \
-  X(MultiProcessorCount, s.sm_count)                   \
-  X(MaxThreadsPerMultiProcessor, s.threads_per_sm)     \
-  X(MaxBlocksPerMultiprocessor, s.blocks_per_sm)       \
-  X(L2CacheSize, s.l2_bytes)                           \
-  X(MaxPersistingL2CacheSize, 0)                       \
-  X(ComputeCapabilityMajor, s.capability / 10)         \
-  X(ComputeCapabilityMinor, s.capability % 10)         \
-  X(GpuOverlap, 1)                                     \
-  X(ConcurrentKernels, 1)                              \
-  X(AsyncEngineCount, 3)                               \
-  X(UnifiedAddressing, 1)                              \
-  X(CanMapHostMemory, 1)                               \
-  X(ManagedMemory, 1)                                  \
-  X(ConcurrentManagedAccess, 1)                        \
-  X(HostRegisterSupported, 1)                          \
-  X(CooperativeLaunch, 1)                              \
-  X(MemoryPoolsSupported, 1)                           \
-  X(StreamPrioritiesSupported, 1)                      \
-  X(ComputePreemptionSupported, 1)                     \
-  X(SingleToDoublePrecisionPerfRatio, 2)               \
-  X(ClusterLaunch, 0)                                  \
-  X(PageableMemoryAccess, 0)                           \
-  X(HostNativeAtomicSupported, 0)                      \
-  X(KernelExecTimeout, 0)                              \
-  X(Integrated, 0)                                     \
-  X(ComputeMode, 0)                                    \
-  X(EccEnabled, 0)                                     \
-  X(TccDriver, 0)                                      \
-  X(IsMultiGpuBoard, 0)                                \
-  X(PciBusId, 0)                                       \
-  X(PciDeviceId, 0)                                    \
-  X(PciDomainId, 0)
+#define KW_ATTRIBUTES(KW_ITEM)                               \
+  KW_ITEM(MaxThreadsPerBlock, 1024)                          \
+  KW_ITEM(MaxBlockDimX, 1024)                                \
+  KW_ITEM(MaxBlockDimY, 1024)                                \
+  KW_ITEM(MaxBlockDimZ, 64)                                  \
+  KW_ITEM(MaxGridDimX, 2147483647)                           \
+  KW_ITEM(MaxGridDimY, 65535)                                \
+  KW_ITEM(MaxGridDimZ, 65535)                                \
+  KW_ITEM(WarpSize, 32)                                      \
+  KW_ITEM(MaxSharedMemoryPerBlock, 49152)                    \
+  KW_ITEM(MaxSharedMemoryPerBlockOptin, s.shared_per_block)  \
+  KW_ITEM(MaxSharedMemoryPerMultiprocessor, s.shared_per_sm) \
+  KW_ITEM(ReservedSharedMemoryPerBlock, 1024)                \
+  KW_ITEM(TotalConstantMemory, 65536)                        \
+  KW_ITEM(MaxPitch, 2147483647)                              \
+  KW_ITEM(TextureAlignment, 512)                             \
+  KW_ITEM(MaxRegistersPerBlock, 65536)                       \
+  KW_ITEM(MaxRegistersPerMultiprocessor, 65536)              \
+  KW_ITEM(ClockRate, s.clock_khz)                            \
+  KW_ITEM(MemoryClockRate, s.gb_per_s * 1000000 / 1280)      \
+  KW_ITEM(GlobalMemoryBusWidth, 5120)                        \
+  KW_ITEM(MultiProcessorCount, s.sm_count)                   \
+  KW_ITEM(MaxThreadsPerMultiProcessor, s.threads_per_sm)     \
+  KW_ITEM(MaxBlocksPerMultiprocessor, s.blocks_per_sm)       \
+  KW_ITEM(L2CacheSize, s.l2_bytes)                           \
+  KW_ITEM(MaxPersistingL2CacheSize, 0)                       \
+  KW_ITEM(ComputeCapabilityMajor, s.capability / 10)         \
+  KW_ITEM(ComputeCapabilityMinor, s.capability % 10)         \
+  KW_ITEM(GpuOverlap, 1)                                     \
+  KW_ITEM(ConcurrentKernels, 1)                              \
+  KW_ITEM(AsyncEngineCount, 3)                               \
+  KW_ITEM(UnifiedAddressing, 1)                              \
+  KW_ITEM(CanMapHostMemory, 1)                               \
+  KW_ITEM(ManagedMemory, 1)                                  \
+  KW_ITEM(ConcurrentManagedAccess, 1)                        \
+  KW_ITEM(HostRegisterSupported, 1)                          \
+  KW_ITEM(CooperativeLaunch, 1)                              \
+  KW_ITEM(MemoryPoolsSupported, 1)                           \
+  KW_ITEM(StreamPrioritiesSupported, 1)                      \
+  KW_ITEM(ComputePreemptionSupported, 1)                     \
+  KW_ITEM(SingleToDoublePrecisionPerfRatio, 2)               \
+  KW_ITEM(ClusterLaunch, 0)                                  \
+  KW_ITEM(PageableMemoryAccess, 0)                           \
+  KW_ITEM(HostNativeAtomicSupported, 0)                      \
+  KW_ITEM(KernelExecTimeout, 0)                              \
+  KW_ITEM(Integrated, 0)                                     \
+  KW_ITEM(ComputeMode, 0)                                    \
+  KW_ITEM(EccEnabled, 0)                                     \
+  KW_ITEM(TccDriver, 0)                                      \
+  KW_ITEM(IsMultiGpuBoard, 0)                                \
+  KW_ITEM(PciBusId, 0)                                       \
+  KW_ITEM(PciDeviceId, 0)                                    \
+  KW_ITEM(PciDomainId, 0)
 #define KW_ATTRIBUTE(NAME, VALUE) cudaDevAttr##NAME,
 enum cudaDeviceAttr { KW_ATTRIBUTES(KW_ATTRIBUTE) };
 #undef KW_ATTRIBUTE
