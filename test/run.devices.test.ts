@@ -139,6 +139,17 @@ test.skipIf(lacks(hasNvcc))("Thrust gives what the real library's host system gi
   expect(stdout).toContain(String(execFileSync(real)));
 });
 
+test.skipIf(lacks(hasNvcc))(
+  "floats of 4 to 8 bits convert as the toolkit's host code does",
+  async () => {
+    const [source, real] = [fixture('programs/tiny_floats.cu'), join(folder(), 'real')];
+    execFileSync('nvcc', ['-w', source, '-o', real]);
+    const { status, stdout, stderr } = await kw(['run', source, '--unchecked']);
+    expect(status && stderr + stdout).toBe(0);
+    expect(stdout).toContain(String(execFileSync(real)));
+  },
+);
+
 test("each file's device names are its own, and a .cpp file is plain C++", async () => {
   const part = (name, value) => `__constant__ int table[1] = {${value}};
     __global__ void ${name}_kernel(int* out) { *out = table[0]; }

@@ -13,7 +13,7 @@ const STAND_INS: [RegExp, string][] = [
   [/^cuda\/std\/(atomic|barrier)$/, 'cuda/$1'],
   [/^cuda\/cmath$/, 'cuda/barrier'],
   [/^cuda_pipeline_primitives\.h$/, 'cuda_pipeline.h'],
-  [/^cuda_(fp16|bf16|fp8)\.hpp$/, 'cuda_$1.h'],
+  [/^cuda_(fp16|bf16|fp[468])\.hpp$/, 'cuda_$1.h'],
   [/^cublas(_api)?\.h$/, 'cublas_v2.h'],
   [/^curand\.h$/, 'curand_kernel.h'],
   [/^nvtx3\/nvToolsExt\w*\.h$/, 'nvToolsExt.h'],

@@ -12,7 +12,11 @@ struct Fields {
   int exponent, fraction;
 };
 // In the order of Format.
-constexpr Fields FIELDS[] = {{5, 10}, {8, 7}, {4, 3}, {5, 2}, {8, 10}, {8, 23}, {11, 52}};
+constexpr Fields FIELDS[] = {{5, 10}, {8, 7},   {4, 3}, {5, 2}, {8, 10},
+                             {8, 23}, {11, 52}, {2, 1}, {2, 3}, {3, 2}};
+
+// These have neither infinity nor NaN.
+bool is_all_finite(Format format) { return format >= Format::E2M1; }
 
 long double round_magnitude(long double steps, Rounding rounding, bool negative) {
   if (rounding == NEAREST) return rintl(steps);
@@ -41,7 +45,9 @@ u64 encode(long double value, Format format, Rounding rounding, bool saturates) 
   const u64 sign_bit = u64(1) << (exponent_bits + fraction_bits);
   if (value != value) return (sign_bit - 1) << padding;
   // e4m3 has no infinity, and only all ones is NaN.
-  const u64 beyond = format == Format::E4M3 ? sign_bit - 1 : sign_bit - (u64(1) << fraction_bits);
+  const u64 beyond = is_all_finite(format)    ? sign_bit
+                     : format == Format::E4M3 ? sign_bit - 1
+                                              : sign_bit - (u64(1) << fraction_bits);
   const bool negative = signbit(value);
   const int exponent = value == 0 ? 1 - bias : std::max(ilogbl(value), 1 - bias);
   u64 magnitude = beyond;
@@ -62,8 +68,10 @@ double decode(u64 bits, Format format) {
   const u64 one = u64(1) << fraction_bits, fraction = bits & (one - 1);
   double value = ldexp(double(fraction + (exponent ? one : 0)),
                        std::max(exponent, 1) - top / 2 - fraction_bits);
-  if (exponent == top && format != Format::E4M3) value = fraction ? NAN : INFINITY;
-  if (exponent == top && fraction == one - 1) value = NAN;
+  if (exponent == top && !is_all_finite(format)) {
+    if (format != Format::E4M3) value = fraction ? NAN : INFINITY;
+    if (fraction == one - 1) value = NAN;
+  }
   return bits >> (exponent_bits + fraction_bits) & 1 ? -value : value;
 }
 

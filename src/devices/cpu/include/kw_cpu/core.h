@@ -192,7 +192,7 @@ void index_outside(const char* array, i64 index, size_t extent);
 
 // Narrow floating-point formats.
 enum Rounding { NEAREST, TOWARD_ZERO, DOWN, UP, NEAREST_AWAY };
-enum class Format { F16, BF16, E4M3, E5M2, TF32, F32, F64 };
+enum class Format { F16, BF16, E4M3, E5M2, TF32, F32, F64, E2M1, E2M3, E3M2 };
 u64 encode(long double value, Format format, Rounding rounding, bool saturates = false);
 double decode(u64 bits, Format format);
 enum class Arithmetic { ADD, MULTIPLY, DIVIDE, SQRT, FMA };

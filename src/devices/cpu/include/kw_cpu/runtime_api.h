@@ -100,6 +100,7 @@ enum cudaDeviceAttr { KW_ATTRIBUTES(KW_ATTRIBUTE) };
 #undef KW_ATTRIBUTE
 #undef KW_ENUMERATOR
 
+enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };
 enum cudaMemcpyKind {
   cudaMemcpyHostToHost,
   cudaMemcpyHostToDevice,
