@@ -129,6 +129,28 @@ test('graphs, cubemaps, OpenMP and placeholders need no flag', async () => {
   );
 });
 
+test("CUB's selections, sorts, segments and neighbours keep their contracts", async () => {
+  const { status, stdout, stderr } = await kw(['run', fixture('programs/cub.cu')]);
+  expect(status && stderr + stdout).toBe(0);
+  expect(stdout).toContain('27 right, 0 wrong');
+});
+
+test.runIf(DEVICE === 'cpu').each([
+  ['', 1],
+  ['__syncthreads();', 0],
+])("CUB's storage is used again after %j", async (between, faults) => {
+  const source = program(`using Reduce = cub::BlockReduce<int, 64>;
+  __shared__ Reduce::TempStorage storage;
+  const int first = Reduce(storage).Sum(1);
+  ${between}
+  const int second = Reduce(storage).Sum(2);
+  if (threadIdx.x == 0) *data = first + second;`);
+  const { data } = await run(`#include <cub/cub.cuh>\n${source.replace('1, 32', '1, 64')}`);
+  expect(data.faults).toMatchObject(
+    Array(faults).fill({ kind: 'race', line: 8, other: { line: 6 } }),
+  );
+});
+
 const hasNvcc = spawnSync('nvcc', ['--version']).status === 0;
 
 test.skipIf(lacks(hasNvcc))("Thrust gives what the real library's host system gives", async () => {

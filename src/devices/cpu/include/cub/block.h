@@ -16,7 +16,8 @@ enum BlockLoadAlgorithm { KW_TRANSFERS(BLOCK_LOAD) };
 enum BlockStoreAlgorithm { KW_TRANSFERS(BLOCK_STORE) };
 #undef KW_TRANSFERS
 
-template <class T, int X, BlockReduceAlgorithm = BLOCK_REDUCE_WARP_REDUCTIONS, int Y = 1, int Z = 1>
+template <class T, int X, BlockReduceAlgorithm HOW = BLOCK_REDUCE_WARP_REDUCTIONS, int Y = 1,
+          int Z = 1>
 struct BlockReduce : KwCollective {
   using KwCollective::KwCollective;
   // As in CUB, only thread 0 gets the result. Pairs combine first, which keeps a sum's error as
@@ -24,11 +25,16 @@ struct BlockReduce : KwCollective {
   template <class Op>
   KW_THIN T Reduce(T value, Op op, int valid = X * Y * Z) {
     const int count = std::min({valid, X * Y * Z, kw_cpu::threads_in_block()});
+    // In CUB, later warps leave their results in the storage, and thread 0 reads them after the
+    // only barrier. So storage that is used again without another barrier is a race.
+    const bool hands_over = kw_storage && HOW == BLOCK_REDUCE_WARP_REDUCTIONS && count > 32;
+    if (hands_over && kw_cpu::thread_rank() == 32) kw_storage->kw_turn = kw_cpu::clock_ticks();
     kw_cpu::for_whole_block(value, [&](auto of) {
       for (int step = 1; step < count; step *= 2) {
         for (int i = 0; i + step < count; i += 2 * step) of(i) = op(of(i), of(i + step));
       }
     });
+    if (hands_over && kw_cpu::thread_rank() == 0) kw_cpu::note_access(kw_storage, 4, 4, false);
     return value;
   }
   template <int ITEMS, class Op>
@@ -147,6 +153,20 @@ KW_THIN void LoadDirectStriped(int, From from, T (&items)[ITEMS], A... rest) {
 template <int THREADS, class To, class T, int ITEMS, class... A>
 KW_THIN void StoreDirectStriped(int, To to, T (&items)[ITEMS], A... rest) {
   KwTransfer<T, THREADS, ITEMS, true, false>().Store(to, items, rest...);
+}
+
+template <class From, class T, int ITEMS>
+KW_THIN void LoadDirectBlocked(int rank, From from, T (&items)[ITEMS], int valid = INT_MAX) {
+  for (int i = 0; i < ITEMS && rank * ITEMS + i < valid; ++i) items[i] = from[rank * ITEMS + i];
+}
+template <class From, class T, int ITEMS, class V>
+KW_THIN void LoadDirectBlocked(int rank, From from, T (&items)[ITEMS], int valid, V filler) {
+  for (T& item : items) item = filler;
+  LoadDirectBlocked(rank, from, items, valid);
+}
+template <class To, class T, int ITEMS>
+KW_THIN void StoreDirectBlocked(int rank, To to, T (&items)[ITEMS], int valid = INT_MAX) {
+  for (int i = 0; i < ITEMS && rank * ITEMS + i < valid; ++i) to[rank * ITEMS + i] = items[i];
 }
 
 template <class T, int X, int ITEMS, bool = false, int Y = 1, int Z = 1>

@@ -1,5 +1,5 @@
-// CUB's warp, block and commonest device primitives. They keep their contracts and need no
-// temporary storage, and they combine values in order, so float sums round otherwise than on a GPU.
+// CUB's warp, block and device primitives. They keep their contracts, but they combine values in
+// order, so float sums round otherwise than on a GPU.
 #pragma once
 #define CUB_VERSION 200800
 #include <algorithm>
@@ -11,7 +11,12 @@
 
 #include "../cuda/functional"
 #include "../kw_cpu/collectives.h"
+#include "../thrust/iterators.h"
 
+#define CubDebug(CALL) cudaError_t(CALL)
+#define CUB_MIN(A, B) ((B) < (A) ? (B) : (A))
+#define CUB_MAX(A, B) ((B) > (A) ? (B) : (A))
+#define CUB_RUNTIME_FUNCTION
 #define CubDebugExit(CALL) (cudaError_t(CALL) ? exit(1) : void())
 
 namespace cub {
@@ -19,6 +24,8 @@ namespace cub {
 struct NullType {};
 using Sum = std::plus<>;
 using Equality = std::equal_to<>;
+using Inequality = std::not_equal_to<>;
+using Difference = std::minus<>;
 using Max = cuda::maximum<>;
 using Min = cuda::minimum<>;
 
@@ -46,14 +53,23 @@ inline unsigned LaneId() { return kw_cpu::lane(); }
 
 struct KwCollective {
   struct TempStorage {
-    char unused;
+    unsigned kw_turn;
   };
+  TempStorage* kw_storage = nullptr;
   KwCollective() = default;
-  KwCollective(TempStorage&) {}
+  KwCollective(TempStorage& storage) : kw_storage(&storage) {}
 };
 
 }  // namespace cub
 
 #include "block.h"
-#include "device.h"
+#include "block_neighbours.h"
+#include "utilities.h"
 #include "warp.h"
+
+#include "device.h"
+#include "device_selections.h"
+#include "device_sorts.h"
+#undef KW_CALL
+#undef KW_WORK
+#undef KW_SEGMENTS

@@ -13,6 +13,17 @@ KW_THIN T ShuffleIndex(T value, int source, unsigned mask) {
   return kw_cpu::shuffled(mask, value, kw_cpu::lane_at(source, WIDTH));
 }
 
+template <int WIDTH, class T>
+KW_THIN T ShuffleUp(T value, int by, int first, unsigned mask) {
+  const int lane = kw_cpu::lane();
+  return kw_cpu::shuffled(mask, value, lane % WIDTH - by < first ? lane : lane - by);
+}
+template <int WIDTH, class T>
+KW_THIN T ShuffleDown(T value, int by, int last, unsigned mask) {
+  const int lane = kw_cpu::lane();
+  return kw_cpu::shuffled(mask, value, lane % WIDTH + by > last ? lane : lane + by);
+}
+
 template <class T, int WIDTH = 32, int = 0>
 struct WarpReduce : KwCollective {
   using KwCollective::KwCollective;
@@ -23,6 +34,8 @@ struct WarpReduce : KwCollective {
                               value);
   }
   KW_THIN T Sum(T value, int valid = WIDTH) { return Reduce(value, cub::Sum(), valid); }
+  KW_THIN T Max(T value, int valid = WIDTH) { return Reduce(value, cub::Max(), valid); }
+  KW_THIN T Min(T value, int valid = WIDTH) { return Reduce(value, cub::Min(), valid); }
 };
 
 template <class T, int WIDTH = 32, int = 0>

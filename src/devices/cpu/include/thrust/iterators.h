@@ -1,7 +1,12 @@
 // Thrust's pointers and fancy iterators.
 #pragma once
+#include <iterator>
+#include <tuple>
 
 namespace thrust {
+
+using std::get, std::make_pair, std::make_tuple, std::pair, std::tie, std::tuple,
+    std::tuple_element, std::tuple_size;
 
 template <class It>
 using kw_value = typename std::iterator_traits<It>::value_type;

@@ -28,8 +28,6 @@ namespace thrust {
 using ::cuda::maximum, ::cuda::minimum;
 using std::advance, std::distance, std::iterator_traits, std::make_reverse_iterator,
     std::reverse_iterator, std::swap, std::min, std::max;
-using std::get, std::make_pair, std::make_tuple, std::pair, std::tie, std::tuple,
-    std::tuple_element, std::tuple_size;
 using std::less, std::greater, std::less_equal, std::greater_equal, std::equal_to,
     std::not_equal_to;
 using std::logical_and, std::logical_or, std::logical_not, std::not_fn, std::complex, std::abs,
