@@ -45,6 +45,8 @@ export async function runOnCpu(
   return {
     ...finished,
     ...readReports(isFile(file) ? readFileSync(file, 'utf8') : ''),
-    notCovered: analyses ? ['races between streams'] : ["the kernels' accesses (--unchecked)"],
+    notCovered: analyses
+      ? ["races among a graph's nodes, or with a library's calls"]
+      : ["the kernels' accesses (--unchecked)"],
   };
 }

@@ -1,5 +1,5 @@
 // Judges each access of a kernel: is it in bounds, has anything written there, and does it race?
-#include "records.h"
+#include "streams.h"
 
 namespace kw_cpu {
 namespace {
@@ -43,6 +43,8 @@ Cell* cells_of(Region& region) {
 __attribute__((noinline)) void report_race(Worker& self, const Region& region, uintptr_t address,
                                            unsigned how, void* pc, Record other,
                                            bool other_writes) {
+  if (region.kind != Region::SHARED && other.time() < self.grid->start_time)
+    return report_overlap(*self.grid->overlaps, region, address, how, pc, other, other_writes);
   void* other_pc = sites[other.site()];
   if (!is_new("race", std::max(pc, other_pc), std::min(pc, other_pc))) return;
   const bool in_flight = other.time() == IN_FLIGHT;
@@ -226,6 +228,8 @@ unsigned as_atomic(Worker& self, uintptr_t pointer, unsigned how, bool shared) {
 
 }  // namespace
 
+void* place_of_site(u32 site) { return sites[site]; }
+
 void settle(Worker& self) {
   if (!self.suspects.empty()) judge_suspects(self);
   Thread& thread = self.threads[self.current];
@@ -247,6 +251,8 @@ void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, v
   }
   if (settings.counts) count_access(self, address, bytes, shared, how & WRITES, pc);
   if (settings.sampled_blocks) return;
+  if (!shared && self.grid->overlaps)
+    check_against_copies(*self.grid->overlaps, *region, address, bytes, how, pc);
 
   u64 flags = how & ATOMIC     ? Record::IS_ATOMIC
               : how & VOLATILE ? as_atomic(self, pointer, how, shared)

@@ -1,7 +1,7 @@
 // The CUDA runtime's functions for the device and its memory.
 #include <utility>
 
-#include "state.h"
+#include "streams.h"
 
 using namespace kw_cpu;
 
@@ -66,7 +66,9 @@ cudaError_t status() { return set_error(cudaSuccess); }
 void name_next_allocation(const char* name) { next_name = name; }
 void open_to_host(const volatile void* address) {
   Region* region = worker ? nullptr : region_at(address);
-  if (region && region->kind == Region::DEVICE) region->kind = Region::MANAGED;
+  if (!region) return;
+  if (region->kind == Region::DEVICE) region->kind = Region::MANAGED;
+  region->is_copied_on_access = true;
 }
 }  // namespace kw_cpu
 
@@ -90,7 +92,7 @@ const char* cudaGetErrorString(cudaError_t error) {
 cudaError_t cudaSetDevice(int device) {
   return device ? set_error(cudaErrorInvalidDevice) : cudaSuccess;
 }
-cudaError_t cudaDeviceReset() { return cudaSuccess; }
+cudaError_t cudaDeviceReset() { return wait_for_device(), cudaSuccess; }
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   return limits[limit] = value, status();
 }
@@ -170,12 +172,12 @@ cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned) {
 cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned) {
   return allocate_named(pointer, bytes, Region::PINNED);
 }
-cudaError_t cudaFree(void* pointer) { return free_region(pointer, false); }
-cudaError_t cudaFreeHost(void* pointer) { return free_region(pointer, true); }
+cudaError_t cudaFree(void* pointer) { return wait_for_device(), free_region(pointer, false); }
+cudaError_t cudaFreeHost(void* pointer) { return wait_for_device(), free_region(pointer, true); }
 
 // A graph may run again, so what it allocates stays.
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
-  return is_capturing(stream) ? status() : cudaFree(pointer);
+  return is_capturing(stream) ? status() : free_region(pointer, false);
 }
 
 cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned) {
@@ -221,13 +223,21 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
                 between || kind == cudaMemcpyDeviceToHost, KW_CALLER)) {
     return set_error(cudaErrorInvalidValue);
   }
-  return enqueue(stream, [=] {
+  enqueue(stream, [=, pc = KW_CALLER] {
+    // As in kernels, a write that changes nothing is no race.
+    bool changes = false;
     for (size_t row = 0; row < height; ++row) {
-      memmove(static_cast<char*>(to) + row * to_pitch,
-              static_cast<const char*>(from) + row * from_pitch, width);
-      mark_written(static_cast<char*>(to) + row * to_pitch, width);
+      char* target = static_cast<char*>(to) + row * to_pitch;
+      const char* source = static_cast<const char*>(from) + row * from_pitch;
+      changes = changes || (operation && memcmp(target, source, width));
+      memmove(target, source, width);
+      mark_written(target, width);
     }
+    check_copy({uintptr_t(from), from_pitch, width, height, false, pc});
+    if (changes) check_copy({uintptr_t(to), to_pitch, width, height, true, pc});
   });
+  // A copy into pageable memory returns only when it is done.
+  return region_at(to) || is_capturing(stream) ? cudaSuccess : cudaStreamSynchronize(stream);
 }
 
 cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
@@ -235,10 +245,11 @@ cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, s
   if (sticky_error || !width || !height) return status();
   if (width > pitch || !is_valid(to, extent_of(pitch, width, height), true, KW_CALLER))
     return set_error(cudaErrorInvalidValue);
-  return enqueue(stream, [=] {
+  return enqueue(stream, [=, pc = KW_CALLER] {
     for (size_t row = 0; row < height; ++row) {
       memset(static_cast<char*>(to) + row * pitch, value, width);
       mark_written(static_cast<char*>(to) + row * pitch, width);
     }
+    check_copy({uintptr_t(to), pitch, width, height, true, pc});
   });
 }

@@ -157,17 +157,17 @@ cudaError_t cudaGetChannelDesc(cudaChannelFormatDesc* format, cudaArray_const_t 
 
 cudaError_t cudaMemcpyToArray(cudaArray_t to, size_t x, size_t y, const void* from, size_t bytes,
                               cudaMemcpyKind kind) {
-  return cudaMemcpy2DAsync(to->at(x, y, 0), bytes, from, bytes, bytes, 1, kind);
+  return waited(cudaMemcpy2DAsync(to->at(x, y, 0), bytes, from, bytes, bytes, 1, kind));
 }
 
 cudaError_t cudaMemcpy2DToArray(cudaArray_t to, size_t x, size_t y, const void* from, size_t pitch,
                                 size_t width, size_t height, cudaMemcpyKind kind) {
-  return cudaMemcpy2DAsync(to->at(x, y, 0), to->pitch, from, pitch, width, height, kind);
+  return waited(cudaMemcpy2DAsync(to->at(x, y, 0), to->pitch, from, pitch, width, height, kind));
 }
 
 cudaError_t cudaMemcpy2DFromArray(void* to, size_t pitch, cudaArray_const_t from, size_t x,
                                   size_t y, size_t width, size_t height, cudaMemcpyKind kind) {
-  return cudaMemcpy2DAsync(to, pitch, from->at(x, y, 0), from->pitch, width, height, kind);
+  return waited(cudaMemcpy2DAsync(to, pitch, from->at(x, y, 0), from->pitch, width, height, kind));
 }
 
 // Widths and places are in an array's elements where one takes part, and else in bytes.

@@ -1,6 +1,7 @@
 // Kernels are compiled with -fsanitize=thread,alignment and linked against these functions in place
 // of the sanitizers' own, so the compiler announces every access to the analysis.
 #include "hosts/host.h"
+#include "streams.h"
 
 namespace kw_cpu {
 namespace {
@@ -11,6 +12,8 @@ __attribute__((noinline)) void check_host_access(uintptr_t address, size_t bytes
   if (!region || !settings.analyses) return;
   if (region->kind != Region::DEVICE || library_depth > 0) {
     if (how & WRITES) mark_written(reinterpret_cast<void*>(address), bytes);
+    if (!library_depth && address - region->start < region->bytes)
+      check_host_against_pending(*region, address, bytes, how, pc);
   } else if (is_new("crash", pc)) {
     report("crash",
            format("Host code %s %s, which is device memory: beside a GPU that is a segmentation "

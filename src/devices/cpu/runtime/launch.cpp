@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "hosts/host.h"
+#include "streams.h"
 
 namespace kw_cpu {
 
@@ -146,7 +147,9 @@ void run(Grid& grid) {
   }
   if (launches.observer) launches.observer(0, grid.kernel.c_str(), geometry);
   grid.start_time = begin_launch_time();
+  grid.overlaps = operation && !operation->overlaps.owners.empty() ? &operation->overlaps : nullptr;
   run_traced(grid);
+  note_kernel(grid);
   if (grid.error)
     sticky_error = grid.error.load();
   else if (launches.observer)
@@ -198,7 +201,13 @@ void register_caller(const void* kernel, void (*call)(const void*, void**)) {
   launches.callers[kernel] = call;
 }
 
-void adjust_library_depth(int by) { library_depth += by; }
+// A library's streams are not followed, so its calls wait for all of them.
+void adjust_library_depth(int by) {
+  if (!library_depth) wait_for_device();
+  library_depth += by;
+}
+
+bool runs_device_code() { return worker || library_depth; }
 
 void launch(const char* signature, int template_parameters, unsigned most_threads,
             const Closure& body) {
@@ -309,6 +318,7 @@ KW_EXPORT int kw_settle(const Settings* given) {
 // all is well.
 KW_EXPORT int kw_enter(void (*entry)(void**), const unsigned* geometry, void** arguments) {
   if (sticky_error != cudaErrorLaunchTimeout) sticky_error = last_error = cudaSuccess;
+  wait_for_device();
   if (geometry) {
     configurations.push_back({{geometry[0], geometry[1], geometry[2]},
                               {geometry[3], geometry[4], geometry[5]},

@@ -86,7 +86,7 @@ Region* allocate(size_t bytes, Region::Kind kind) {
   slot->name.clear();
   slot->shape.clear();
   slot->element_bytes = 0;
-  slot->freed = false;
+  slot->freed = slot->is_copied_on_access = false;
   heap.allocated += bytes;
   return slot;
 }

@@ -31,6 +31,7 @@ constexpr u32 TIME_CHUNK = 16;
 extern u32* chunk_owners;
 inline u32 block_of(Record record) { return chunk_owners[record.time() / TIME_CHUNK]; }
 
+bool may_overlap(const Grid& grid, u32 time);
 bool is_published(Worker& self, Record record);
 void publish(Worker& self, uintptr_t address);
 void learn(Worker& self, uintptr_t address);
@@ -38,7 +39,8 @@ void learn(Worker& self, uintptr_t address);
 // Whether the recorded access is certain to come before whatever the running thread does now.
 inline bool is_ordered(Worker& self, Record record, bool shared) {
   const u32 time = record.time();
-  if (time < (shared ? self.start_time : self.grid_time)) return true;
+  if (time < (shared ? self.start_time : self.grid_time))
+    return shared || !self.grid->overlaps || !may_overlap(*self.grid, time);
   if (time == IN_FLIGHT) return false;
   if (shared || block_of(record) == self.block) {
     const int thread = record.thread();

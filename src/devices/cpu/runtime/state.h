@@ -67,6 +67,8 @@ struct Region {
   size_t element_bytes;  // 0 where it is not known
   vector<size_t> shape;
   bool freed;
+  // Thrust's host code reaches it by copies, which wait for the device.
+  bool is_copied_on_access;
   // For each four bytes, from `origin` on. Both are null until they are needed.
   uintptr_t origin;
   std::atomic<Cell*> cells;
@@ -129,6 +131,8 @@ struct Warp {
 };
 
 struct Grid;
+struct Overlaps;
+struct Operation;
 struct Publication;
 struct Counters;
 
@@ -202,6 +206,8 @@ struct Grid {
   bool cooperative;
   u64 blocks;
   u32 start_time;
+  // Other streams' work that is not bound to have ended. Null where there is none.
+  const Overlaps* overlaps;
   // Words among the arguments that could be pointers to host memory.
   vector<uintptr_t> host_words;
   std::atomic<int> error;
@@ -258,6 +264,7 @@ enum How : unsigned {
   MAY_BE_UNWRITTEN = 64
 };
 void check_access(Worker& self, uintptr_t address, size_t bytes, unsigned how, void* pc);
+void* place_of_site(u32 site);
 void check_alignment(const volatile void* address, size_t alignment, void* pc);
 void complete_copy(Worker& self, const AsyncCopy& copy);
 void settle(Worker& self);
@@ -288,6 +295,15 @@ void report_crash(Crash crash, uintptr_t address);
 cudaError_t set_error(cudaError_t error);
 extern std::atomic<int> sticky_error;
 extern KW_PER_THREAD int library_depth;
+// streams.cpp. While it lives, the host thread runs one operation of a stream.
+class Issue {
+  Operation* own = nullptr;
+
+ public:
+  explicit Issue(cudaStream_t stream);
+  ~Issue();
+};
+void wait_for_device();
 // graphs.cpp. Runs `work` now, or adds it to the graph that is being captured.
 struct Work {
   virtual void run() = 0;
@@ -303,11 +319,9 @@ cudaError_t enqueue(cudaStream_t stream, F action) {
     explicit Deferred(F action) : action(action) {}
     void run() override { action(); }
   };
-  if (is_capturing(stream))
-    capture(new Deferred(action));
-  else
-    action();
-  return cudaSuccess;
+  if (is_capturing(stream)) return capture(new Deferred(action)), cudaSuccess;
+  const Issue issue(stream);
+  return action(), cudaSuccess;
 }
 
 }  // namespace kw_cpu

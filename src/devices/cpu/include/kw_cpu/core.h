@@ -71,6 +71,8 @@ KW_REGISTER(bool) carry;
 
 // Where the running thread is.
 bool in_kernel();
+// In a kernel, or in host code that stands in for a library's.
+bool runs_device_code();
 int lane();
 int thread_rank();
 

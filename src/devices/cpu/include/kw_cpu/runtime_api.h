@@ -325,6 +325,8 @@ struct cudaMemcpy3DParms {
 #pragma GCC visibility push(default)
 namespace kw_cpu {
 cudaError_t status();
+// Ends a call that has no stream: the host waits for the legacy one. Gives `error`.
+cudaError_t waited(cudaError_t error);
 int blocks_per_sm(size_t threads, size_t shared_bytes);
 // Writes a texel's channels as floats, or as 32-bit integers where the texture gives those.
 void sample_texture(cudaTextureObject_t texture, int dimensions, const float* at, int layer,
@@ -367,7 +369,12 @@ cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* copy, cudaStream_t stream
 cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
                               cudaStream_t stream = nullptr);
 
-cudaError_t cudaStreamCreate(cudaStream_t* stream);
+cudaError_t cudaDeviceSynchronize();
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority);
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags);
+cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority);
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data);
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data,
                                   unsigned flags);

@@ -1,5 +1,4 @@
-// The rest of the CUDA runtime, in terms of runtime_api.h. All work is done by the time its call
-// returns, so waits and hints only report an earlier fault.
+// The rest of the CUDA runtime, in terms of runtime_api.h. Hints only report an earlier fault.
 #pragma once
 
 #define KW_ONLY_REPORTS(NAME)            \
@@ -7,12 +6,6 @@
   KW_THIN cudaError_t cuda##NAME(A...) { \
     return kw_cpu::status();             \
   }
-KW_ONLY_REPORTS(DeviceSynchronize)
-KW_ONLY_REPORTS(ThreadSynchronize)
-KW_ONLY_REPORTS(StreamSynchronize)
-KW_ONLY_REPORTS(EventSynchronize)
-KW_ONLY_REPORTS(StreamQuery)
-KW_ONLY_REPORTS(EventQuery)
 KW_ONLY_REPORTS(StreamDestroy)
 KW_ONLY_REPORTS(EventDestroy)
 KW_ONLY_REPORTS(GraphDestroy)
@@ -123,7 +116,7 @@ KW_THIN cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cu
   return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
 }
 KW_THIN cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  return cudaMemcpyAsync(to, from, bytes, kind);
+  return kw_cpu::waited(cudaMemcpyAsync(to, from, bytes, kind));
 }
 KW_THIN cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
                                         size_t bytes, cudaStream_t stream = nullptr) {
@@ -132,22 +125,24 @@ KW_THIN cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* fro
 }
 KW_THIN cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device,
                                    size_t bytes) {
-  return cudaMemcpyPeerAsync(to, to_device, from, from_device, bytes);
+  return kw_cpu::waited(cudaMemcpyPeerAsync(to, to_device, from, from_device, bytes));
 }
 KW_THIN cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
                                  size_t width, size_t height, cudaMemcpyKind kind) {
-  return cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind);
+  return kw_cpu::waited(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind));
 }
-KW_THIN cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* copy) { return cudaMemcpy3DAsync(copy); }
+KW_THIN cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* copy) {
+  return kw_cpu::waited(cudaMemcpy3DAsync(copy));
+}
 KW_THIN cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes,
                                     cudaStream_t stream = nullptr) {
   return cudaMemset2DAsync(to, bytes, value, bytes, 1, stream);
 }
 KW_THIN cudaError_t cudaMemset(void* to, int value, size_t bytes) {
-  return cudaMemsetAsync(to, value, bytes);
+  return kw_cpu::waited(cudaMemsetAsync(to, value, bytes));
 }
 KW_THIN cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
-  return cudaMemset2DAsync(to, pitch, value, width, height);
+  return kw_cpu::waited(cudaMemset2DAsync(to, pitch, value, width, height));
 }
 KW_THIN cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
   return cudaMemset2D(to.ptr, to.pitch, value, extent.width, extent.height * extent.depth);
@@ -171,11 +166,11 @@ KW_THIN cudaError_t cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t 
 }
 template <class T, class... A>
 KW_THIN cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* from, A... rest) {
-  return cudaMemcpyToSymbolAsync(symbol, from, rest...);
+  return kw_cpu::waited(cudaMemcpyToSymbolAsync(symbol, from, rest...));
 }
 template <class T, class... A>
 KW_THIN cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, A... rest) {
-  return cudaMemcpyFromSymbolAsync(to, symbol, rest...);
+  return kw_cpu::waited(cudaMemcpyFromSymbolAsync(to, symbol, rest...));
 }
 template <class T>
 cudaError_t cudaGetSymbolAddress(void** address, const T& symbol) {
@@ -188,11 +183,19 @@ cudaError_t cudaGetSymbolSize(size_t* bytes, const T& symbol) {
 
 // Streams and events.
 
-inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
-  return cudaStreamCreate(stream);
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return cudaStreamCreateWithPriority(stream, flags, 0);
 }
-inline cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
-  return cudaStreamCreate(stream);
+inline cudaError_t cudaStreamCreate(cudaStream_t* stream) {
+  return cudaStreamCreateWithFlags(stream, cudaStreamDefault);
+}
+inline cudaError_t cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
+// All work is done by the time its call returns.
+inline cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
+inline cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }
+inline cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream = nullptr,
+                                            unsigned = 0) {
+  return cudaEventRecord(event, stream);
 }
 // Hints on what L2 should keep change nothing here.
 enum cudaAccessProperty {

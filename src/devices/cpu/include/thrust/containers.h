@@ -13,6 +13,7 @@ struct kw_allocator {
     T* start;
     kw_cpu::name_next_allocation("a device_vector");
     if (cudaMallocManaged(&start, count * sizeof(T)) != cudaSuccess) throw std::bad_alloc();
+    kw_cpu::open_to_host(start);
     return start;
   }
   void deallocate(T* start, size_t) { cudaFree(start); }
