@@ -151,6 +151,36 @@ test.runIf(DEVICE === 'cpu').each([
   );
 });
 
+test('only device code sees __CUDA_ARCH__', async () => {
+  const source = `#include <nv/target>
+__constant__ int table[1] = {1};
+struct Where {
+  __host__ __device__ int operator()() const {
+#ifdef __CUDA_ARCH__
+    const int own = table[0];
+#else
+    const int own = 2;
+#endif
+    return own;
+  }
+};
+__host__ __device__ int chosen() { NV_IF_TARGET(NV_PROVIDES_SM_70, (return 3;), (return 4;)) }
+__global__ void work(int* out) { *out = 10 * Where()() + chosen(); }
+int main() {
+  int* out;
+  cudaMallocManaged(&out, 4);
+  work<<<1, 1>>>(out);
+  cudaDeviceSynchronize();
+#if !defined(__CUDA_ARCH__)
+  printf("%d %d %d at %d\\n", *out, Where()(), chosen(), __builtin_LINE());
+#endif
+}`;
+  const { stdout } = await kw('run a.cu', {
+    cwd: folder({ 'a.cu': `#include <cstdio>\n${source}` }),
+  });
+  expect(stdout).toContain('13 2 4 at 22');
+});
+
 const hasNvcc = spawnSync('nvcc', ['--version']).status === 0;
 
 test.skipIf(lacks(hasNvcc))("Thrust gives what the real library's host system gives", async () => {

@@ -25,6 +25,7 @@ import {
   compileUnit,
   followedFlags,
   link,
+  orElse,
   Refused,
   runCompiler,
   type UnitOptions,
@@ -59,7 +60,7 @@ export function compileForHost(request: BuildRequest, capability: number): Build
         const { read, functions } = compileUnit(
           file,
           'unit.o',
-          { ...prepared, flags: request.flags, capability, analysed },
+          { ...prepared, flags: request.flags, capability, analysed, host: request.host },
           folder,
         );
         checkEntries(request, functions);
@@ -96,20 +97,6 @@ export function buildForHost(request: BuildRequest, capability: number): Build {
   }).build;
 }
 
-/** Gives the second's result where the first is refused. If both are, the first refusal counts. */
-function orElse<T>(first: () => T, second: (refusal: Refused) => T): T {
-  try {
-    return first();
-  } catch (refusal) {
-    if (!(refusal instanceof Refused)) throw refusal;
-    try {
-      return second(refusal);
-    } catch (error) {
-      throw error instanceof Refused ? refusal : error;
-    }
-  }
-}
-
 /** One file of a program, in CUDA, C++ or C. Gives the files that it read. */
 function compilePart(source: string, object: string, options: UnitOptions, folder: string) {
   if (source.endsWith('.c')) {
@@ -121,7 +108,7 @@ function compilePart(source: string, object: string, options: UnitOptions, folde
     return [];
   }
   const compile = (plain: boolean) =>
-    compileUnit(source, object, { ...options, plain }, folder).read;
+    compileUnit(source, object, { ...options, plain, host: true }, folder).read;
   if (source.endsWith('.cu')) return compile(false);
   // To nvcc this is plain C++, which may define names that CUDA has.
   return orElse(

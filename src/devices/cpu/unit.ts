@@ -2,12 +2,14 @@
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isFile } from '../../system/files.ts';
+import { isInside, packageFile } from '../../system/paths.ts';
 import { runProgram, WINDOWS } from '../../system/programs.ts';
 import { readDependencies } from '../compile/cache.ts';
 import { foreignIncludes, readSources } from '../compile/sources.ts';
 import { TORCH_STAND_IN } from '../compile/stand-ins.ts';
 import { writeStandIns } from './headers.ts';
 import { FLAGS, HEADERS, hostCompiler, LINK_FLAGS, runtimeLibrary } from './toolchain.ts';
+import { withHostView } from './translate/host-view.ts';
 import { translateForHost } from './translate/translate.ts';
 
 /** The compiler refused. Callers decide whose fault that is. */
@@ -31,6 +33,8 @@ export interface UnitOptions {
   unshared?: boolean;
   /** Takes it as C++: untranslated, and without cuda_runtime.h unless it includes that. */
   plain?: boolean;
+  /** Whether its host code will run. */
+  host?: boolean;
 }
 
 const SANITIZE = '-fsanitize=thread,alignment,signed-integer-overflow';
@@ -87,7 +91,7 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
     standIns,
   );
   const args = [
-    ...['-E', '-x', 'c++', '-MMD', '-MF', 'read.d', `-D__CUDA_ARCH__=${10 * options.capability}`],
+    ...['-E', '-x', 'c++', '-MMD', '-MF', 'read.d', `-DKW_CAPABILITY=${options.capability}`],
     ...(hostCompiler().clang ? [] : ['-ftrack-macro-expansion=0']),
     ...followedFlags(options.flags),
     ...includeDirs.map((path) => `-I${path}`),
@@ -95,8 +99,13 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
     ...(options.plain ? [] : ['-include', 'cuda_runtime.h']),
     file,
   ];
+  const asksWhere = [...texts].some(
+    ([path, text]) => !isInside(packageFile('src'), path) && text.includes('__CUDA_ARCH__'),
+  );
   return {
-    ...runCompiler(args, folder, lacking),
+    ...runCompiler([`-D__CUDA_ARCH__=${10 * options.capability}`, ...args], folder, lacking),
+    /** The host's reading of the file, where that may differ. */
+    readAsHost: asksWhere ? () => runCompiler(args, folder, lacking).text : undefined,
     lacking,
     read: readDependencies(join(folder, 'read.d'), folder).filter(
       (path) => !path.startsWith(HEADERS),
@@ -104,23 +113,41 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
   };
 }
 
+/** Gives the second's result where the first is refused. If both are, the first refusal counts. */
+export function orElse<T>(first: () => T, second: (refusal: Refused) => T): T {
+  try {
+    return first();
+  } catch (refusal) {
+    if (!(refusal instanceof Refused)) throw refusal;
+    try {
+      return second(refusal);
+    } catch (error) {
+      throw error instanceof Refused ? refusal : error;
+    }
+  }
+}
+
 /** Compiles to `object`. */
 export function compileUnit(file: string, object: string, options: UnitOptions, folder: string) {
   const { clang } = hostCompiler();
-  const { text, log, lacking, read } = preprocess(file, options, folder);
-  const translation = options.plain
-    ? { text, functions: [] }
-    : translateForHost(text, { ...options, clang });
-  writeFileSync(join(folder, 'unit.ii'), translation.text);
+  const { text, log, lacking, read, readAsHost } = preprocess(file, options, folder);
   const analysis = options.analysed ? ANALYSIS[clang ? 'clang' : 'gcc'] : [];
   const language = followedFlags(options.flags).filter((flag) => /^-(std|fopenmp)/.test(flag));
-  runCompiler(
-    [...CODE, ...analysis, ...language, '-c', 'unit.ii', '-o', object],
-    folder,
-    lacking,
-    log,
+  const compile = (own: string) => {
+    const translation = options.plain
+      ? { text: own, functions: [] }
+      : translateForHost(own, { ...options, clang });
+    writeFileSync(join(folder, 'unit.ii'), translation.text);
+    const args = [...CODE, ...analysis, ...language, '-c', 'unit.ii', '-o', object];
+    runCompiler(args, folder, lacking, log);
+    return { read, functions: translation.functions };
+  };
+  if (!options.host || !readAsHost) return compile(text);
+  // A host's function may need something that only the host's reading declares.
+  return orElse(
+    () => compile(options.plain ? readAsHost() : withHostView(text, readAsHost())),
+    () => compile(text),
   );
-  return { read, functions: translation.functions };
 }
 
 export function link(inputs: string[], output: string, analysed: boolean, folder: string): void {

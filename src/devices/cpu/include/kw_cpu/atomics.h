@@ -87,7 +87,7 @@ KW_ATOMIC(atomicExch, float, exchanging, ONLY_WRITES)
 #undef KW_ORDERED
 #undef KW_INTEGER
 
-#if __CUDA_ARCH__ >= 900
+#if KW_CAPABILITY >= 90
 KW_THIN float2 atomicAdd(float2* to, float2 v) {
   return {atomicAdd(&to->x, v.x), atomicAdd(&to->y, v.y)};
 }

@@ -273,7 +273,7 @@ KW_THIN cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*
 
 template <class K>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, K) {
-  *attributes = {0, 0, 0, 1024, 32, __CUDA_ARCH__ / 10, __CUDA_ARCH__ / 10, 48 << 10};
+  *attributes = {0, 0, 0, 1024, 32, KW_CAPABILITY, KW_CAPABILITY, 48 << 10};
   return kw_cpu::status();
 }
 template <class K>
