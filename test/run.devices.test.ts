@@ -151,6 +151,27 @@ test.runIf(DEVICE === 'cpu').each([
   );
 });
 
+test('a program makes its own tensor maps', async () => {
+  const tier = onGpu ? [] : ['--tier', 'h100'];
+  const { status, stdout, stderr } = await kw(['run', fixture('programs/tensor_map.cu'), ...tier]);
+  expect(status && stderr + stdout).toBe(0);
+  expect(stdout).toContain('refused 1\n0 wrong\n');
+});
+
+test('cuBLAS, cuBLASLt, semaphores and clocks do as they say', async () => {
+  const { status, stdout, stderr } = await kw(['run', fixture('programs/libraries.cu')]);
+  expect(status && stderr + stdout).toBe(0);
+  expect(stdout).toContain(
+    'geam 1 3 -2 -4\nger 1 -2 3 -6\nasum 10 amax 4 amin 1\nlt 0 3 0 17\nlocked 16\n',
+  );
+});
+
+test('a file in C++20 is told how to say so', async () => {
+  const source = 'template <class T>\nconcept Any = true;\nint main() { return !Any<int>; }';
+  expect((await run(source)).json.error.fix).toContain('--compiler-flag=-std=c++20');
+  expect((await run(source, '--compiler-flag=-std=c++20')).status).toBe(0);
+});
+
 test('only device code sees __CUDA_ARCH__', async () => {
   const source = `#include <nv/target>
 __constant__ int table[1] = {1};

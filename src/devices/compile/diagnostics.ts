@@ -160,6 +160,14 @@ function macroFix(first: Diagnostic | undefined): string | undefined {
   );
 }
 
+const CXX20 =
+  /['‘"](concept|requires|consteval|constinit)['’"]|^(?=.*\bstd\b).*['‘":](span|ranges|bit_cast|numbers)['’"]/;
+
+const standardFix = (first: Diagnostic | undefined, { flags }: BuildRequest) =>
+  CXX20.test(first?.message ?? '') &&
+  !flags.some((flag) => /std=/.test(flag)) &&
+  'It is built as C++17. For C++20, add --compiler-flag=-std=c++20 (in a declaration, `flags`).';
+
 const SHOWN_ERRORS = 5;
 
 /** `missing` is a header that this attempt went without, which may be the cause. */
@@ -202,6 +210,9 @@ export function failCompile(
     `${shortPath(request.source)} does not compile with ${compiler}:\n${details || lastLines(log, 8)}${more}`,
     knob
       ? `The knob ${knob} is a macro, and the source declares that name too. Rename one.`
-      : linking || macroFix(own[0]) || 'Correct the source and run the command again.',
+      : linking ||
+          standardFix(own[0], request) ||
+          macroFix(own[0]) ||
+          'Correct the source and run the command again.',
   );
 }

@@ -11,14 +11,16 @@ const STAND_INS: [RegExp, string][] = [
   [/^cub\//, 'cub/cub.cuh'],
   [/^cooperative_groups\//, 'cooperative_groups.h'],
   [/^cuda\/std\/(atomic|barrier)$/, 'cuda/$1'],
+  [/^cuda\/latch$/, 'cuda/semaphore'],
+  [/^cudaTypedefs\.h$/, 'cuda.h'],
   [/^cuda\/cmath$/, 'cuda/barrier'],
   [/^cuda_pipeline_primitives\.h$/, 'cuda_pipeline.h'],
   [/^cuda_(fp16|bf16|fp[468])\.hpp$/, 'cuda_$1.h'],
   [/^cublas(_api)?\.h$/, 'cublas_v2.h'],
   [/^curand\.h$/, 'curand_kernel.h'],
-  [/^nvtx3\/nvToolsExt\w*\.h$/, 'nvToolsExt.h'],
+  [/^nvtx3\/(nvToolsExt\w*\.h|nvtx3\.hpp)$|^nvToolsExt\w+\.h$/, 'nvToolsExt.h'],
   [
-    /^(cuda(_runtime_api|_profiler_api|_device_runtime_api)?|(device|driver|vector|texture|surface|library|builtin|host|math|common|sm_\d+)_\w+|channel_descriptor|crt\/\w+)\.h$/,
+    /^(cuda_(runtime_api|profiler_api|device_runtime_api)|(device|driver|vector|texture|surface|library|builtin|host|math|common|sm_\d+)_\w+|channel_descriptor|crt\/\w+)\.h$/,
     'cuda_runtime.h',
   ],
 ];
@@ -61,7 +63,7 @@ export function writeStandIns(names: string[], folder: string): string[] {
         `${shielded('cuda/functional')}#if __has_include(<${standard}>)\n#include <${standard}>\n#endif\n`,
       );
     else if (GPU_ONLY.test(name)) {
-      saveFile(path, '');
+      saveFile(path, name.startsWith('cuda/') ? 'namespace cuda {}\n' : '');
       lacking.push(name);
     }
   }

@@ -75,9 +75,10 @@ export function failRefused(
   missing?: string,
 ): never {
   const errors = parseDiagnostics(log).filter(({ severity }) => severity === 'error');
-  const [first] = errors;
-  if (first && !errors.every(isGenerated) && !missingHeaderIn(log)) {
+  if (!errors.every(isGenerated) && !missingHeaderIn(log)) {
     const opinion = secondOpinion(request, capability);
+    // With no second opinion, an unknown name of CUDA's further down is the likelier cause.
+    const first = (opinion ? undefined : errors.find(unknownFeature)) ?? errors[0]!;
     const feature = unknownFeature(first);
     // nvcc may stop at another line only because its release has dropped what the source uses there.
     const objections = parseDiagnostics(opinion?.accepts ? '' : (opinion?.log ?? '')).filter(

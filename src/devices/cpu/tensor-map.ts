@@ -7,7 +7,7 @@ const MOST_DIMS = 5;
 /** As `Format` in core.h numbers them. */
 const FORMATS: Partial<Record<Dtype, number>> = { f16: 0, bf16: 1, f32: 5 };
 
-/** A tensor map as runtime/bulk.cpp reads it. */
+/** A tensor map as core.h lays it out. */
 export function hostTensorMap(map: TensorMapSpec, dtype: Dtype, base: number): Uint8Array {
   const { dims, strideBytes, box } = encodeTensorMap(map, dtype);
   const padded = (sizes: number[]) => range(MOST_DIMS).map((axis) => sizes[axis] ?? 1);

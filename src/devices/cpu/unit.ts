@@ -58,6 +58,9 @@ const ANALYSIS = {
 /** Line tables for reports, and sections so that the linker drops host code that nothing calls. */
 const CODE = ['-gdwarf-4', '-g1', '-ffunction-sections', '-fdata-sections', '-fno-plt'];
 
+/** libcu++ gives these to C++17. The host's library, which stands in for it, has them from C++20. */
+const BACKPORTED = /^cuda\/std\/(span|bit|numbers|concepts|ranges)$/;
+
 export const followedFlags = (flags: readonly string[]): string[] =>
   flags.flatMap((flag, i) => {
     const takesNext = /^(-[DUI]|-include|-isystem)$/;
@@ -86,13 +89,13 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
   const texts = readSources(file, includeDirs);
   texts.delete(TORCH_STAND_IN);
   const standIns = join(folder, 'stand-ins');
-  const lacking = writeStandIns(
-    ['cuda_runtime.h', ...foreignIncludes(texts, includeDirs).map(({ name }) => name)],
-    standIns,
-  );
+  const foreign = foreignIncludes(texts, includeDirs).map(({ name }) => name);
+  const lacking = writeStandIns(['cuda_runtime.h', ...foreign], standIns);
+  const standard = foreign.some((name) => BACKPORTED.test(name)) ? ['-std=c++20'] : [];
   const args = [
     ...['-E', '-x', 'c++', '-MMD', '-MF', 'read.d', `-DKW_CAPABILITY=${options.capability}`],
     ...(hostCompiler().clang ? [] : ['-ftrack-macro-expansion=0']),
+    ...standard,
     ...followedFlags(options.flags),
     ...includeDirs.map((path) => `-I${path}`),
     ...['-isystem', standIns, '-isystem', HEADERS],
@@ -107,6 +110,7 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
     /** The host's reading of the file, where that may differ. */
     readAsHost: asksWhere ? () => runCompiler(args, folder, lacking).text : undefined,
     lacking,
+    standard,
     read: readDependencies(join(folder, 'read.d'), folder).filter(
       (path) => !path.startsWith(HEADERS),
     ),
@@ -130,7 +134,7 @@ export function orElse<T>(first: () => T, second: (refusal: Refused) => T): T {
 /** Compiles to `object`. */
 export function compileUnit(file: string, object: string, options: UnitOptions, folder: string) {
   const { clang } = hostCompiler();
-  const { text, log, lacking, read, readAsHost } = preprocess(file, options, folder);
+  const { text, log, lacking, read, readAsHost, standard } = preprocess(file, options, folder);
   const analysis = options.analysed ? ANALYSIS[clang ? 'clang' : 'gcc'] : [];
   const language = followedFlags(options.flags).filter((flag) => /^-(std|fopenmp)/.test(flag));
   const compile = (own: string) => {
@@ -138,7 +142,7 @@ export function compileUnit(file: string, object: string, options: UnitOptions, 
       ? { text: own, functions: [] }
       : translateForHost(own, { ...options, clang });
     writeFileSync(join(folder, 'unit.ii'), translation.text);
-    const args = [...CODE, ...analysis, ...language, '-c', 'unit.ii', '-o', object];
+    const args = [...CODE, ...analysis, ...standard, ...language, '-c', 'unit.ii', '-o', object];
     runCompiler(args, folder, lacking, log);
     return { read, functions: translation.functions };
   };

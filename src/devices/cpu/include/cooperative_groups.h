@@ -218,6 +218,13 @@ KW_THIN void invoke_one(const thread_group& group, F work) {
   if (group.thread_rank() == 0) work();
 }
 
+template <class F>
+KW_THIN auto invoke_one_broadcast(const coalesced_group& group, F work) {
+  decltype(work()) result{};
+  if (group.thread_rank() == 0) result = work();
+  return group.shfl(result, 0);
+}
+
 template <class Group>
 KW_THIN void memcpy_async(const Group& group, void* to, const void* from, size_t bytes) {
   kw_cpu::copy_in_parts(to, from, bytes, group.thread_rank(), group.size());

@@ -25,6 +25,7 @@ enum cublasMath_t {
   CUBLAS_PEDANTIC_MATH,
   CUBLAS_TF32_TENSOR_OP_MATH
 };
+enum cublasAtomicsMode_t { CUBLAS_ATOMICS_NOT_ALLOWED, CUBLAS_ATOMICS_ALLOWED };
 enum cublasPointerMode_t { CUBLAS_POINTER_MODE_HOST, CUBLAS_POINTER_MODE_DEVICE };
 enum cublasGemmAlgo_t {
   CUBLAS_GEMM_DFALT = -1,
@@ -88,6 +89,9 @@ typedef struct cublasContext* cublasHandle_t;
 inline cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   return *handle = cublasHandle_t(1), CUBLAS_STATUS_SUCCESS;
 }
+inline cublasStatus_t cublasGetVersion(cublasHandle_t, int* version) {
+  return *version = 120800, CUBLAS_STATUS_SUCCESS;
+}
 #define KW_SETTING(NAME)                              \
   template <class... A>                               \
   cublasStatus_t cublas##NAME(cublasHandle_t, A...) { \
@@ -98,6 +102,7 @@ KW_SETTING(SetStream)
 KW_SETTING(SetMathMode)
 KW_SETTING(SetPointerMode)
 KW_SETTING(SetWorkspace)
+KW_SETTING(SetAtomicsMode)
 #undef KW_SETTING
 inline const char* cublasGetStatusString(cublasStatus_t status) {
   return status ? "the operation failed" : "the operation completed successfully";
@@ -208,6 +213,27 @@ cublasStatus_t combine(int n, double alpha, const T* x, int x_step, double beta,
   return multiply(n, 1, 1, alpha, vector(x, x_step), vector(&one, 0), beta, vector(y, y_step));
 }
 
+// A matrix whose factor is 0 is not read.
+inline cublasStatus_t add(i64 m, i64 n, double alpha, Matrix a, double beta, Matrix b, Matrix c) {
+  const LibraryCall call;
+  for (i64 j = 0; j < n; ++j) {
+    for (i64 i = 0; i < m; ++i)
+      c.set(i, j, (alpha ? alpha * a.get(i, j) : 0) + (beta ? beta * b.get(i, j) : 0));
+  }
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+// The first element of the greatest size, or with a `sign` of -1 the least. They count from 1.
+template <class T>
+cublasStatus_t find_extreme(i64 n, const T* x, i64 step, int sign, int* result) {
+  const LibraryCall call;
+  i64 best = 0;
+  for (i64 i = 1; i < n; ++i) {
+    if (sign * fabs(x[i * step]) > sign * fabs(x[best * step])) best = i;
+  }
+  return *result = n > 0 ? best + 1 : 0, CUBLAS_STATUS_SUCCESS;
+}
+
 }  // namespace kw_cpu::blas
 
 #define KW_PRODUCT \
@@ -239,31 +265,42 @@ inline cublasStatus_t cublasGemmEx(KW_PRODUCT, const void* alpha, const void* a,
 }
 #define cublasSgemmEx cublasGemmEx
 
-#define KW_GEMM(LETTER, T)                                                                        \
-  inline cublasStatus_t cublas##LETTER##gemmStridedBatched(                                       \
-      KW_PRODUCT, const T* alpha, const T* a, int lda, long long a_stride, const T* b, int ldb,   \
-      long long b_stride, const T* beta, T* c, int ldc, long long c_stride, int batches) {        \
-    constexpr cudaDataType TYPE = kw_cpu::blas::TYPE<T>;                                          \
-    return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, TYPE, lda, a_stride, \
-                                      b, TYPE, ldb, b_stride, beta, c, TYPE, ldc, c_stride,       \
-                                      batches, TYPE);                                             \
-  }                                                                                               \
-  inline cublasStatus_t cublas##LETTER##gemm(KW_PRODUCT, const T* alpha, const T* a, int lda,     \
-                                             const T* b, int ldb, const T* beta, T* c, int ldc) { \
-    return cublas##LETTER##gemmStridedBatched(handle, op_a, op_b, m, n, k, alpha, a, lda, 0, b,   \
-                                              ldb, 0, beta, c, ldc, 0, 1);                        \
-  }                                                                                               \
-  inline cublasStatus_t cublas##LETTER##gemmBatched(                                              \
-      KW_PRODUCT, const T* alpha, const T* const* a, int lda, const T* const* b, int ldb,         \
-      const T* beta, T* const* c, int ldc, int batches) {                                         \
-    const kw_cpu::LibraryCall call;                                                               \
-    cublasStatus_t status = CUBLAS_STATUS_SUCCESS;                                                \
-    for (int i = 0; i < batches && !status; ++i)                                                  \
-      status = cublas##LETTER##gemm(handle, op_a, op_b, m, n, k, alpha, a[i], lda, b[i], ldb,     \
-                                    beta, c[i], ldc);                                             \
-    return status;                                                                                \
+inline cublasStatus_t cublasGemmBatchedEx(KW_PRODUCT, const void* alpha, const void* const* a,
+                                          cudaDataType a_type, int lda, const void* const* b,
+                                          cudaDataType b_type, int ldb, const void* beta,
+                                          void* const* c, cudaDataType c_type, int ldc, int batches,
+                                          int compute, int = 0) {
+  const kw_cpu::LibraryCall call;
+  cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+  for (int i = 0; i < batches && !status; ++i)
+    status = cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a[i], a_type, lda, b[i], b_type, ldb,
+                          beta, c[i], c_type, ldc, compute);
+  return status;
+}
+
+#define KW_GEMM(LETTER, T)                                                                         \
+  inline cublasStatus_t cublas##LETTER##gemmStridedBatched(                                        \
+      KW_PRODUCT, const T* alpha, const T* a, int lda, long long a_stride, const T* b, int ldb,    \
+      long long b_stride, const T* beta, T* c, int ldc, long long c_stride, int batches) {         \
+    constexpr cudaDataType TYPE = kw_cpu::blas::TYPE<T>;                                           \
+    return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, TYPE, lda, a_stride,  \
+                                      b, TYPE, ldb, b_stride, beta, c, TYPE, ldc, c_stride,        \
+                                      batches, TYPE);                                              \
+  }                                                                                                \
+  inline cublasStatus_t cublas##LETTER##gemm(KW_PRODUCT, const T* alpha, const T* a, int lda,      \
+                                             const T* b, int ldb, const T* beta, T* c, int ldc) {  \
+    return cublas##LETTER##gemmStridedBatched(handle, op_a, op_b, m, n, k, alpha, a, lda, 0, b,    \
+                                              ldb, 0, beta, c, ldc, 0, 1);                         \
+  }                                                                                                \
+  inline cublasStatus_t cublas##LETTER##gemmBatched(                                               \
+      KW_PRODUCT, const T* alpha, const T* const* a, int lda, const T* const* b, int ldb,          \
+      const T* beta, T* const* c, int ldc, int batches) {                                          \
+    constexpr cudaDataType TYPE = kw_cpu::blas::TYPE<T>;                                           \
+    return cublasGemmBatchedEx(handle, op_a, op_b, m, n, k, alpha, (const void* const*)a, TYPE,    \
+                               lda, (const void* const*)b, TYPE, ldb, beta, (void* const*)c, TYPE, \
+                               ldc, batches, TYPE);                                                \
   }
-#define KW_VECTORS(LETTER, T)                                                                     \
+#define KW_VECTORS(LETTER, SMALL, T)                                                              \
   inline cublasStatus_t cublas##LETTER##gemv(cublasHandle_t, cublasOperation_t op, int m, int n,  \
                                              const T* alpha, const T* a, int lda, const T* x,     \
                                              int x_step, const T* beta, T* y, int y_step) {       \
@@ -296,12 +333,51 @@ inline cublasStatus_t cublasGemmEx(KW_PRODUCT, const void* alpha, const void* a,
     const kw_cpu::LibraryCall call;                                                               \
     cublas##LETTER##dot(handle, n, x, step, x, step, result);                                     \
     return *result = sqrt(*result), CUBLAS_STATUS_SUCCESS;                                        \
+  }                                                                                               \
+  inline cublasStatus_t cublas##LETTER##asum(cublasHandle_t, int n, const T* x, int step,         \
+                                             T* result) {                                         \
+    const kw_cpu::LibraryCall call;                                                               \
+    double sum = 0;                                                                               \
+    for (int i = 0; i < n; ++i) sum += fabs(x[size_t(i) * step]);                                 \
+    return *result = sum, CUBLAS_STATUS_SUCCESS;                                                  \
+  }                                                                                               \
+  inline cublasStatus_t cublasI##SMALL##amax(cublasHandle_t, int n, const T* x, int step,         \
+                                             int* result) {                                       \
+    return kw_cpu::blas::find_extreme(n, x, step, 1, result);                                     \
+  }                                                                                               \
+  inline cublasStatus_t cublasI##SMALL##amin(cublasHandle_t, int n, const T* x, int step,         \
+                                             int* result) {                                       \
+    return kw_cpu::blas::find_extreme(n, x, step, -1, result);                                    \
+  }                                                                                               \
+  inline cublasStatus_t cublas##LETTER##ger(cublasHandle_t, int m, int n, const T* alpha,         \
+                                            const T* x, int x_step, const T* y, int y_step, T* a, \
+                                            int lda) {                                            \
+    namespace blas = kw_cpu::blas;                                                                \
+    return blas::multiply(m, n, 1, blas::scalar(alpha), blas::vector(x, x_step),                  \
+                          blas::matrix(y, blas::TYPE<T>, y_step), 1,                              \
+                          blas::matrix(a, blas::TYPE<T>, lda));                                   \
+  }                                                                                               \
+  inline cublasStatus_t cublas##LETTER##geam(                                                     \
+      cublasHandle_t, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,               \
+      const T* alpha, const T* a, int lda, const T* beta, const T* b, int ldb, T* c, int ldc) {   \
+    using namespace kw_cpu::blas;                                                                 \
+    return add(m, n, scalar(alpha), matrix(a, TYPE<T>, lda, op_a), scalar(beta),                  \
+               matrix(b, TYPE<T>, ldb, op_b), matrix(c, TYPE<T>, ldc));                           \
   }
 KW_GEMM(S, float)
 KW_GEMM(D, double)
 KW_GEMM(H, __half)
-KW_VECTORS(S, float)
-KW_VECTORS(D, double)
+KW_VECTORS(S, s, float)
+KW_VECTORS(D, d, double)
 #undef KW_GEMM
 #undef KW_VECTORS
 #undef KW_PRODUCT
+
+// The names that the real header's macros stand for.
+#define cublasCreate_v2 cublasCreate
+#define cublasDestroy_v2 cublasDestroy
+#define cublasSetStream_v2 cublasSetStream
+#define cublasSgemm_v2 cublasSgemm
+#define cublasDgemm_v2 cublasDgemm
+#define cublasSgemv_v2 cublasSgemv
+#define cublasSaxpy_v2 cublasSaxpy

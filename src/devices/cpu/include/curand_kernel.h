@@ -42,6 +42,21 @@ KW_THIN float curand_log_normal(curandState* state, float mean, float deviation)
   return expf(mean + deviation * curand_normal(state));
 }
 KW_THIN float2 curand_normal2(curandState* s) { return {curand_normal(s), curand_normal(s)}; }
+KW_THIN double2 curand_normal2_double(curandState* s) {
+  return {curand_normal_double(s), curand_normal_double(s)};
+}
+KW_THIN double2 curand_uniform2_double(curandState* s) {
+  return {curand_uniform_double(s), curand_uniform_double(s)};
+}
+// Counts the arrivals within a time of `mean`.
+KW_THIN unsigned curand_poisson(curandState* state, double mean) {
+  unsigned count = 0;
+  while ((mean += log(curand_uniform_double(state))) > 0) ++count;
+  return count;
+}
+KW_THIN void skipahead(unsigned long long count, curandState* state) {
+  state->counter += count * kw_cpu::RANDOM_STEP;
+}
 KW_THIN uint4 curand4(curandState* s) { return {curand(s), curand(s), curand(s), curand(s)}; }
 KW_THIN float4 curand_uniform4(curandState* s) {
   return {curand_uniform(s), curand_uniform(s), curand_uniform(s), curand_uniform(s)};
@@ -50,17 +65,37 @@ KW_THIN float4 curand_normal4(curandState* s) {
   return {curand_normal(s), curand_normal(s), curand_normal(s), curand_normal(s)};
 }
 
-enum curandStatus_t { CURAND_STATUS_SUCCESS };
+enum curandStatus {
+  CURAND_STATUS_SUCCESS,
+  CURAND_STATUS_VERSION_MISMATCH = 100,
+  CURAND_STATUS_NOT_INITIALIZED,
+  CURAND_STATUS_ALLOCATION_FAILED,
+  CURAND_STATUS_TYPE_ERROR,
+  CURAND_STATUS_OUT_OF_RANGE,
+  CURAND_STATUS_LENGTH_NOT_MULTIPLE,
+  CURAND_STATUS_DOUBLE_PRECISION_REQUIRED,
+  CURAND_STATUS_LAUNCH_FAILURE = 201,
+  CURAND_STATUS_PREEXISTING_FAILURE,
+  CURAND_STATUS_INITIALIZATION_FAILED,
+  CURAND_STATUS_ARCH_MISMATCH,
+  CURAND_STATUS_INTERNAL_ERROR = 999
+};
+typedef curandStatus curandStatus_t;
 enum curandRngType_t {
   CURAND_RNG_PSEUDO_DEFAULT = 100,
   CURAND_RNG_PSEUDO_XORWOW,
   CURAND_RNG_PSEUDO_MRG32K3A = 121,
   CURAND_RNG_PSEUDO_MTGP32 = 141,
+  CURAND_RNG_PSEUDO_MT19937,
   CURAND_RNG_PSEUDO_PHILOX4_32_10 = 161
 };
 using curandGenerator_t = curandState*;
 inline curandStatus_t curandCreateGenerator(curandGenerator_t* generator, curandRngType_t) {
   return *generator = new curandState(), CURAND_STATUS_SUCCESS;
+}
+#define curandCreateGeneratorHost curandCreateGenerator
+inline curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator, unsigned long long by) {
+  return skipahead(by, generator), CURAND_STATUS_SUCCESS;
 }
 inline curandStatus_t curandDestroyGenerator(curandGenerator_t generator) {
   return delete generator, CURAND_STATUS_SUCCESS;

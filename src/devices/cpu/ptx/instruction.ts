@@ -39,6 +39,7 @@ const SPECIAL: Record<string, string> = {
   lanemask_le: '(2u << lane()) - 1',
   lanemask_gt: '~((2u << lane()) - 1)',
   lanemask_ge: '~((1u << lane()) - 1)',
+  dynamic_smem_size: 'kw_cpu::dynamic_shared_bytes()',
   WARP_SZ: '32',
 };
 

@@ -119,6 +119,10 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   std::fill_n(p.maxTexture3D, 3, 16384);
   p.maxTexture1DLayered[0] = p.maxTexture2DLayered[0] = p.maxTexture2DLayered[1] = 32768;
   p.maxTexture1DLayered[1] = p.maxTexture2DLayered[2] = 2048;
+  p.maxTexture1DLinear = 1 << 28;
+  p.maxTextureCubemap = p.maxSurface1D = 32768;
+  std::copy_n(p.maxTexture2D, 2, p.maxSurface2D), std::copy_n(p.maxTexture3D, 3, p.maxSurface3D);
+  p.hostRegisterSupported = p.canUseHostPointerForRegisteredMem = 1;
   int value;
 #define KW_SET(FIELD, NAME) cudaDeviceGetAttribute(&value, cudaDevAttr##NAME, 0), p.FIELD = value;
   KW_SET(major, ComputeCapabilityMajor)

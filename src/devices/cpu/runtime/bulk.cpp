@@ -7,14 +7,6 @@ namespace {
 
 constexpr int CHUNK = 16;
 
-// As tensor-map.ts writes it.
-struct TensorMap {
-  char* base;
-  u64 strides[5], dims[5];
-  u32 box[5], swizzle;
-  int format;  // negative for one that cannot be added to
-};
-
 // Calls `visit` for every 16 bytes of a box, with how many of them lie within the tensor.
 template <class Visit>
 void for_each_chunk(const Box& box, const void* shared, void* pc, Visit visit) {

@@ -114,6 +114,8 @@ void* dynamic_shared(const char* name) {
   return shared_window() + DYNAMIC_AT;
 }
 
+u32 dynamic_shared_bytes() { return owner().grid->shared_bytes; }
+
 char* shared_window() { return worker ? worker->arena : nullptr; }
 
 Space space_of(const volatile void* pointer) {

@@ -164,6 +164,12 @@ class Translator {
     for (let i = deviceCode; i < body[1]; i++) {
       if (tokens.at(i) === '__shared__') this.#shared.inFunction(i, body);
       else if (/^(asm|__asm|__asm__)$/.test(tokens.at(i))) translateAsm(edits, i);
+      else if (
+        tokens.at(i) === 'clock' &&
+        tokens.at(i + 1) + tokens.at(i + 2) === '()' &&
+        !/^(\.|->|::)$/.test(tokens.at(i - 1))
+      )
+        edits.replace(i, 'kw_cpu::own_clock');
     }
   }
 

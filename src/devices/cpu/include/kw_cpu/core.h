@@ -151,6 +151,13 @@ void async_commit();
 void async_wait(int groups_left);
 
 // Bulk copies and TMA. A load lands once its barrier is waited on, and a store once its group is.
+// tensor-map.ts writes these too.
+struct TensorMap {
+  char* base;
+  u64 strides[5], dims[5];
+  u32 box[5], swizzle;
+  int format;  // negative for one that cannot be added to
+};
 struct Box {
   const void* map;
   int place[5];
@@ -172,6 +179,7 @@ void* shared_memory(SharedSite& site);
 int share_in_every_block(SharedSite& site);
 void* shared_address_of(SharedSite& site);
 void* dynamic_shared(const char* name);
+u32 dynamic_shared_bytes();
 // A 32-bit shared address is a distance from here.
 char* shared_window();
 enum class Space { GLOBAL, SHARED, LOCAL, CONSTANT };

@@ -120,6 +120,10 @@ struct LibraryCall {
 [[noreturn]] KW_THIN void __brkpt() { kw_cpu::fault("it reached a breakpoint"); }
 inline void __prof_trigger(int) {}
 KW_THIN void __nanosleep(unsigned) { kw_cpu::poll(); }
+namespace kw_cpu {
+// In a kernel, `clock()` counts cycles.
+inline clock_t own_clock() { return in_kernel() ? u32(clock_ticks()) : clock(); }
+}  // namespace kw_cpu
 inline long long clock64() { return kw_cpu::clock_ticks(); }
 
 inline unsigned __isGlobal(const void* p) { return kw_cpu::space_of(p) == kw_cpu::Space::GLOBAL; }

@@ -2,40 +2,47 @@
 #pragma once
 #include "core.h"
 
-#define KW_ERRORS(KW_ITEM)                                                                  \
-  KW_ITEM(cudaSuccess, 0, "no error")                                                       \
-  KW_ITEM(cudaErrorInvalidValue, 1, "invalid argument")                                     \
-  KW_ITEM(cudaErrorMemoryAllocation, 2, "out of memory")                                    \
-  KW_ITEM(cudaErrorInitializationError, 3, "initialization error")                          \
-  KW_ITEM(cudaErrorCudartUnloading, 4, "driver shutting down")                              \
-  KW_ITEM(cudaErrorInvalidConfiguration, 9, "invalid configuration argument")               \
-  KW_ITEM(cudaErrorInvalidPitchValue, 12, "invalid pitch argument")                         \
-  KW_ITEM(cudaErrorInvalidSymbol, 13, "invalid device symbol")                              \
-  KW_ITEM(cudaErrorInvalidHostPointer, 16, "invalid host pointer")                          \
-  KW_ITEM(cudaErrorInvalidDevicePointer, 17, "invalid device pointer")                      \
-  KW_ITEM(cudaErrorInvalidMemcpyDirection, 21, "invalid copy direction for memcpy")         \
-  KW_ITEM(cudaErrorInsufficientDriver, 35,                                                  \
-          "CUDA driver version is insufficient for CUDA runtime version")                   \
-  KW_ITEM(cudaErrorInvalidDeviceFunction, 98, "invalid device function")                    \
-  KW_ITEM(cudaErrorNoDevice, 100, "no CUDA-capable device is detected")                     \
-  KW_ITEM(cudaErrorInvalidDevice, 101, "invalid device ordinal")                            \
-  KW_ITEM(cudaErrorNoKernelImageForDevice, 209,                                             \
-          "no kernel image is available for execution on the device")                       \
-  KW_ITEM(cudaErrorInvalidResourceHandle, 400, "invalid resource handle")                   \
-  KW_ITEM(cudaErrorNotReady, 600, "device not ready")                                       \
-  KW_ITEM(cudaErrorIllegalAddress, 700, "an illegal memory access was encountered")         \
-  KW_ITEM(cudaErrorLaunchOutOfResources, 701, "too many resources requested for launch")    \
-  KW_ITEM(cudaErrorLaunchTimeout, 702, "the launch timed out and was terminated")           \
-  KW_ITEM(cudaErrorPeerAccessAlreadyEnabled, 704, "peer access is already enabled")         \
-  KW_ITEM(cudaErrorAssert, 710, "device-side assert triggered")                             \
-  KW_ITEM(cudaErrorIllegalInstruction, 715, "an illegal instruction was encountered")       \
-  KW_ITEM(cudaErrorMisalignedAddress, 716, "misaligned address")                            \
-  KW_ITEM(cudaErrorLaunchFailure, 719, "unspecified launch failure")                        \
-  KW_ITEM(cudaErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch") \
-  KW_ITEM(cudaErrorNotSupported, 801, "operation not supported")                            \
-  KW_ITEM(cudaErrorStreamCaptureUnsupported, 900,                                           \
-          "operation not permitted when stream is capturing")                               \
-  KW_ITEM(cudaErrorGraphExecUpdateFailure, 910, "the graph update was not performed")       \
+#define KW_ERRORS(KW_ITEM)                                                                       \
+  KW_ITEM(cudaSuccess, 0, "no error")                                                            \
+  KW_ITEM(cudaErrorInvalidValue, 1, "invalid argument")                                          \
+  KW_ITEM(cudaErrorMemoryAllocation, 2, "out of memory")                                         \
+  KW_ITEM(cudaErrorInitializationError, 3, "initialization error")                               \
+  KW_ITEM(cudaErrorCudartUnloading, 4, "driver shutting down")                                   \
+  KW_ITEM(cudaErrorInvalidConfiguration, 9, "invalid configuration argument")                    \
+  KW_ITEM(cudaErrorInvalidPitchValue, 12, "invalid pitch argument")                              \
+  KW_ITEM(cudaErrorInvalidSymbol, 13, "invalid device symbol")                                   \
+  KW_ITEM(cudaErrorInvalidHostPointer, 16, "invalid host pointer")                               \
+  KW_ITEM(cudaErrorInvalidDevicePointer, 17, "invalid device pointer")                           \
+  KW_ITEM(cudaErrorInvalidMemcpyDirection, 21, "invalid copy direction for memcpy")              \
+  KW_ITEM(cudaErrorInsufficientDriver, 35,                                                       \
+          "CUDA driver version is insufficient for CUDA runtime version")                        \
+  KW_ITEM(cudaErrorInvalidDeviceFunction, 98, "invalid device function")                         \
+  KW_ITEM(cudaErrorNoDevice, 100, "no CUDA-capable device is detected")                          \
+  KW_ITEM(cudaErrorInvalidDevice, 101, "invalid device ordinal")                                 \
+  KW_ITEM(cudaErrorNoKernelImageForDevice, 209,                                                  \
+          "no kernel image is available for execution on the device")                            \
+  KW_ITEM(cudaErrorPeerAccessUnsupported, 217,                                                   \
+          "peer access is not supported between these two devices")                              \
+  KW_ITEM(cudaErrorUnsupportedPtxVersion, 222,                                                   \
+          "the provided PTX was compiled with an unsupported toolchain.")                        \
+  KW_ITEM(cudaErrorInvalidResourceHandle, 400, "invalid resource handle")                        \
+  KW_ITEM(cudaErrorNotReady, 600, "device not ready")                                            \
+  KW_ITEM(cudaErrorIllegalAddress, 700, "an illegal memory access was encountered")              \
+  KW_ITEM(cudaErrorLaunchOutOfResources, 701, "too many resources requested for launch")         \
+  KW_ITEM(cudaErrorLaunchTimeout, 702, "the launch timed out and was terminated")                \
+  KW_ITEM(cudaErrorPeerAccessAlreadyEnabled, 704, "peer access is already enabled")              \
+  KW_ITEM(cudaErrorPeerAccessNotEnabled, 705, "peer access has not been enabled")                \
+  KW_ITEM(cudaErrorSetOnActiveProcess, 708, "cannot set while device is active in this process") \
+  KW_ITEM(cudaErrorAssert, 710, "device-side assert triggered")                                  \
+  KW_ITEM(cudaErrorIllegalInstruction, 715, "an illegal instruction was encountered")            \
+  KW_ITEM(cudaErrorMisalignedAddress, 716, "misaligned address")                                 \
+  KW_ITEM(cudaErrorLaunchFailure, 719, "unspecified launch failure")                             \
+  KW_ITEM(cudaErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch")      \
+  KW_ITEM(cudaErrorNotPermitted, 800, "operation not permitted")                                 \
+  KW_ITEM(cudaErrorNotSupported, 801, "operation not supported")                                 \
+  KW_ITEM(cudaErrorStreamCaptureUnsupported, 900,                                                \
+          "operation not permitted when stream is capturing")                                    \
+  KW_ITEM(cudaErrorGraphExecUpdateFailure, 910, "the graph update was not performed")            \
   KW_ITEM(cudaErrorUnknown, 999, "unknown error")
 #define KW_ENUMERATOR(NAME, VALUE, TEXT) NAME = VALUE,
 enum cudaError { KW_ERRORS(KW_ENUMERATOR) };
@@ -83,6 +90,15 @@ typedef enum cudaError cudaError_t;
   KW_ITEM(StreamPrioritiesSupported, 1)                      \
   KW_ITEM(ComputePreemptionSupported, 1)                     \
   KW_ITEM(SingleToDoublePrecisionPerfRatio, 2)               \
+  KW_ITEM(GlobalL1CacheSupported, 1)                         \
+  KW_ITEM(LocalL1CacheSupported, 1)                          \
+  KW_ITEM(TexturePitchAlignment, 32)                         \
+  KW_ITEM(MaxTexture1DWidth, 131072)                         \
+  KW_ITEM(MaxTexture2DWidth, 131072)                         \
+  KW_ITEM(MaxTexture2DHeight, 65536)                         \
+  KW_ITEM(MaxAccessPolicyWindowSize, 0)                      \
+  KW_ITEM(DirectManagedMemAccessFromHost, 0)                 \
+  KW_ITEM(PageableMemoryAccessUsesHostPageTables, 0)         \
   KW_ITEM(ClusterLaunch, 0)                                  \
   KW_ITEM(PageableMemoryAccess, 0)                           \
   KW_ITEM(HostNativeAtomicSupported, 0)                      \
@@ -216,7 +232,8 @@ struct cudaPointerAttributes {
 };
 struct cudaFuncAttributes {
   size_t sharedSizeBytes, constSizeBytes, localSizeBytes;
-  int maxThreadsPerBlock, numRegs, ptxVersion, binaryVersion, maxDynamicSharedSizeBytes;
+  int maxThreadsPerBlock, numRegs, ptxVersion, binaryVersion, maxDynamicSharedSizeBytes,
+      cacheModeCA, preferredShmemCarveout;
 };
 struct cudaExtent {
   size_t width, height, depth;
@@ -252,7 +269,10 @@ struct cudaDeviceProp {
       tccDriver, isMultiGpuBoard;
   int pciBusID, pciDeviceID, pciDomainID, singleToDoublePrecisionPerfRatio;
   int maxTexture1D, maxTexture2D[2], maxTexture3D[3], maxTexture1DLayered[2],
-      maxTexture2DLayered[3];
+      maxTexture2DLayered[3], maxTexture1DLinear, maxTextureCubemap, maxSurface1D, maxSurface2D[2],
+      maxSurface3D[3];
+  int hostRegisterSupported, canUseHostPointerForRegisteredMem, directManagedMemAccessFromHost,
+      pageableMemoryAccessUsesHostPageTables, multiGpuBoardGroupID;
 };
 
 // Arrays and textures.

@@ -44,6 +44,18 @@ inline cudaError_t cudaDeviceCanAccessPeer(int* can, int, int) { return *can = 0
 inline cudaError_t cudaDeviceEnablePeerAccess(int, unsigned) { return cudaSetDevice(1); }
 inline cudaError_t cudaDeviceDisablePeerAccess(int) { return cudaSetDevice(1); }
 inline cudaError_t cudaInitDevice(int device, unsigned, unsigned) { return cudaSetDevice(device); }
+inline cudaError_t cudaGetDeviceFlags(unsigned* flags) {
+  return *flags = cudaDeviceMapHost, cudaSuccess;
+}
+inline cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* config) {
+  return *config = cudaFuncCachePreferNone, cudaSuccess;
+}
+inline cudaError_t cudaDeviceGetSharedMemConfig(cudaSharedMemConfig* config) {
+  return *config = cudaSharedMemBankSizeFourByte, cudaSuccess;
+}
+inline cudaError_t cudaDeviceGetPCIBusId(char* id, int room, int device) {
+  return snprintf(id, room, "0000:00:00.0"), cudaSetDevice(device);
+}
 inline cudaError_t cudaRuntimeGetVersion(int* version) {
   return *version = CUDART_VERSION, cudaSuccess;
 }
@@ -144,8 +156,18 @@ KW_THIN cudaError_t cudaMemset(void* to, int value, size_t bytes) {
 KW_THIN cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
   return kw_cpu::waited(cudaMemset2DAsync(to, pitch, value, width, height));
 }
+KW_THIN cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent,
+                                      cudaStream_t stream = nullptr) {
+  for (size_t z = 0; z < extent.depth; ++z) {
+    if (const cudaError_t error =
+            cudaMemset2DAsync((char*)to.ptr + z * to.ysize * to.pitch, to.pitch, value,
+                              extent.width, extent.height, stream))
+      return error;
+  }
+  return cudaSuccess;
+}
 KW_THIN cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
-  return cudaMemset2D(to.ptr, to.pitch, value, extent.width, extent.height * extent.depth);
+  return kw_cpu::waited(cudaMemset3DAsync(to, value, extent));
 }
 
 // Symbols.
@@ -282,10 +304,29 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, K, int th
   return *blocks = kw_cpu::blocks_per_sm(threads, shared_bytes), kw_cpu::status();
 }
 template <class K>
-cudaError_t cudaOccupancyMaxPotentialBlockSize(int* blocks, int* threads, K,
-                                               size_t shared_bytes = 0, int most_threads = 0) {
-  *threads = most_threads > 0 && most_threads < 1024 ? most_threads : 1024;
-  const cudaError_t error = cudaDeviceGetAttribute(blocks, cudaDevAttrMultiProcessorCount, 0);
-  *blocks *= kw_cpu::blocks_per_sm(*threads, shared_bytes);
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, K kernel,
+                                                                   int threads, size_t shared_bytes,
+                                                                   unsigned) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared_bytes);
+}
+// The largest of the block sizes that keep the most threads on an SM.
+template <class K, class F>
+cudaError_t cudaOccupancyMaxPotentialBlockSizeVariableSMem(int* blocks, int* threads, K,
+                                                           F shared_bytes_of,
+                                                           int most_threads = 0) {
+  int sms, best = 0;
+  const cudaError_t error = cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0);
+  *blocks = *threads = 0;
+  for (int size = most_threads > 0 && most_threads < 1024 ? most_threads : 1024; size > 0;
+       size = (size - 1) / 32 * 32) {
+    const int fitting = kw_cpu::blocks_per_sm(size, shared_bytes_of(size));
+    if (fitting * size > best) best = fitting * size, *threads = size, *blocks = fitting * sms;
+  }
   return error;
+}
+template <class K>
+cudaError_t cudaOccupancyMaxPotentialBlockSize(int* blocks, int* threads, K kernel,
+                                               size_t shared_bytes = 0, int most_threads = 0) {
+  return cudaOccupancyMaxPotentialBlockSizeVariableSMem(
+      blocks, threads, kernel, [=](int) { return shared_bytes; }, most_threads);
 }

@@ -71,6 +71,8 @@ struct device_ptr : kw_iterator<device_ptr<T>, std::remove_cv_t<T>, T&, T*> {
   T* operator->() const { return this->at; }
 };
 template <class T>
+using device_reference = T&;
+template <class T>
 device_ptr<T> device_pointer_cast(T* raw) {
   return device_ptr<T>(raw);
 }

@@ -34,7 +34,8 @@ using std::logical_and, std::logical_or, std::logical_not, std::not_fn, std::com
     std::norm, std::conj;
 using std::plus, std::minus, std::multiplies, std::divides, std::modulus, std::negate, std::bit_and,
     std::bit_or, std::bit_xor;
-using std::polar, std::arg, std::exp, std::log, std::pow, std::sqrt, std::sin, std::cos;
+using std::polar, std::arg, std::exp, std::log, std::pow, std::sqrt, std::sin, std::cos, std::tan,
+    std::sinh, std::cosh, std::tanh, std::log10, std::real, std::imag;
 namespace system {
 using std::error_code, std::system_error;
 inline const std::error_category& cuda_category() {
