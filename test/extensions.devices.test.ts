@@ -65,6 +65,30 @@ describe.skipIf(onGpu || lacks(hasCudaCompiler))('inspect', () => {
     );
   });
 
+  test('names every folder of headers at once, each the nearest in the repository', async () => {
+    const deep = 'repo/csrc/ops/rows/forward';
+    write(cwd, {
+      'repo/.git/HEAD': '',
+      'repo/csrc/common/tile.h': '#include <cuda/lanes.h>\nconstexpr int TILE = 2 * LANES;',
+      'repo/archive/tile.h': '#error another target',
+      'repo/include/cuda/lanes.h': 'constexpr int LANES = 32;',
+      [`${deep}/fill.cu`]: '#include "tile.h"\n__global__ void fill(int* y) { *y = TILE; }',
+    });
+    const { fix } = (await here(`inspect ${deep}/fill.cu`)).json.error;
+    const flags = fix.match(/-I repo[\w/]*/g);
+    expect(flags).toEqual(['-I repo/csrc/common', '-I repo/include']);
+    expect(kernelsOf(await here(`inspect ${deep}/fill.cu ${flags.join(' ')}`))).toEqual(['fill']);
+  });
+
+  test("lets a file give one of the toolkit's type names to another type", async () => {
+    write(cwd, {
+      'alias.cu': `#include <cuda_fp16.h>
+using __nv_bfloat162 = __half2;
+__global__ void copy(__nv_bfloat162* y) { y[0] = y[1]; }`,
+    });
+    expect(kernelsOf(await here('inspect alias.cu'))).toEqual(['copy']);
+  });
+
   test('leaves out only the kernel that needs more of PyTorch', async () => {
     const inspected = await here('inspect csrc/rows.cu');
     expect(kernelsOf(inspected)).toEqual(['summarise<c10::Half>']);
