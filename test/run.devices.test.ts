@@ -37,6 +37,23 @@ describe.each(onGpu ? ['g++'] : ['g++', 'clang++'])('with %s', (CXX) => {
     expect(stdout).toContain(readFileSync(fixture('programs/collectives.gpu.txt'), 'utf8'));
   });
 
+  test.runIf(DEVICE === 'cpu')("a fault in a helper gives the kernel's line too", async () => {
+    const body = 'put(data, threadIdx.x);\n  put(data, 32 + threadIdx.x);';
+    const cwd = folder({
+      'put.cuh': '__device__ inline void put(int* to, int at) {\n  to[at] = 1;\n}',
+      'a.cu': `#include "put.cuh"\n${program(body)}`,
+    });
+    const { data } = await kw('run a.cu --json', { cwd, env: { CXX } });
+    expect(data.faults).toMatchObject([
+      {
+        file: 'put.cuh',
+        line: 2,
+        call: { file: 'a.cu', line: 5 },
+        message: expect.stringContaining('from a.cu:5.'),
+      },
+    ]);
+  });
+
   test.runIf(DEVICE === 'cpu')('a missing barrier is a race, with both lines', async () => {
     const { status, data } = await run(DOT.replace('__syncthreads();', ''), '', { CXX });
     expect(status).toBe(1);

@@ -27,6 +27,8 @@ export interface Fault {
   line?: number;
   /** The second place of a race or of mismatched barriers. */
   other?: { file: string; line: number };
+  /** For a fault in a function that a kernel calls, the kernel's own line. */
+  call?: { file: string; line: number };
 }
 
 /** What a probe found: a fault on an input, a shape or a knob value that nobody declared. */

@@ -48,7 +48,12 @@ function guessedArguments({ templateParameters }: SourceFunction): string[] | un
 }
 
 /** Spells a kernel's instances. Where its name does not pick it, its parameters' types follow. */
-function spelling(tokens: Tokens, own: Declaration, all: Declaration[]) {
+function spelling(
+  tokens: Tokens,
+  own: Declaration,
+  all: Declaration[],
+  callable: Map<string, string>,
+) {
   const [name, found] = [qualifiedName(own), functionAt(tokens, own)];
   const isSpecial = own.templateParameters?.length === 0;
   const written =
@@ -75,10 +80,7 @@ function spelling(tokens: Tokens, own: Declaration, all: Declaration[]) {
       names.map((word) => [word, [...namespaces, word].join('::')] as const),
     );
   // In a template's arguments, g++ leaves out the kernel's own namespaces, and those of a function.
-  const functions = all
-    .filter(({ kind }) => kind === 'function')
-    .map((other) => [other.names[0]!, qualifiedName(other)] as const);
-  const [near, callable] = [new Map(neighbours), new Map(functions)];
+  const near = new Map(neighbours);
   const qualified = (value: string) =>
     value.replace(
       /(?<![\w:])\w+/g,
@@ -156,10 +158,13 @@ export function findInstances(
     templates.some((_, i) => !argumentsIn(log, i, 0, clang).length)
   )
     log += listing(true);
+  const callable = new Map(
+    all.filter(({ kind }) => kind === 'function').map((own) => [own.names[0]!, qualifiedName(own)]),
+  );
   const found = kernels.map((own): FoundKernel => {
     const [name, spell, index] = [
       qualifiedName(own),
-      spelling(tokens, own, all),
+      spelling(tokens, own, all, callable),
       templates.indexOf(own),
     ];
     if (index < 0) return { name, instances: [spell()] };

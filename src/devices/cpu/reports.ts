@@ -3,6 +3,8 @@ import { groupBy, unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
 import type { Fault, FaultKind } from '../../core/faults.ts';
 import { sum } from '../../core/numbers.ts';
+import { findKernels } from '../../formats/cuda/functions.ts';
+import { isFile, readText } from '../../system/files.ts';
 import { INCLUDE_DIR, isInside, packageFile, shortPath } from '../../system/paths.ts';
 import type { AccessCount, LaunchNotice } from '../backend.ts';
 import { type Place, placesIn } from '../tracing/symbols.ts';
@@ -59,6 +61,10 @@ function symbolize(addresses: Address[]): Map<string, Place[]> {
   }
   return places;
 }
+
+const isInKernel = ({ file, line }: Place) =>
+  isFile(file) &&
+  findKernels(readText(file)).some((own) => own.line <= line && line <= own.lastLine);
 
 /** A read that comes before the write it races with is also a read of nothing. The race is the cause. */
 function withoutEchoes(faults: Fault[]): Fault[] {
@@ -117,12 +123,15 @@ export function readReports(text: string): Reports {
       'at' in line ? [...line.at, ...('other' in line ? line.other : [])] : [],
     ),
   );
-  const placeOf = (addresses: Address[]): Place | undefined => {
-    const own = addresses
+  const callsAt = (addresses: Address[]) =>
+    addresses
       .flatMap((address) => places.get(String(address)) ?? [])
       .filter((place) => !isForeign(place));
-    const place = own.find(({ file }) => !isInside(INCLUDE_DIR, file)) ?? own[0];
-    return place && { file: shortPath(place.file), line: place.line };
+  const shortened = (place: Place | undefined) =>
+    place && { file: shortPath(place.file), line: place.line };
+  const placeOf = (addresses: Address[]): Place | undefined => {
+    const own = callsAt(addresses);
+    return shortened(own.find(({ file }) => !isInside(INCLUDE_DIR, file)) ?? own[0]);
   };
   const faults = lines.flatMap((line): Fault[] => {
     if (line.type !== 'fault') return [];
@@ -131,12 +140,13 @@ export function readReports(text: string): Reports {
       const where = place ? `${place.file}:${place.line}` : (line.kernel ?? 'The program');
       fail('unsupported', `${where} uses ${line.message}, which the cpu device lacks.`, LACKS_FIX);
     }
-    const otherName = !other
-      ? 'another line'
-      : other.file === place?.file
-        ? `line ${other.line}`
-        : `${other.file}:${other.line}`;
-    const told = line.message.replace('{other}', () => otherName);
+    const nameOf = (own: Place) =>
+      own.file === place?.file ? `line ${own.line}` : `${own.file}:${own.line}`;
+    const inKernel = line.kernel ? shortened(callsAt(line.at).find(isInKernel)) : undefined;
+    const call = inKernel && nameOf(inKernel) !== nameOf(place!) ? inKernel : undefined;
+    const told =
+      line.message.replace('{other}', () => (other ? nameOf(other) : 'another line')) +
+      (call ? ` The kernel gets here from ${nameOf(call)}.` : '');
     const message = line.kernel
       ? `In ${line.kernel}, ${told.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase())}`
       : told.replace(/^host/, 'Host');
@@ -147,6 +157,7 @@ export function readReports(text: string): Reports {
         ...(line.kernel && { kernel: line.kernel }),
         ...place,
         ...(other && { other }),
+        ...(call && { call }),
       },
     ];
   });

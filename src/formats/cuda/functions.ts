@@ -23,6 +23,7 @@ export interface SourceFunction {
   /** With its namespaces. */
   name: string;
   line: number;
+  lastLine: number;
   isKernel: boolean;
   templateParameters: Declared[];
   parameters: Declared[];
@@ -60,6 +61,7 @@ export function functionAt(tokens: Tokens, own: Declaration): SourceFunction {
   return {
     name: qualifiedName(own),
     line: tokens.lineOf(isKernel ? marker : own.head),
+    lastLine: tokens.lineOf(own.span[1] - 1),
     isKernel,
     templateParameters: (own.templateParameters ?? []).map((span) => declaredAt(tokens, span)),
     parameters: parametersOf(tokens, own).map((span) => declaredAt(tokens, span)),

@@ -35,6 +35,7 @@ export class Tokens {
   readonly list: Token[] = [];
   readonly directives: Directive[] = [];
   readonly #partners = new Map<number, number>();
+  #lines?: number[];
 
   /** `parts` are the stretches of `source` to read: by default, all of it. */
   constructor(
@@ -144,8 +145,14 @@ export class Tokens {
     return this.source.slice(this.end(index - 1), this.list[index]?.start).includes('\n');
   }
 
+  /** A token's line; the last token's, beyond the end. */
   lineOf(index: number): number {
-    return this.source.slice(0, this.list[index]!.start).split('\n').length;
+    let [line, next] = [1, this.source.indexOf('\n')];
+    this.#lines ??= this.list.map(({ start }) => {
+      for (; next >= 0 && next < start; line++) next = this.source.indexOf('\n', next + 1);
+      return line;
+    });
+    return this.#lines[index] ?? this.#lines.at(-1)!;
   }
 }
 
