@@ -1,11 +1,11 @@
 /** Leaves out of a source whatever its entries cannot reach. It goes by names, so it errs towards keeping. */
 import { groupBy } from '../../core/collections.ts';
+import { macrosIn, wordsIn } from '../../formats/cuda/macros.ts';
 import { type Declaration, outline, specifiersOf } from '../../formats/cuda/outline.ts';
 import type { Edits } from '../../formats/cuda/tokens.ts';
 import type { BuildRequest } from './build.ts';
 
 const ON_DEVICE = ['__global__', '__device__', '__constant__', '__shared__'];
-const wordsIn = (text: string): string[] => text.match(/[A-Za-z_]\w*/g) ?? [];
 
 interface Part {
   edits: Edits;
@@ -14,12 +14,7 @@ interface Part {
 }
 
 export function dropUnneeded(files: Edits[], { entries, defines, host }: BuildRequest): void {
-  const macros = groupBy(
-    files.flatMap(({ tokens }) =>
-      tokens.directives.map(({ text }) => text).filter((text) => /^#\s*define/.test(text)),
-    ),
-    (text) => wordsIn(text)[1]!,
-  );
+  const macros = macrosIn(files.map(({ tokens }) => tokens));
   const deviceWords = new Set(ON_DEVICE);
   for (let size = 0; size < deviceWords.size; ) {
     size = deviceWords.size;

@@ -5,7 +5,9 @@ import { switchesOff } from '../../devices/compile/prepare.ts';
 import { findInstances } from '../../devices/cpu/instances.ts';
 import { bareName, findFunctions, type SourceFunction } from '../../formats/cuda/functions.ts';
 import { HostCode } from '../../formats/cuda/geometry.ts';
+import { macrosIn, withMacros } from '../../formats/cuda/macros.ts';
 import { aliasesOf, launchesOf } from '../../formats/cuda/syntax.ts';
+import { Tokens } from '../../formats/cuda/tokens.ts';
 import type { Context } from '../../runtime/command.ts';
 import { overridesOf } from '../../runtime/load.ts';
 import { isFile, saveFile } from '../../system/files.ts';
@@ -14,6 +16,7 @@ import type { Input } from './command.ts';
 import { Parameters, Undeclarable } from './parameters.ts';
 import { CAPABILITY, readProject, whyUnbuilt } from './project.ts';
 import { scaffold } from './scaffold.ts';
+import { Usages } from './usage.ts';
 import {
   definitionOf,
   type GuessedVariant,
@@ -26,14 +29,13 @@ const parameterList = ({ parameters }: SourceFunction) =>
   parameters
     .map(({ name, type }) => `${type.replace(/const|__restrict_*|\s/g, '')} ${name}`)
     .join();
-const mentions = ({ body }: SourceFunction, { name }: SourceFunction) =>
-  new RegExp(`\\b${bareName(name)}\\s*[<(;]`).test(body);
 
 const firstOfEach = (functions: SourceFunction[]) =>
   [...groupBy(functions, ({ name }) => name).values()].map(([first]) => first!);
 
 /** Host functions that launch one of the kernels, the outermost first. One that aliases its pointers is only a demonstration. */
 function launchersOf(source: Source, kernels: SourceFunction[]): SourceFunction[] {
+  const { mentions } = source;
   const hosts = source.functions.filter(
     (own) => !own.isKernel && own.name !== 'main' && definitionOf(source, own),
   );
@@ -98,9 +100,15 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
     entries: [],
   };
   const instances = lazy(() => findInstances(request, CAPABILITY));
+  const macros = macrosIn(texts.map((own) => new Tokens(own)));
+  const reach = new Map(functions.map((own) => [own, withMacros(own.body, macros)]));
+  const mentions = (own: SourceFunction, { name }: SourceFunction) =>
+    new RegExp(`\\b${bareName(name)}\\s*[<(;,)]`).test(reach.get(own)!);
   const source: Source = {
     host: await HostCode.read(text),
     functions,
+    mentions,
+    usages: new Usages(texts),
     instanceOf: (kernel) => instances().kernels.find(({ name }) => name === kernel)?.instances[0],
   };
   const aliases = aliasesOf(source.host.root);

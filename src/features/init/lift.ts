@@ -23,7 +23,7 @@ import { openTrace } from '../trace/open.ts';
 import { scalarText } from '../trace/program/arguments.ts';
 import type { Input } from './command.ts';
 import { quoted } from './scaffold.ts';
-import { roleOf, usagesIn } from './usage.ts';
+import { roleOf, Usages } from './usage.ts';
 
 type Liftable = TraceLaunch & Required<Pick<TraceLaunch, 'raw'>>;
 /** A value as the declaration writes it, or a struct or an array of those. */
@@ -163,7 +163,7 @@ export async function lift(input: Input<'init'> & { from: string }, context: Con
 
   const pointers: Pointers = new Map();
   const args = argumentsOf(launch, own, text, pointers);
-  const usages = await usagesIn(own.body);
+  const usages = await new Usages([text]).in(own);
   const stem = `${name}-${index}`;
   const [inputs, outputs]: Record<string, StoredTensor>[] = [{}, {}];
   const tensors = [...pointers].map(([i, { name: tensor, dtype }]) => {

@@ -1,4 +1,6 @@
 /** How a function's body uses its pointers. */
+import { groupBy } from '../../core/collections.ts';
+import { bareName, findDefinitions, type SourceFunction } from '../../formats/cuda/functions.ts';
 import {
   childrenOf,
   field,
@@ -24,44 +26,92 @@ function rootOf(node: Node | undefined): string | undefined {
   return rootOf(inner ?? childrenOf(field(node, 'arguments') ?? node)[0]);
 }
 
-export async function usagesIn(body: string): Promise<Map<string, Usage>> {
-  const root = await parseCuda(`void body() ${body}`);
-  const aliases = new Map<string, string>();
-  const resolve = (node: Node | undefined) => aliases.get(rootOf(node) ?? '') ?? rootOf(node) ?? '';
-  for (const node of within(root, 'init_declarator')) {
-    const declarator = field(node, 'declarator')!;
-    if (/^(pointer|reference)_/.test(declarator.type))
-      aliases.set(nameIn(declarator) ?? '', resolve(field(node, 'value')));
-  }
-  const usages = new Map<string, Usage>();
-  const mark = (node: Node | undefined, what: keyof Usage) =>
-    usages.set(resolve(node), {
-      reads: false,
-      writes: false,
-      updates: false,
-      ...usages.get(resolve(node)),
-      [what]: true,
-    });
-  const stores = within(root, 'assignment_expression').filter(
-    (node) => field(node, 'left')!.type !== 'identifier',
+const KINDS = ['reads', 'writes', 'updates'] as const;
+type Use = [pointer: Node | undefined, kind: keyof Usage];
+
+/** CUDA's own calls that take pointers, with what each does to its first arguments. */
+const BUILT_IN: [RegExp, ...(keyof Usage)[]][] = [
+  [/^atomic/, 'updates'],
+  [/^__ld(g|c[agsv]|lu)$/, 'reads'],
+  [/^(__st(w[bt]|c[gs])|store_matrix_sync|(cudaM|m)emset(Async)?)$/, 'writes'],
+  [/^(__pipeline_memcpy_async|(cudaM|m)emcpy(Async)?)$/, 'writes', 'reads'],
+];
+
+/** What a body's own assignments, subscripts and dereferences do. */
+function accessesIn(root: Node): Use[] {
+  const stores = within(root, 'assignment_expression')
+    .map(
+      (node): Use => [
+        field(node, 'left'),
+        field(node, 'operator')!.text === '=' ? 'writes' : 'updates',
+      ],
+    )
+    .filter(([target]) => target!.type !== 'identifier');
+  const loads = within(root, 'subscript_expression', 'pointer_expression').filter(
+    (node) =>
+      ![node, node.parent!].some(({ text }) => text.startsWith('&')) &&
+      !stores.some(
+        ([target]) =>
+          target!.startIndex <= node.startIndex &&
+          node.endIndex <= target!.endIndex &&
+          rootOf(target) === rootOf(node),
+      ),
   );
-  for (const node of stores)
-    mark(field(node, 'left'), field(node, 'operator')!.text === '=' ? 'writes' : 'updates');
-  for (const node of within(root, 'call_expression')) {
-    if (field(node, 'function')!.text.startsWith('atomic'))
-      mark(childrenOf(field(node, 'arguments'))[0], 'updates');
+  return [...stores, ...loads.map((node): Use => [node, 'reads'])];
+}
+
+/** Follows pointers through the kernels and helpers that they are passed to. */
+export class Usages {
+  readonly #byName: Map<string, SourceFunction[]>;
+  readonly #known = new Map<string, Map<string, Usage>>();
+
+  constructor(texts: string[]) {
+    this.#byName = groupBy(texts.flatMap(findDefinitions), ({ name }) => bareName(name));
   }
-  for (const node of within(root, 'subscript_expression')) {
-    const isTarget = stores.some(
-      (store) =>
-        store.startIndex === node.startIndex ||
-        (store.startIndex < node.startIndex &&
-          node.endIndex <= field(store, 'left')!.endIndex &&
-          resolve(field(store, 'left')) === resolve(node)),
-    );
-    if (!isTarget && !node.parent!.text.startsWith('&')) mark(node, 'reads');
+
+  /** By variable. A recursive call sees what is known so far. */
+  async in({ body }: SourceFunction): Promise<Map<string, Usage>> {
+    if (this.#known.has(body)) return this.#known.get(body)!;
+    const usages = new Map<string, Usage>();
+    this.#known.set(body, usages);
+    const root = await parseCuda(`void body() ${body}`);
+    const aliases = new Map<string, string>();
+    const resolve = (node: Node | undefined) =>
+      aliases.get(rootOf(node) ?? '') ?? rootOf(node) ?? '';
+    for (const node of within(root, 'init_declarator')) {
+      const declarator = field(node, 'declarator')!;
+      if (/^(pointer|reference)_/.test(declarator.type))
+        aliases.set(nameIn(declarator) ?? '', resolve(field(node, 'value')));
+    }
+    const uses = accessesIn(root);
+    for (const call of within(root, 'call_expression')) uses.push(...(await this.#passedBy(call)));
+    for (const [pointer, kind] of uses) {
+      const before = usages.get(resolve(pointer)) ?? {
+        reads: false,
+        writes: false,
+        updates: false,
+      };
+      usages.set(resolve(pointer), { ...before, [kind]: true });
+    }
+    return usages;
   }
-  return usages;
+
+  async #passedBy(call: Node): Promise<Use[]> {
+    const name = bareName(field(call, 'function')!.text);
+    const given = childrenOf(field(call, 'arguments'));
+    const [, ...builtIn] = BUILT_IN.find(([pattern]) => pattern.test(name)) ?? [];
+    const uses = builtIn.map((kind, i): Use => [given[i], kind]);
+    for (const callee of this.#byName.get(name) ?? []) {
+      const inner = await this.in(callee);
+      for (const [i, { name: own, type }] of callee.parameters.slice(0, given.length).entries()) {
+        const kinds = /\bconst\b[^*]*\*/.test(type)
+          ? (['reads'] as const)
+          : KINDS.filter((kind) => inner.get(own)?.[kind]);
+        uses.push(...kinds.map((kind): Use => [given[i], kind]));
+      }
+    }
+    return uses;
+  }
 }
 
 export function roleOf(

@@ -14,13 +14,13 @@ import {
   type Formula,
   type HostCode,
   type Naming,
+  parseExpression,
 } from '../../formats/cuda/geometry.ts';
 import { elementOf } from '../../formats/cuda/layout.ts';
 import {
   childrenOf,
   enclosing,
   field,
-  type LaunchSyntax,
   launchesOf,
   type Node,
   nameIn,
@@ -28,11 +28,14 @@ import {
 } from '../../formats/cuda/syntax.ts';
 import { splitList } from '../../formats/cuda/tokens.ts';
 import type { Hints, Parameters } from './parameters.ts';
-import { type Usage, usagesIn } from './usage.ts';
+import type { Usage, Usages } from './usage.ts';
 
 export interface Source {
   host: HostCode;
   functions: SourceFunction[];
+  usages: Usages;
+  /** Whether a function names another, itself or through a macro. */
+  mentions(own: SourceFunction, other: SourceFunction): boolean;
   /** The compiler's first instance of a template kernel, asked for only if the text does not say. */
   instanceOf(kernel: string): string | undefined;
 }
@@ -143,22 +146,14 @@ export async function launcherVariant(
     .find((values) =>
       values.every((value) => elementOf(value) || /^(\d+|true|false)$/.test(value)),
     );
-  const launches = launchesOf(node);
-  const kernelOf = (launch: LaunchSyntax) =>
-    source.functions.find(({ name, isKernel }) => isKernel && bareName(name) === launch.kernel);
-  const knobs = macroKnobs(source, [own, ...launches.map(kernelOf)].map((one) => one?.body).join());
+  const reached = [...source.functions.filter((other) => source.mentions(own, other)), own];
+  const knobs = macroKnobs(source, reached.map(({ body }) => body).join());
   const { types, callee } = instantiate(own, given ?? [], knobs, parameters);
 
-  // A pointer is used as the kernels that it is passed to use it.
+  // A launch that a macro hides is taken to pass pointers on under the same names.
   const usages = new Map<string, Usage>();
-  for (const launch of launches) {
-    const kernel = kernelOf(launch);
-    const inner = await usagesIn(kernel?.body ?? '{}');
-    for (const [i, { text }] of launch.arguments.entries()) {
-      const usage = inner.get(kernel?.parameters[i]?.name ?? '');
-      if (usage && !usages.get(text)?.writes) usages.set(text, usage);
-    }
-  }
+  for (const other of reached)
+    for (const [name, usage] of await source.usages.in(other)) usages.set(name, usage);
   const onHost = new Set(
     within(node, 'pointer_expression').flatMap((use) =>
       use.text.startsWith('*') ? field(use, 'argument')!.text : [],
@@ -211,7 +206,7 @@ export async function kernelVariant(
   );
   const hints: Hints = {
     types,
-    usages: await usagesIn(own.body),
+    usages: await source.usages.in(own),
     texel: /\btex\w+\s*<\s*([\w ]+?)\s*>/.exec(parameters.text)?.[1],
   };
 
@@ -280,13 +275,11 @@ export async function kernelVariant(
       ? read?.grid
       : undefined;
   const codes = (formulas: Formula[] | undefined) => formulas?.map(({ code }) => code);
-  const bounds =
-    own.maxThreads && (knobs.has(own.maxThreads) || /^\d+$/.test(own.maxThreads))
-      ? [own.maxThreads]
-      : undefined;
+  const limit = own.maxThreads && (await parseExpression(own.maxThreads));
+  const bounds = limit && host.formula(limit, { bound: naming.bound });
   const launch = {
     grid: codes(grid),
-    block: codes(read?.block) ?? bounds,
+    block: codes(read?.block ?? (bounds ? [bounds] : undefined)),
     sharedBytes: read?.sharedBytes?.code,
     usesDynamicShared: /extern\s+__shared__/.test(own.body),
   };

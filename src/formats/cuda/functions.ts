@@ -86,6 +86,14 @@ export function findFunctions(text: string): SourceFunction[] {
   return functions.filter(({ name, body }) => body || !defined.has(name));
 }
 
+/** Every function with a body: device functions and specialisations too. */
+export function findDefinitions(text: string): SourceFunction[] {
+  const tokens = new Tokens(text);
+  return outline(tokens)
+    .filter(({ kind, body }) => kind === 'function' && body !== null)
+    .map((own) => functionAt(tokens, own));
+}
+
 export const findKernels = (text: string): SourceFunction[] =>
   findFunctions(text).filter(({ isKernel }) => isKernel);
 

@@ -80,6 +80,9 @@ export function combine(
 
 const ceilDiv = (a: Formula, b: Formula) => call('ceil', [combine(a, '/', b, true)]);
 
+export const parseExpression = async (text: string): Promise<Node | undefined> =>
+  field(within(await parseCuda(`int x = ${text}\n;`), 'init_declarator')[0], 'value');
+
 export class HostCode {
   private constructor(
     readonly root: Node,
@@ -92,8 +95,7 @@ export class HostCode {
     const macros = new Map<string, Node>();
     for (const node of within(root, 'preproc_def')) {
       const [name, body] = [field(node, 'name')!.text, field(node, 'value')?.text];
-      const value =
-        body && field(within(await parseCuda(`int x = ${body}\n;`), 'init_declarator')[0], 'value');
+      const value = body && (await parseExpression(body));
       if (value && !macros.has(name)) macros.set(name, value);
     }
     return new HostCode(root, macros);
@@ -106,9 +108,11 @@ export class HostCode {
       node.type === 'assignment_expression'
         ? field(node, 'operator')?.text === '=' && field(node, 'left')!.text === name
         : nameIn(node) === name;
+    // An expression parsed by itself, such as a macro's body, has no place in the file.
+    const place = use.tree === this.root.tree ? use.startIndex : this.root.endIndex;
     const candidates = (root: Node) =>
       within(root, 'init_declarator', 'assignment_expression', 'function_declarator').filter(
-        (node) => node.endIndex <= use.startIndex && defines(node),
+        (node) => node.endIndex <= place && defines(node),
       );
     const isParameter =
       scope &&

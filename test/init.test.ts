@@ -1,0 +1,61 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { failures, folder, kw, write } from './support/kw.ts';
+
+async function initialised(source, reference = '') {
+  const cwd = folder({ 'own.cu': source });
+  const { data } = await kw('init own.cu --json', { cwd });
+  const text = readFileSync(join(cwd, data.file), 'utf8');
+  write(cwd, { [data.file]: text.replace(/throw new Error.*/, reference) });
+  const roles = Object.fromEntries(
+    [...text.matchAll(/(\w+): \{ role: '(\w+)'/g)].map(([, name, role]) => [name, role]),
+  );
+  return { data, text, roles, check: () => kw(`check ${data.file} --no-probes --json`, { cwd }) };
+}
+
+test('finds a launcher whose launch is inside macros, and roles that only helpers show', async () => {
+  const { data, roles, check } = await initialised(
+    `template <int N> __device__ void fetch(void* to, const void* from);
+template <> __device__ void fetch<4>(void* to, const void* from) {
+  *static_cast<float*>(to) = *static_cast<const float*>(from);
+}
+__device__ void put(float* to, float value) { to[0] = value; }
+template <int STEP> __global__ void shift(float* state, float* copy, float* by, int n) {
+  int i = blockIdx.x * 32 + threadIdx.x;
+  if (i >= n) return;
+  float value;
+  fetch<4>(&value, state + i);
+  put(state + i, value + STEP * __ldg(by + i));
+  put(&copy[i], value);
+}
+#define LAUNCH(step) shift<step><<<(n + 31) / 32, 32>>>(state, copy, by, n)
+#define DISPATCH() if (n > 0) LAUNCH(2)
+void run(float* state, float* copy, float* by, int n) { DISPATCH(); }`,
+    'copy.set(state); by.forEach((own, i) => { state[i] += 2 * own; });',
+  );
+  expect(data).toMatchObject({ launchers: ['run'], leftOut: [] });
+  expect(roles).toEqual({ state: 'inout', copy: 'out', by: 'in' });
+  const checked = await check();
+  expect([checked.status, failures(checked)]).toEqual([0, []]);
+});
+
+test('follows a pointer through recursion, and through a launcher that renames it', async () => {
+  const { roles } = await initialised(`
+__device__ float fold(float* p, int n) { return n ? *p + fold(p + 1, n - 1) : 0; }
+__global__ void total(float* p, float* q, int n) { atomicAdd(q, fold(p, n)); }
+void run(float* terms, float* sum, int n) { total<<<1, 1>>>(terms, sum, n); }`);
+  expect(roles).toEqual({ terms: 'in', sum: 'inout' });
+});
+
+test.each([
+  ['constexpr int LANES = 32;', 'LANES * 4', 128],
+  ['constexpr int LANES = 32;\n#define WIDTH (3 * LANES)', 'WIDTH, 2', 96],
+])('takes the block from __launch_bounds__ after %j', async (before, bounds, threads) => {
+  const { text } = await initialised(`${before}
+__global__ void __launch_bounds__(${bounds}) clear(float* y, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = 0;
+}`);
+  expect(text).toContain(`block: [${threads}],\n`);
+});
