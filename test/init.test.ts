@@ -59,3 +59,15 @@ __global__ void __launch_bounds__(${bounds}) clear(float* y, int n) {
 }`);
   expect(text).toContain(`block: [${threads}],\n`);
 });
+
+test('keeps made-up indices inside the tensors', async () => {
+  const { check } = await initialised(
+    `__global__ void gather(const float* x, const long* indices, float* y, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = x[indices[i]];
+}`,
+    'indices.forEach((at, i) => { y[i] = x[at]; });',
+  );
+  const checked = await check();
+  expect([checked.status, failures(checked)]).toEqual([0, []]);
+});

@@ -5,7 +5,9 @@ import { type GuessedVariant, launcherName } from './variants.ts';
 
 const DEFAULT_BLOCK = '256';
 export const GUESS = ' // guess';
-const NOT_A_DIMENSION = /^ld|stride|pitch|offset|radius|^r$|^tex[WH]|^pad|tile|seed|^iter/i;
+const NOT_A_DIMENSION = /^ld|stride|pitch|offset|radius|^r$|^tex[WH]|^pad|tile|seed|^iter|bits$/i;
+const HOLDS_INDICES =
+  /ind(ex|ic|s\b)|idx|ids?$|offset|pos|len|map|slot|label|target|table|perm|ptr/i;
 
 export const quoted = (text: string) => (/['\\]/.test(text) ? JSON.stringify(text) : `'${text}'`);
 export const pattern = (names: Iterable<string>) =>
@@ -14,6 +16,7 @@ export const pattern = (names: Iterable<string>) =>
 /** Small enough for the cpu device, and a multiple of common tiles where there are several. */
 function written(key: string, count: number): number {
   if (/offset|^pad/i.test(key)) return 0;
+  if (/bits$/i.test(key)) return 8;
   if (/radius|^r$|^(b|batch\w*|nh|\w*heads|\w*iter\w*|repeat\w*)$/i.test(key)) return 2;
   if (/dilation|^stride_?[hw]$/i.test(key) || /^d[HW]$/.test(key)) return 1;
   if (/^channels$|^k(ernel)?_?([hw]|size)$|^patch/i.test(key)) return 3;
@@ -121,7 +124,14 @@ export function scaffold(
       (line) => line + building.join(''),
     ),
   );
-  const sizes = keys.filter((key) => !NOT_A_DIMENSION.test(key)).length;
+  const dimensions = keys.filter((key) => !NOT_A_DIMENSION.test(key)).map(local);
+  const sizes = dimensions.length;
+  const smallest = sizes > 1 ? `Math.min(${dimensions.join(', ')})` : (dimensions[0] ?? 2);
+  const tensorText = ([name, { role, dtype, size }]: [string, GuessedTensor]) => {
+    const indexes = role !== 'out' && /^[iu](32|64)$/.test(dtype) && HOLDS_INDICES.test(name);
+    const init = indexes ? `, init: { integers: [0, ${smallest}] }` : '';
+    return `    ${name}: { role: '${role}', dtype: '${dtype}', shape: [${shapes.get(name)!.join(', ')}]${init} },${size && !init ? '' : GUESS}`;
+  };
   return `import { defineOperator${parameters.usesTextures ? ', texture' : ''} } from 'kernelwright';
 
 // Write the reference, then check each line that is marked as a guess.${madeUp.size ? `\n// The values of these are guesses too: ${[...madeUp].join(', ')}.` : ''}
@@ -131,7 +141,7 @@ export default defineOperator({
     .replace(/[^\w-]+/g, '-')}',
   shapes: [{ ${keys.map((key) => `${key}: ${written(key, keys.length > 1 ? Math.max(sizes, 2) : 1)}`).join(', ')} }],${GUESS}
   tensors: (${shape}) => ({
-${[...tensors].map(([name, { role, dtype, size }]) => `    ${name}: { role: '${role}', dtype: '${dtype}', shape: [${shapes.get(name)!.join(', ')}] },${size ? '' : GUESS}`).join('\n')}
+${[...tensors].map(tensorText).join('\n')}
   }),
   // Each tensor is a flat Float64Array. Fill the outputs.
   reference: (${pattern(tensors.keys())}, ${shape}) => {
