@@ -80,6 +80,21 @@ describe.skipIf(onGpu || lacks(hasCudaCompiler))('inspect', () => {
     expect(kernelsOf(await here(`inspect ${deep}/fill.cu ${flags.join(' ')}`))).toEqual(['fill']);
   });
 
+  test('guesses an instance that nothing launches, and warns of nothing that it left out', async () => {
+    write(cwd, {
+      'unused.cu': `#include <torch/all.h>
+__device__ void unused(float* y) {
+#pragma unroll
+  for (int i = 0; i < 4; i++) y[i] = 0;
+}
+template <typename T, int THREADS, bool ADDS> __global__ void fill(T* y) { *y = THREADS + ADDS; }`,
+    });
+    const inspected = await here('inspect unused.cu');
+    expect(kernelsOf(inspected)).toEqual(['fill<float,256,false>']);
+    expect(inspected.stderr).toContain('is a guess');
+    expect(JSON.stringify(inspected.data)).not.toContain('pragma');
+  });
+
   test("lets a file give one of the toolkit's type names to another type", async () => {
     write(cwd, {
       'alias.cu': `#include <cuda_fp16.h>

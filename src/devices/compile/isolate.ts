@@ -6,11 +6,22 @@ import type { Edits } from '../../formats/cuda/tokens.ts';
 import type { BuildRequest } from './build.ts';
 
 const ON_DEVICE = ['__global__', '__device__', '__constant__', '__shared__'];
+const LOOP_PRAGMA = /^#\s*pragma\s+((no)?unroll|omp|clang loop|GCC (unroll|ivdep))\b/;
 
 interface Part {
   edits: Edits;
   own: Declaration;
   onDevice: boolean;
+}
+
+/** A loop's pragma goes with its function, or the compiler warns that it precedes no statement. */
+function drop({ edits, own: { span } }: Part): void {
+  const { tokens } = edits;
+  const [from, to] = [tokens.list[span[0]]!.start, tokens.end(span[1] - 1)];
+  edits.replaceAll(span);
+  for (const directive of tokens.directives)
+    if (directive.start > from && directive.start < to && LOOP_PRAGMA.test(directive.text))
+      edits.dropDirective(directive);
 }
 
 export function dropUnneeded(files: Edits[], { entries, defines, host }: BuildRequest): void {
@@ -68,6 +79,6 @@ export function dropUnneeded(files: Edits[], { entries, defines, host }: BuildRe
   for (const part of parts) {
     const { tokens } = part.edits;
     const instantiates = tokens.at(part.own.head) === 'template' && !host;
-    if (!kept.has(part) || instantiates) part.edits.replaceAll(part.own.span);
+    if (!kept.has(part) || instantiates) drop(part);
   }
 }

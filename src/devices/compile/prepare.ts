@@ -50,7 +50,7 @@ function parameterNames(tokens: Tokens): string[] {
 
 /** A file's own `#define` would win over a knob of that name. One that is guarded, or one of several, stays. */
 function dropDefinitions(edits: Edits, names: string[]): boolean {
-  const { directives, source } = edits.tokens;
+  const { directives } = edits.tokens;
   const dropped = directives.filter((directive, i) => {
     const name = macroOf(directive) ?? '';
     const guard = new RegExp(`^#\\s*if(ndef\\s+|\\s*!\\s*defined\\W+)${name}\\b`);
@@ -60,11 +60,7 @@ function dropDefinitions(edits: Edits, names: string[]): boolean {
       directives.filter((other) => macroOf(other) === name).length === 1
     );
   });
-  for (const directive of dropped)
-    edits.replaceDirective(
-      directive,
-      source.slice(directive.start, directive.end).replace(/[^\n]/g, ''),
-    );
+  for (const directive of dropped) edits.dropDirective(directive);
   return dropped.length > 0;
 }
 

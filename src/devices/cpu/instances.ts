@@ -6,7 +6,7 @@ import {
   findKernels,
   functionAt,
   isTypeParameter,
-  likelyType,
+  likelyArgument,
   type SourceFunction,
   signatureOf,
 } from '../../formats/cuda/functions.ts';
@@ -21,7 +21,7 @@ import { tempFolder } from '../../system/files.ts';
 import { runProgram } from '../../system/programs.ts';
 import { type BuildRequest, includePath } from '../compile/build.ts';
 import { failCompile } from '../compile/diagnostics.ts';
-import { headersLeftOut } from '../compile/missing-headers.ts';
+import { headersLeftOut, unknownAmong } from '../compile/missing-headers.ts';
 import { includeLine, prepare } from '../compile/prepare.ts';
 import { defineLines } from '../compile/probe.ts';
 import { readSources } from '../compile/sources.ts';
@@ -34,15 +34,17 @@ export interface FoundKernel {
   name: string;
   /** Each as C++ names it. Empty for a template that the file never uses. */
   instances: string[];
-  /** For such a template, an instance of likely types and its defaults, if those are enough. */
+  /** For such a template, an instance of likely arguments, if each has one. */
   guess?: string;
 }
 
-/** Likely types, and a template's defaults. */
-function guessedArguments({ templateParameters }: SourceFunction): string[] | undefined {
-  const values = templateParameters.map(
-    (parameter) =>
-      parameter.initial ?? (isTypeParameter(parameter) ? likelyType(parameter) : undefined),
+/** No number is made up where the launch that gives it may only be hidden by a missing header. */
+function guessedArguments(
+  { templateParameters }: SourceFunction,
+  mayBeHidden = false,
+): string[] | undefined {
+  const values = templateParameters.map((own) =>
+    mayBeHidden && !isTypeParameter(own) ? own.initial : likelyArgument(own),
   );
   return values.every(Boolean) ? (values as string[]) : undefined;
 }
@@ -161,6 +163,8 @@ export function findInstances(
   const callable = new Map(
     all.filter(({ kind }) => kind === 'function').map((own) => [own.names[0]!, qualifiedName(own)]),
   );
+  const leftOut = headersLeftOut(notes);
+  const mayBeHidden = Boolean(unknownAmong(leftOut));
   const found = kernels.map((own): FoundKernel => {
     const [name, spell, index] = [
       qualifiedName(own),
@@ -169,8 +173,8 @@ export function findInstances(
     ];
     if (index < 0) return { name, instances: [spell()] };
     const instances = argumentsIn(log, index, own.templateParameters!.length, clang).map(spell);
-    const guessed = guessedArguments(functionAt(tokens, own));
+    const guessed = guessedArguments(functionAt(tokens, own), mayBeHidden);
     return { name, instances: unique(instances), guess: guessed && spell(guessed) };
   });
-  return { kernels: found, leftOut: headersLeftOut(notes) };
+  return { kernels: found, leftOut };
 }

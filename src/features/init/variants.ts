@@ -3,7 +3,7 @@ import { bytesOf } from '../../core/dtypes.ts';
 import {
   bareName,
   isTypeParameter,
-  likelyType,
+  likelyArgument,
   type SourceFunction,
   signatureOf,
   splitDemangled,
@@ -79,18 +79,9 @@ function instantiate(
 ) {
   const types = new Map<string, string>();
   const values = own.templateParameters.map((parameter, i) => {
-    const { name, type, initial } = parameter;
+    const { name, initial } = parameter;
     if (!given[i] && !initial) parameters.madeUp.add(name);
-    const value =
-      given[i] ??
-      initial ??
-      (isTypeParameter(parameter)
-        ? likelyType(parameter)
-        : /bool/.test(type)
-          ? 'false'
-          : /block|thread/i.test(name)
-            ? '256'
-            : '4');
+    const value = given[i] ?? likelyArgument(parameter) ?? '4';
     if (isTypeParameter(parameter)) types.set(name, value);
     if (knobs.has(value)) return `\${${value}}`;
     if (!/^(\d+|true|false)$/.test(value)) return value;

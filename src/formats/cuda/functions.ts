@@ -160,9 +160,23 @@ export const signatureOf = (
 
 export const isTypeParameter = ({ type }: Declared): boolean => /^(typename|class)$/.test(type);
 
-/** A type for a template's parameter that nothing sets. */
-export const likelyType = ({ name }: Declared): string =>
-  /index|idx|size|offset/i.test(name) ? 'int' : 'float';
+/** By the name of a template's integer. The first match counts. */
+const LIKELY_NUMBERS: [RegExp, string][] = [
+  [/warp_?size/i, '32'],
+  [/warp|per_?thread|thread_?(tile|[mn]$)|vec|pack|unroll|stage/i, '4'],
+  [/threads|block_?(size|dim)?$|tpb/i, '256'],
+  [/block|tile|head|dim|hidden|cols|rows|^B[MNK]$/i, '32'],
+];
+
+/** An argument for a template's parameter that nothing sets: its default, or a guess at a type or a number. */
+export function likelyArgument(parameter: Declared): string | undefined {
+  const { name, type, initial } = parameter;
+  if (initial) return initial;
+  if (isTypeParameter(parameter)) return /index|idx|size|offset/i.test(name) ? 'int' : 'float';
+  if (/\bbool$/.test(type)) return 'false';
+  if (!/\b(u?int(\d+_t)?|unsigned|short|long|size_t)$/.test(type)) return undefined;
+  return LIKELY_NUMBERS.find(([pattern]) => pattern.test(name))?.[1] ?? '4';
+}
 
 /** Whether every use of a pointer in this code is `name[...] =`, so that what it held cannot matter. */
 export function isOnlyStoredTo(name: string, code: string): boolean {

@@ -192,6 +192,11 @@ export class Edits {
     this.#directives.set(directive, text);
   }
 
+  dropDirective(directive: Directive): void {
+    const written = this.tokens.source.slice(directive.start, directive.end);
+    this.replaceDirective(directive, written.replace(/[^\n]/g, ''));
+  }
+
   toString(): string {
     const { source, list } = this.tokens;
     const pieces = [
