@@ -71,3 +71,40 @@ test('keeps made-up indices inside the tensors', async () => {
   const checked = await check();
   expect([checked.status, failures(checked)]).toEqual([0, []]);
 });
+
+test('reads past blocks that each branch of an #if opens or closes', async () => {
+  const { data, check } = await initialised(
+    `#include "absent.h"
+template <int BLOCK_LIMIT = 0>
+#ifdef WIDE
+__global__ void fill(float* y, long n) {
+#else
+__global__ void fill(float* y, int n) {
+#endif
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+#if defined(ONE)
+  if (i == 0) {
+#elif defined(TWO)
+  if (i < 2) {
+#else
+#ifdef ALL
+  {
+#else
+  if (i < n) {
+#endif
+#endif
+    y[i] = 7;
+#ifdef ONE
+  }
+#else
+  }
+#endif
+}
+__global__ void other(int* y) { *y = 0; }
+void report(Absent* log) { log->flush(); }`,
+    'y.fill(7);',
+  );
+  expect(data.leftOut).toEqual(['other']);
+  const checked = await check();
+  expect([checked.status, checked.json.error, failures(checked)]).toEqual([0, undefined, []]);
+});

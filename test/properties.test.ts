@@ -126,6 +126,19 @@ test('the source reader takes any text', () => {
   );
 });
 
+test('a bracket written in both branches of an #if counts once', () => {
+  const words = '__global__ void a ( ) { if ( x ) { y [ 0 ] = 1 ; } } __global__ void b ( ) { }';
+  const doubled = (word) => `\n#if A\n${word}\n#else\n${word}\n#endif\n`;
+  const inBodies = [5, 7, 9, 10, 12, 14, 18, 19, 25, 26];
+  fc.assert(
+    fc.property(fc.subarray(inBodies), (places) => {
+      const text = words.split(' ').map((word, i) => (places.includes(i) ? doubled(word) : word));
+      expect(findKernels(text.join(' ')).map(({ name }) => name)).toEqual(['a', 'b']);
+    }),
+    seeded(300),
+  );
+});
+
 test('tensor files read as NumPy means them, and damaged ones are refused', () => {
   const cwd = folder();
   const read = (bytes) => {

@@ -212,11 +212,13 @@ int main() {
 #if !defined(__CUDA_ARCH__)
   printf("%d %d %d at %d\\n", *out, Where()(), chosen(), __builtin_LINE());
 #endif
+  const int built[] = {__CUDA_ARCH_LIST__};
+  return built[0] < 750;
 }`;
-  const { stdout } = await kw('run a.cu', {
+  const { status, stdout } = await kw('run a.cu', {
     cwd: folder({ 'a.cu': `#include <cstdio>\n${source}` }),
   });
-  expect(stdout).toContain('13 2 4 at 22');
+  expect([status, stdout]).toEqual([0, expect.stringContaining('13 2 4 at 22')]);
 });
 
 const hasNvcc = spawnSync('nvcc', ['--version']).status === 0;

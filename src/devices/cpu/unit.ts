@@ -94,6 +94,7 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
   const standard = foreign.some((name) => BACKPORTED.test(name)) ? ['-std=c++20'] : [];
   const args = [
     ...['-E', '-x', 'c++', '-MMD', '-MF', 'read.d', `-DKW_CAPABILITY=${options.capability}`],
+    `-D__CUDA_ARCH_LIST__=${10 * options.capability}`,
     ...(hostCompiler().clang ? [] : ['-ftrack-macro-expansion=0']),
     ...standard,
     ...followedFlags(options.flags),

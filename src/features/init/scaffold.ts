@@ -45,6 +45,8 @@ function shapeOf(name: string, { width }: GuessedTensor, keys: string[]): string
   ];
 }
 
+const isBlockSize = (threads: number) => threads >= 1 && threads <= 1024;
+
 function variantText(
   { name, knobs, callee, args, launch }: GuessedVariant,
   source: string,
@@ -54,7 +56,9 @@ function variantText(
 ): string {
   const parameters = `(${shape}${knobs.size ? `, ${pattern(knobs.keys())}` : ''})`;
   const block = launch?.block ?? [
-    [...knobs.keys()].find((knob) => /BLOCK|THREAD/i.test(knob)) ?? DEFAULT_BLOCK,
+    [...knobs].find(
+      ([knob, value]) => /BLOCK|THREAD/i.test(knob) && isBlockSize(Number(value)),
+    )?.[0] ?? DEFAULT_BLOCK,
   ];
   const shared =
     launch?.sharedBytes && launch.sharedBytes !== '0'

@@ -164,7 +164,7 @@ export const isTypeParameter = ({ type }: Declared): boolean => /^(typename|clas
 const LIKELY_NUMBERS: [RegExp, string][] = [
   [/warp_?size/i, '32'],
   [/warp|per_?thread|thread_?(tile|[mn]$)|vec|pack|unroll|stage/i, '4'],
-  [/threads|block_?(size|dim)?$|tpb/i, '256'],
+  [/threads|^block$|block_?(size|dim)$|tpb/i, '256'],
   [/block|tile|head|dim|hidden|cols|rows|^B[MNK]$/i, '32'],
 ];
 

@@ -1,4 +1,5 @@
 /** Splits C++ text, as written or preprocessed, into tokens with their brackets paired. */
+import { pairBrackets } from './brackets.ts';
 
 export interface Token {
   text: string;
@@ -26,7 +27,6 @@ const TOKEN = new RegExp(
   ].join('|'),
   'gmu',
 );
-const CLOSERS: Record<string, string> = { '(': ')', '[': ']', '{': '}' };
 
 /** From token `from` up to, but not including, token `to`. */
 export type Span = readonly [from: number, to: number];
@@ -34,7 +34,7 @@ export type Span = readonly [from: number, to: number];
 export class Tokens {
   readonly list: Token[] = [];
   readonly directives: Directive[] = [];
-  readonly #partners = new Map<number, number>();
+  readonly #partners: Map<number, number>;
   #lines?: number[];
 
   /** `parts` are the stretches of `source` to read: by default, all of it. */
@@ -42,7 +42,6 @@ export class Tokens {
     readonly source: string,
     parts: readonly Span[] = [[0, source.length]],
   ) {
-    const open: number[] = [];
     for (const [from, to] of parts) {
       for (const match of source.slice(from, to).matchAll(TOKEN)) {
         const [text, comment, directive, string, , word, number] = match;
@@ -52,17 +51,11 @@ export class Tokens {
           this.directives.push({ text: plain.trim(), start, end: start + text.length });
         }
         if (comment || directive) continue;
-        const index = this.list.length;
         const kind = string ? 'string' : word ? 'word' : number ? 'number' : 'mark';
         this.list.push({ text, start, kind });
-        if (kind !== 'mark') continue;
-        if (CLOSERS[text]) open.push(index);
-        else if (open.length && CLOSERS[this.at(open.at(-1)!)] === text) {
-          this.#partners.set(index, open.at(-1)!).set(open.pop()!, index);
-        }
       }
     }
-    for (const index of open) this.#partners.set(index, this.list.length);
+    this.#partners = pairBrackets(this.list, this.directives);
   }
 
   /** A token's text; empty beyond either end. */
