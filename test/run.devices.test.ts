@@ -221,6 +221,29 @@ int main() {
   expect([status, stdout]).toEqual([0, expect.stringContaining('13 2 4 at 22')]);
 });
 
+test('a reference parameter is an address, as a pointer is', async () => {
+  const cwd = folder({
+    'a.cu': `#include <cstdio>
+struct Cell { int value; };
+__global__ void add(Cell& cell, const Cell& __restrict__ by, int (&list)[2]) { cell.value += by.value; list[1] = 5; }
+template <class... T> __global__ void clear(T&... all) { ((all = 0), ...); }
+__managed__ int list[2];
+int main(int argc, char**) {
+  Cell *cells, onHost{1};
+  cudaMallocManaged(&cells, 2 * sizeof(Cell));
+  cells[0] = {3}, cells[1] = {4};
+  add<<<1, 1>>>(cells[0], argc > 1 ? onHost : cells[1], list);
+  clear<<<1, 1>>>(cells[1].value, list[0]);
+  cudaDeviceSynchronize();
+  printf("%d %d %d\\n", cells[0].value, cells[1].value, list[1]);
+}`,
+  });
+  const managed = await kw('run a.cu', { cwd });
+  expect([managed.status, managed.stdout]).toEqual([0, expect.stringContaining('7 0 5')]);
+  const { status, stdout } = await kw('run a.cu --device cpu -- host', { cwd });
+  expect([status, stdout]).toEqual([1, expect.stringMatching(/a.cu:3: .* reads host memory/)]);
+});
+
 const hasNvcc = spawnSync('nvcc', ['--version']).status === 0;
 
 test.skipIf(lacks(hasNvcc))("Thrust gives what the real library's host system gives", async () => {

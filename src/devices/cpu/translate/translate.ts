@@ -115,12 +115,21 @@ class Translator {
     const { tokens, edits } = this;
     const all = parametersOf(tokens, own).map((span) => {
       const at = declaredName(tokens, span);
-      return at === undefined
-        ? undefined
-        : { name: tokens.at(at), pack: tokens.at(at - 1) === '...' ? '...' : '' };
+      if (at === undefined) return undefined;
+      const pack = tokens.at(at - 1) === '...' ? '...' : '';
+      const isReference = /&\s*(__restrict_*|\.\.\.)?$/.test(tokens.text([span[0], at]));
+      return { name: tokens.at(at), pack, isReference };
     });
     const named = all.filter((one) => !!one);
-    const shown = all.map((one) => (one ? one.name + one.pack : 'kw_cpu::Unnamed()'));
+    // A GPU is given only a reference's address, so what it refers to is not copied here either.
+    const captures = named.flatMap(({ name, pack, isReference }) =>
+      isReference ? `&${name}${pack}` : [],
+    );
+    const shown = all.map((one) =>
+      one
+        ? (one.isReference ? `__builtin_addressof(${one.name})` : one.name) + one.pack
+        : 'kw_cpu::Unnamed()',
+    );
     const attribute = (name: string) => {
       const at = tokens.find([own.head, own.body!], name);
       return at < own.body! ? tokens.text(tokens.inside(at + 1)) : null;
@@ -133,7 +142,7 @@ class Translator {
     edits.before(
       own.body!,
       `{ kw_cpu::show_arguments(${shown.join(', ')}); kw_cpu::launch_body(__PRETTY_FUNCTION__, ${own.templateParameters?.length ?? 0}, kw_cpu::most_threads(${attribute('__launch_bounds__') ?? 0}), ` +
-        `[=] { ${refusal}[](${parameters.join(', ')}) ${this.#unoptimised} `,
+        `[${['=', ...captures].join(', ')}] { ${refusal}[](${parameters.join(', ')}) ${this.#unoptimised} `,
     );
     edits.after(
       tokens.partner(own.body!),
