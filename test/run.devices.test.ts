@@ -244,6 +244,12 @@ int main(int argc, char**) {
   expect([status, stdout]).toEqual([1, expect.stringMatching(/a.cu:3: .* reads host memory/)]);
 });
 
+test('rarer parts of the language give what CUDA says that they give', async () => {
+  const { status, stdout, stderr } = await kw(['run', fixture('programs/idioms.cu')]);
+  expect(status && stderr + stdout).toBe(0);
+  expect(stdout).toContain('children 1234, shared 42, atomics 7');
+});
+
 const hasNvcc = spawnSync('nvcc', ['--version']).status === 0;
 
 test.skipIf(lacks(hasNvcc))("Thrust gives what the real library's host system gives", async () => {

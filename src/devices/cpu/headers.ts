@@ -20,7 +20,7 @@ const STAND_INS: [RegExp, string][] = [
   [/^curand\.h$/, 'curand_kernel.h'],
   [/^nvtx3\/(nvToolsExt\w*\.h|nvtx3\.hpp)$|^nvToolsExt\w+\.h$/, 'nvToolsExt.h'],
   [
-    /^(cuda_(runtime_api|profiler_api|device_runtime_api)|(device|driver|vector|texture|surface|library|builtin|host|math|common|sm_\d+)_\w+|channel_descriptor|crt\/\w+)\.h$/,
+    /^(cuda_(runtime_api|profiler_api|device_runtime_api)|(device|driver|vector|texture|surface|library|builtin|host|math|common|sm_\d+)_\w+|channel_descriptor|crt\/\w+)\.h(pp)?$/,
     'cuda_runtime.h',
   ],
 ];

@@ -49,6 +49,7 @@ function secondOpinion(
   const flags = [
     '-std=c++17',
     `-arch=sm_${capability}`,
+    '-rdc=true',
     '--extended-lambda',
     '--expt-relaxed-constexpr',
     ...defines,

@@ -1,7 +1,6 @@
 // From `<<<>>>` to a running grid: what a GPU would refuse, and errors as CUDA keeps them.
 #include <unwind.h>
 
-#include <deque>
 #include <memory>
 #include <utility>
 
@@ -41,7 +40,7 @@ struct Launches {
   std::map<const void*, void (*)(const void*, void**)> callers;
   // Those made by kernels, which start when their parent has ended.
   std::mutex children_mutex;
-  std::deque<std::shared_ptr<Grid>> children;
+  vector<std::shared_ptr<Grid>> children;
   size_t count;
   bool lists;
   void (*observer)(int after, const char* kernel, const unsigned* geometry);
@@ -154,11 +153,13 @@ void run(Grid& grid) {
     sticky_error = grid.error.load();
   else if (launches.observer)
     launches.observer(1, grid.kernel.c_str(), geometry);
-  while (!launches.children.empty() && grid.error != cudaErrorLaunchTimeout) {
-    const auto child = launches.children.front();
-    launches.children.pop_front();
-    run(*child);
-  }
+  if (grid.error == cudaErrorLaunchTimeout) return;
+  // A child ends only with its own children, and a tail launch follows all the others.
+  auto children = std::exchange(launches.children, {});
+  std::stable_partition(children.begin(), children.end(), [](const auto& child) {
+    return child->call.stream != cudaStreamTailLaunch;
+  });
+  for (const auto& child : children) run(*child);
 }
 
 cudaError_t launch_by_address(const void* kernel, const Configuration& asked, void** arguments) {

@@ -18,7 +18,7 @@ export class SharedVariables {
   inFunction(marker: number, body: Span): void {
     const { tokens } = this.edits;
     let start = marker;
-    while (!/^[;{}]$/.test(tokens.at(start - 1)))
+    while (!/^[;{}:]$/.test(tokens.at(start - 1)))
       start = Math.min(tokens.partner(start - 1), start - 1);
     const hasLambda = (text: string, i: number) =>
       text === '[' && /^[=(,]$|^return$/.test(tokens.at(body[0] + i - 1));
@@ -26,6 +26,7 @@ export class SharedVariables {
       .slice(...body)
       .some(({ text }, i) => NEEDS_STATIC.test(text) || hasLambda(text, i));
     this.#rewrite([start, tokens.find([marker, body[1]], ';')], (name, type, site) => {
+      this.#keepDeclaredType(name, [marker, body[1]]);
       const address = site ? `kw_cpu::shared_memory(${site})` : `kw_cpu::dynamic_shared("${name}")`;
       return lasting
         ? `static thread_local auto& ${name} = *(${type}*)${address}; ${address};`
@@ -43,6 +44,15 @@ export class SharedVariables {
         ? `static int ${site}_added = kw_cpu::share_in_every_block(${site}); ${reference}shared_address_of(${site});`
         : `${reference}dynamic_shared(nullptr);`;
     });
+  }
+
+  #keepDeclaredType(name: string, [from, to]: Span): void {
+    const { tokens } = this.edits;
+    for (let i = from; i < to; i++) {
+      if (tokens.at(i) !== 'decltype' || tokens.text(tokens.inside(i + 1)) !== name) continue;
+      this.edits.replace(i, 'std::remove_reference_t<decltype');
+      this.edits.replace(i + 3, ')>');
+    }
   }
 
   /** `end` is the semicolon. `bind` declares one name; its `site` is null for dynamic memory. */

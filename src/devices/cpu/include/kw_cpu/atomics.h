@@ -97,6 +97,58 @@ KW_THIN float4 atomicAdd(float4* to, float4 v) {
 }
 #endif
 
+// nvcc's built-in atomics, which take an order and a scope.
+enum {
+  __NV_ATOMIC_RELAXED,
+  __NV_ATOMIC_CONSUME,
+  __NV_ATOMIC_ACQUIRE,
+  __NV_ATOMIC_RELEASE,
+  __NV_ATOMIC_ACQ_REL,
+  __NV_ATOMIC_SEQ_CST
+};
+enum {
+  __NV_THREAD_SCOPE_THREAD,
+  __NV_THREAD_SCOPE_BLOCK,
+  __NV_THREAD_SCOPE_CLUSTER,
+  __NV_THREAD_SCOPE_DEVICE,
+  __NV_THREAD_SCOPE_SYSTEM
+};
+#define KW_ORDER int order, int = 0
+#define KW_RELEASES (order >= __NV_ATOMIC_RELEASE ? kw_cpu::RELEASE : kw_cpu::RELAXED)
+#define KW_BUILT_IN_ATOMIC(NAME, CHANGE, ORDERING)                                                \
+  template <class T>                                                                              \
+  KW_THIN T __nv_atomic_##NAME(T* address, kw_cpu::Same<T> value, KW_ORDER) {                     \
+    return kw_cpu::atomically(address, kw_cpu::CHANGE<T>, kw_cpu::ORDERING | KW_RELEASES, value); \
+  }
+#define KW_UPDATE(NAME, ...) \
+  KW_BUILT_IN_ATOMIC(NAME, __VA_ARGS__) KW_BUILT_IN_ATOMIC(fetch_##NAME, __VA_ARGS__)
+KW_UPDATE(add, adding, RELAXED)
+KW_UPDATE(sub, subtracting, RELAXED)
+KW_UPDATE(min, minimising, OFTEN_PEEKED)
+KW_UPDATE(max, maximising, OFTEN_PEEKED)
+KW_UPDATE(and, anding, RELAXED)
+KW_UPDATE(or, oring, RELAXED)
+KW_UPDATE(xor, xoring, RELAXED)
+KW_BUILT_IN_ATOMIC(exchange_n, exchanging, ONLY_WRITES)
+KW_BUILT_IN_ATOMIC(store_n, exchanging, ONLY_WRITES)
+template <class T>
+KW_THIN T __nv_atomic_load_n(const T* address, KW_ORDER) {
+  return kw_cpu::atomically(address, kw_cpu::keeping<T>, kw_cpu::ONLY_READS);
+}
+template <class T>
+KW_THIN bool __nv_atomic_compare_exchange_n(T* address, T* expected, kw_cpu::Same<T> value, bool,
+                                            int order, int, int = 0) {
+  const T guess = *expected;
+  *expected = kw_cpu::atomically(address, kw_cpu::swapping<T>, kw_cpu::OFTEN_PEEKED | KW_RELEASES,
+                                 guess, value);
+  return *expected == guess;
+}
+inline void __nv_atomic_thread_fence(KW_ORDER) { kw_cpu::fence(); }
+#undef KW_ORDER
+#undef KW_RELEASES
+#undef KW_BUILT_IN_ATOMIC
+#undef KW_UPDATE
+
 inline void __threadfence() { kw_cpu::fence(); }
 inline void __threadfence_block() { kw_cpu::fence(); }
 inline void __threadfence_system() { kw_cpu::fence(); }

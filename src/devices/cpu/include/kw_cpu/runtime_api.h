@@ -214,6 +214,8 @@ constexpr unsigned cudaHostAllocDefault = 0, cudaHostAllocPortable = 1, cudaHost
 constexpr int cudaCpuDeviceId = -1, cudaInvalidDeviceId = -2;
 #define cudaStreamLegacy ((cudaStream_t)1)
 #define cudaStreamPerThread ((cudaStream_t)2)
+#define cudaStreamTailLaunch ((cudaStream_t)3)
+#define cudaStreamFireAndForget ((cudaStream_t)4)
 
 typedef struct CUevent_st* cudaEvent_t;
 typedef struct CUgraph_st *cudaGraph_t, *cudaGraphExec_t;
