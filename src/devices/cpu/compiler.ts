@@ -108,7 +108,7 @@ function compilePart(source: string, object: string, options: UnitOptions, folde
     return [];
   }
   const compile = (plain: boolean) =>
-    compileUnit(source, object, { ...options, plain, host: true }, folder).read;
+    compileUnit(source, object, { ...options, plain, host: true, program: true }, folder).read;
   if (source.endsWith('.cu')) return compile(false);
   // To nvcc this is plain C++, which may define names that CUDA has.
   return orElse(

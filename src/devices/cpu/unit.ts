@@ -29,8 +29,9 @@ export interface UnitOptions {
   flags: readonly string[];
   capability: number;
   analysed: boolean;
-  /** See TranslateOptions. */
+  /** See TranslateOptions for these two. */
   unshared?: boolean;
+  program?: boolean;
   /** Takes it as C++: untranslated, and without cuda_runtime.h unless it includes that. */
   plain?: boolean;
   /** Whether its host code will run. */

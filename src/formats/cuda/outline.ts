@@ -161,6 +161,11 @@ export function outline(
   return declarations;
 }
 
+export const withMembers = (own: Declaration): Declaration[] => [
+  own,
+  ...own.members.flatMap(withMembers),
+];
+
 /** The words that qualify a declaration: those before its parameters, body or value. */
 export const specifiersOf = (
   tokens: Tokens,

@@ -26,9 +26,6 @@ u32 site_of(void* pc) {
 
 Record load(const u64& word) { return {__atomic_load_n(&word, __ATOMIC_RELAXED)}; }
 void store(u64& word, u64 bits) { __atomic_store_n(&word, bits, __ATOMIC_RELAXED); }
-const char* verb(unsigned how) {
-  return how & UPDATES ? "updates" : how & WRITES ? "writes" : "reads";
-}
 
 Cell* cells_of(Region& region) {
   if (Cell* cells = region.cells.load(std::memory_order_acquire)) return cells;
@@ -109,22 +106,6 @@ __attribute__((noinline)) void report_unwritten(const Region& region, uintptr_t 
                     ? "Shared memory starts as garbage: write it first, or do not read it."
                     : "Write or clear it first."),
          pc);
-}
-
-// A pointer to the host's memory works here, and on a GPU it does not.
-void check_not_host(Worker& self, uintptr_t address, unsigned how, void* pc) {
-  constexpr size_t REACH = 256;
-  if (address - uintptr_t(self.grid->body.state) < self.grid->body.bytes) return;
-  for (const uintptr_t word : self.grid->host_words) {
-    if (address - word >= REACH) continue;
-    report("out-of-bounds",
-           format("%s %s host memory, through one of the kernel's arguments. Pass memory from "
-                  "cudaMalloc, "
-                  "cudaMallocManaged or cudaMallocHost.",
-                  own_name().c_str(), verb(how)),
-           pc);
-    abandon_block(cudaErrorIllegalAddress);
-  }
 }
 
 // Of the two reads that a cell keeps, one that this thread follows is the least use. Else the two
@@ -228,6 +209,10 @@ unsigned as_atomic(Worker& self, uintptr_t pointer, unsigned how, bool shared) {
 
 }  // namespace
 
+const char* verb(unsigned how) {
+  return how & UPDATES ? "updates" : how & WRITES ? "writes" : "reads";
+}
+
 void* place_of_site(u32 site) { return sites[site]; }
 
 void settle(Worker& self) {
@@ -242,6 +227,7 @@ void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, v
   const bool shared = offset < ARENA_BYTES;
   Region* region = shared ? shared_region_near(offset) : region_near(pointer);
   if (!region) return check_not_host(self, pointer, how, pc);
+  if (region->has_host_twin) check_twin(*region, how, pc);
   if (region->kind == Region::CONSTANT || !bytes) return;
   // A struct's copy announces its write, then its read, and only then happens.
   if (how & WRITES && !self.suspects.empty()) judge_suspects(self);
@@ -271,6 +257,7 @@ void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, v
   } else if (!(how & WRITES)) {
     thread.last_read = pointer, thread.last_read_site = own.site();
   }
+  const bool may_load_pointers = bytes >= 8 && how == READS && !shared;
   bool any_written = !written || how & MAY_BE_UNWRITTEN;
   for (size_t word = first / 4; word * 4 < end; ++word) {
     const size_t from = std::max(first, word * 4), to = std::min(end, word * 4 + 4);
@@ -281,6 +268,8 @@ void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, v
       if (how & WRITES && (written[word] & mask) != mask)
         __atomic_fetch_or(written + word, mask, __ATOMIC_RELAXED);
     }
+    if (may_load_pointers && word % 2 == 0 && word * 4 + 8 <= end && !load(cells[word].write).bits)
+      note_host_word(thread, reinterpret_cast<void*>(region->origin + word * 4));
     if (how & WRITES)
       check_write(self, access, cells[word], {own.bits | mask}, pointer - first + word * 4);
     else
@@ -323,7 +312,7 @@ void check_alignment(const volatile void* pointer, size_t alignment, void* pc) {
 void index_outside(const char* array, i64 index, size_t extent) {
   if (!is_new("out-of-bounds", KW_CALLER)) return;
   report("out-of-bounds",
-         format("%s uses index %lld of the local array %s, which has %zu elements there. Guard the "
+         format("%s uses index %lld of the array %s, which has %zu elements there. Guard the "
                 "index, or make the array larger.",
                 own_name().c_str(), index, array, extent),
          KW_CALLER);

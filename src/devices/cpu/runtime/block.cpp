@@ -268,6 +268,7 @@ void run_block(Worker& self, u32 block) {
     thread->copies.clear(), thread->stores.clear(), thread->products.clear();
     thread->known = thread->fence_time = thread->polled = 0;
     thread->last_read = thread->last_update = 0;
+    thread->host_words = {};
     thread->overflowed_at = nullptr;
   }
   self.alive = count;

@@ -29,6 +29,8 @@ KW_THIN void announce(const volatile void* pointer, size_t bytes, unsigned how, 
   Worker* self = worker;
   if (!self) {
     if (address - device_base < device_span) check_host_access(address, bytes, how, pc);
+    if (address - twins_base >= twins_span) return;
+    if (Region* region = region_near(address)) check_twin(*region, how, pc);
   } else if (!host::is_local(*self, address) && self->analyses) {
     check_access(*self, address, bytes, how, pc);
   }

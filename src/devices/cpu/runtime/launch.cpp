@@ -119,14 +119,6 @@ Refusal refusal_of(const Configuration& asked, unsigned most_threads, size_t sha
   return {cudaSuccess, ""};
 }
 
-void find_host_words(Grid& grid) {
-  for (size_t at = 0; at + 8 <= grid.body.bytes; at += 8) {
-    uintptr_t word;
-    memcpy(&word, static_cast<const char*>(grid.body.state) + at, 8);
-    if (word >> 32 && !(word >> 48) && !region_near(word)) grid.host_words.push_back(word);
-  }
-}
-
 void run(Grid& grid) {
   const Turn turn(launches.mutex);
   if (sticky_error) return;

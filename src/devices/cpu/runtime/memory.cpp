@@ -140,11 +140,6 @@ Region* register_region(const volatile void* start, size_t bytes, Region::Kind k
 
 void unregister_region(Region& region) { region.freed = true; }
 
-int register_variable(const volatile void* start, size_t bytes, const char* name, bool constant) {
-  register_region(start, bytes, constant ? Region::CONSTANT : Region::VARIABLE)->name = name;
-  return 0;
-}
-
 // From now on, nothing in the region counts as written.
 void track_writes(Region& region) {
   const size_t words = words_of(region, region.bytes);
@@ -154,6 +149,7 @@ void track_writes(Region& region) {
 
 void mark_written(const void* start, size_t bytes) {
   Region* region = region_at(start);
+  if (region) region->last_write[0] = region->last_write[1] = nullptr;
   if (!region || !region->written) return;
   size_t at = uintptr_t(start) - region->origin;
   const size_t end = std::min(at + bytes, region->start - region->origin + region->bytes);

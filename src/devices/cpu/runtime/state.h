@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -69,6 +70,10 @@ struct Region {
   bool freed;
   // Thrust's host code reaches it by copies, which wait for the device.
   bool is_copied_on_access;
+  // For a variable of which the host has its own copy: the host's and the device's latest write,
+  // where no copy has followed it.
+  bool has_host_twin;
+  void* last_write[2];
   // For each four bytes, from `origin` on. Both are null until they are needed.
   uintptr_t origin;
   std::atomic<Cell*> cells;
@@ -117,6 +122,9 @@ struct Thread {
   // The latest plain read, and the latest atomic update.
   uintptr_t last_read, last_update;
   u32 last_read_site;
+  // The latest words that it loaded which could be pointers to the host's memory.
+  std::array<uintptr_t, 4> host_words;
+  u8 host_words_seen;
   void* overflowed_at;
 };
 
@@ -264,10 +272,17 @@ enum How : unsigned {
   MAY_BE_UNWRITTEN = 64
 };
 void check_access(Worker& self, uintptr_t address, size_t bytes, unsigned how, void* pc);
+const char* verb(unsigned how);
 void* place_of_site(u32 site);
 void check_alignment(const volatile void* address, size_t alignment, void* pc);
 void complete_copy(Worker& self, const AsyncCopy& copy);
 void settle(Worker& self);
+// host_side.cpp. Every variable with a twin lies within the span.
+extern uintptr_t twins_base, twins_span;
+void find_host_words(Grid& grid);
+void note_host_word(Thread& thread, const void* address);
+void check_not_host(Worker& self, uintptr_t address, unsigned how, void* pc);
+void check_twin(Region& region, unsigned how, void* pc);
 // counters.cpp
 void count_access(Worker& self, uintptr_t address, size_t bytes, bool shared, bool writes,
                   void* pc);

@@ -22,10 +22,11 @@ function declaresArray(tokens: Tokens, at: number): boolean {
 }
 
 /**
- * Local arrays are on a thread's stack, where the analysis does not look, so each index into one is
- * checked where it is written. Taking an element's address reads nothing, and is left alone.
+ * Local arrays are on a thread's stack, where the analysis does not look, and `variables` have no gaps
+ * between them. So each index into one is checked where it is written.
+ * Taking an element's address reads nothing, and is left alone.
  */
-export function checkLocalIndexes(edits: Edits, [from, to]: Span): void {
+export function checkIndexes(edits: Edits, [from, to]: Span, variables: Set<string>): void {
   const { tokens } = edits;
   const arrays = new Set<string>();
   for (let i = from; i < to; i++) {
@@ -34,11 +35,12 @@ export function checkLocalIndexes(edits: Edits, [from, to]: Span): void {
     else if (!tokens.isWord(i) || ['.', '->', '::'].includes(tokens.at(i - 1))) continue;
     else if (declaresArray(tokens, i)) arrays.add(name);
     else if (
-      arrays.has(name) &&
+      (arrays.has(name) || variables.has(name)) &&
       tokens.at(i - 1) !== '&' &&
       !(tokens.at(i - 1) === '*' && tokens.isWord(i - 2) && /^[;{}]$/.test(tokens.at(i - 3)))
     ) {
       for (let open = i + 1, axis = 0; tokens.at(open) === '['; open = tokens.after(open), axis++) {
+        if (axis && !arrays.has(name)) break;
         edits.after(open, `kw_cpu::within<decltype(${name}), ${axis}>((`);
         edits.before(tokens.partner(open), `), "${name}")`);
       }

@@ -3,11 +3,9 @@
  * host's reading of each function into the device's, so that one program holds both.
  */
 import { groupBy } from '../../../core/collections.ts';
-import { type Declaration, outline, specifiersOf } from '../../../formats/cuda/outline.ts';
+import { outline, specifiersOf, withMembers } from '../../../formats/cuda/outline.ts';
 import { Tokens } from '../../../formats/cuda/tokens.ts';
 import { ownParts } from './translate.ts';
-
-const withMembers = (own: Declaration): Declaration[] => [own, ...own.members.flatMap(withMembers)];
 
 /** A reading's functions, by where their bodies begin. */
 function functionsIn(text: string) {

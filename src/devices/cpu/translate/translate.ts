@@ -11,8 +11,9 @@ import {
 } from '../../../formats/cuda/outline.ts';
 import { Edits, type Span, Tokens } from '../../../formats/cuda/tokens.ts';
 import { translateAsm } from '../ptx/statement.ts';
-import { checkLocalIndexes, pollInLoops } from './bodies.ts';
+import { checkIndexes, pollInLoops } from './bodies.ts';
 import { SharedVariables } from './shared.ts';
+import { checkSides } from './sides.ts';
 
 export interface Translation {
   text: string;
@@ -26,6 +27,8 @@ export interface TranslateOptions {
   clang: boolean;
   /** Makes device functions and variables the file's own, as they are to nvcc without -rdc. */
   unshared?: boolean;
+  /** For a whole program, whose functions are the host's unless they are marked, as they are to nvcc. */
+  program?: boolean;
 }
 
 const SPACES = new Set(['__global__', '__device__', '__host__', '__constant__', '__managed__']);
@@ -50,7 +53,9 @@ export function ownParts(text: string): Span[] {
 class Translator {
   readonly edits: Edits;
   readonly #shared: SharedVariables;
-  #variables = 0;
+  /** The names of the device's variables so far. */
+  readonly variables = new Set<string>();
+  #registered = 0;
 
   constructor(
     readonly tokens: Tokens,
@@ -134,7 +139,9 @@ class Translator {
       const at = tokens.find([own.head, own.body!], name);
       return at < own.body! ? tokens.text(tokens.inside(at + 1)) : null;
     };
-    const parameters = named.map(({ name, pack }) => `decltype(${name})${pack} ${name}`);
+    const parameters = named.map(
+      ({ name, pack }) => `kw_cpu::Parameter<decltype(${name})>${pack} ${name}`,
+    );
     const refusal = attribute('__cluster_dims__')
       ? 'kw_cpu::unsupported("thread block clusters"); '
       : '';
@@ -146,7 +153,7 @@ class Translator {
     );
     edits.after(
       tokens.partner(own.body!),
-      `(${named.map(({ name, pack }) => name + pack).join(', ')}); }); }`,
+      `(${named.map(({ name, pack }) => `kw_cpu::Argument<decltype(${name})>(${name})${pack}`).join(', ')}); }); }`,
     );
     for (let i = own.body!; i < own.span[1]; i++) {
       if (/^__(func|FUNCTION)__$/.test(tokens.at(i))) edits.replace(i, `"${own.names[0]}"`);
@@ -167,7 +174,8 @@ class Translator {
     else if (onDevice && !specifiers.some((word) => word.includes('always_inline'))) {
       edits.replace(tokens.find([own.head, own.body!], '__device__'), this.#unoptimised);
     }
-    if (onDevice && this.options.analysed) checkLocalIndexes(edits, [own.parameters!, body[1]]);
+    if (onDevice && this.options.analysed)
+      checkIndexes(edits, [own.parameters!, body[1]], this.variables);
     if (onDevice && !specifiers.includes('constexpr'))
       pollInLoops(edits, [own.parameters!, body[1]]);
     for (let i = deviceCode; i < body[1]; i++) {
@@ -183,18 +191,20 @@ class Translator {
   }
 
   #variable(own: Declaration, specifiers: string[]): void {
-    if (
-      own.templateParameters ||
-      specifiers.some((word) => /^(extern|constexpr|const|typedef)$/.test(word))
-    )
-      return;
-    const constant = specifiers.includes('__constant__');
+    if (own.templateParameters) return;
+    for (const name of own.kind === 'other' ? own.names : []) this.variables.add(name);
+    if (specifiers.some((word) => /^(extern|constexpr|const|typedef)$/.test(word))) return;
+    const space = specifiers.includes('__managed__')
+      ? 'MANAGED'
+      : specifiers.includes('__constant__')
+        ? 'CONSTANT'
+        : 'DEVICE';
     const last = own.span[1] - 1;
     for (const at of declaredNames(this.tokens, [own.head, last])) {
       const name = this.tokens.at(at);
       this.edits.after(
         last,
-        ` static int kw_variable_${this.#variables++} = kw_cpu::register_variable(&${name}, sizeof ${name}, "${name}", ${constant});`,
+        ` static int kw_variable_${this.#registered++} = kw_cpu::register_variable(&${name}, sizeof ${name}, "${name}", kw_cpu::Qualifier::${space});`,
       );
     }
   }
@@ -236,5 +246,7 @@ export function translateForHost(preprocessed: string, options: TranslateOptions
   );
   for (const own of options.unshared ? declarations : []) translator.unshare(own);
   for (const own of declarations) translator.declaration(own);
+  if (options.analysed)
+    checkSides(translator.edits, declarations, translator.variables, options.program);
   return { text: String(translator.edits), functions };
 }

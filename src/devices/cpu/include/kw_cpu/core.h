@@ -185,7 +185,13 @@ char* shared_window();
 enum class Space { GLOBAL, SHARED, LOCAL, CONSTANT };
 Space space_of(const volatile void* address);
 
-int register_variable(const volatile void* start, size_t bytes, const char* name, bool constant);
+enum class Qualifier { DEVICE, CONSTANT, MANAGED };
+int register_variable(const volatile void* start, size_t bytes, const char* name, Qualifier space);
+// For an address that the host takes by a variable's name, and hands to the device.
+void check_not_twin(const volatile void* address);
+// Called at the start of a function that only the host has, and of a device's that allocates.
+void enter_host_function(const char* name);
+void note_device_heap();
 // For memory that a library reads on the host's behalf, as Thrust does through a device_ptr.
 void open_to_host(const volatile void* address);
 void name_next_allocation(const char* name);

@@ -41,6 +41,24 @@ KW_THIN void launch_body(const char* signature, int template_parameters, unsigne
 // Stands for a parameter that has no name.
 struct Unnamed {};
 
+// A GPU copies a kernel's arguments as bits, and runs neither their constructors nor their
+// destructors.
+template <class T>
+struct Bits {
+  alignas(T) char bytes[sizeof(T)];
+  KW_THIN explicit Bits(const T& value) {
+    __builtin_memcpy(bytes, __builtin_addressof(value), sizeof(T));
+  }
+  KW_THIN operator T&() { return *reinterpret_cast<T*>(bytes); }
+};
+template <class T>
+constexpr bool IS_PLAIN = !std::is_class_v<T> || (std::is_trivially_copy_constructible_v<T> &&
+                                                  std::is_trivially_destructible_v<T>);
+template <class T>
+using Argument = std::conditional_t<IS_PLAIN<T>, T, Bits<T>>;
+template <class T>
+using Parameter = std::conditional_t<IS_PLAIN<T>, T, T&>;
+
 // The C++ library has no type information for restricted pointers.
 template <class T>
 struct Unrestricted : Identity<T> {};
@@ -101,6 +119,15 @@ template <class T>
 KW_THIN T named(const char* name, T pointer) {
   name_next_allocation(name);
   return pointer;
+}
+
+// An argument that is spelt like a `__device__` variable, or its address.
+template <class T>
+KW_THIN T&& by_name(T&& argument) {
+  if constexpr (std::is_array_v<std::remove_reference_t<T>> ||
+                (std::is_pointer_v<T> && std::is_object_v<std::remove_pointer_t<T>>))
+    check_not_twin(argument);
+  return static_cast<T&&>(argument);
 }
 
 // Marks host code that does a library's work on device memory.

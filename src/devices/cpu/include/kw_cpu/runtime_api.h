@@ -347,6 +347,7 @@ struct cudaMemcpy3DParms {
 #pragma GCC visibility push(default)
 namespace kw_cpu {
 cudaError_t status();
+cudaError_t check_symbol(const void* symbol);
 // Ends a call that has no stream: the host waits for the legacy one. Gives `error`.
 cudaError_t waited(cudaError_t error);
 int blocks_per_sm(size_t threads, size_t shared_bytes);

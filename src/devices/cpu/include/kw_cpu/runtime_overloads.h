@@ -170,21 +170,35 @@ KW_THIN cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent
   return kw_cpu::waited(cudaMemset3DAsync(to, value, extent));
 }
 
-// Symbols.
+// Symbols. C++ names one by the variable itself, and C by its address as a `const void*`.
+
+namespace kw_cpu {
+template <class T>
+KW_THIN char* symbol_address(const T& symbol) {
+  if constexpr (std::is_same_v<T, const void*>)
+    return (char*)symbol;
+  else
+    return (char*)&symbol;
+}
+}  // namespace kw_cpu
 
 template <class T>
 KW_THIN cudaError_t cudaMemcpyToSymbolAsync(const T& symbol, const void* from, size_t bytes,
                                             size_t offset = 0,
                                             cudaMemcpyKind = cudaMemcpyHostToDevice,
                                             cudaStream_t stream = nullptr) {
-  return cudaMemcpyAsync((char*)&symbol + offset, from, bytes, cudaMemcpyDefault, stream);
+  char* start = kw_cpu::symbol_address(symbol);
+  if (const cudaError_t error = kw_cpu::check_symbol(start)) return error;
+  return cudaMemcpyAsync(start + offset, from, bytes, cudaMemcpyDefault, stream);
 }
 template <class T>
 KW_THIN cudaError_t cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes,
                                               size_t offset = 0,
                                               cudaMemcpyKind = cudaMemcpyDeviceToHost,
                                               cudaStream_t stream = nullptr) {
-  return cudaMemcpyAsync(to, (const char*)&symbol + offset, bytes, cudaMemcpyDefault, stream);
+  const char* start = kw_cpu::symbol_address(symbol);
+  if (const cudaError_t error = kw_cpu::check_symbol(start)) return error;
+  return cudaMemcpyAsync(to, start + offset, bytes, cudaMemcpyDefault, stream);
 }
 template <class T, class... A>
 KW_THIN cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* from, A... rest) {
@@ -196,7 +210,7 @@ KW_THIN cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, A... rest) {
 }
 template <class T>
 cudaError_t cudaGetSymbolAddress(void** address, const T& symbol) {
-  return *address = (void*)&symbol, kw_cpu::status();
+  return kw_cpu::check_symbol(*address = kw_cpu::symbol_address(symbol));
 }
 template <class T>
 cudaError_t cudaGetSymbolSize(size_t* bytes, const T& symbol) {
