@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { folder, kw } from './support/kw.ts';
 
 const HEAD = `#include <thrust/device_vector.h>
+#include <cuda/atomic>
 __global__ void fill(int* to, int value) { to[threadIdx.x] = value; }
 __global__ void add(int* to, const int* from) { to[threadIdx.x] += from[threadIdx.x]; }
 __global__ void count(int* to) { atomicAdd(to, 1); }
@@ -37,7 +38,7 @@ test('work that nothing orders is a race, with both sides', async () => {
   const cases = [
     [
       `${fill('x', 'a')} ${add('y', 'x', 'b')}`,
-      /^In add.*reads .* x, which fill writes at line 2 in another/,
+      /^In add.*reads .* x, which fill writes at line 3 in another/,
     ],
     [`${fill('x', 0)} ${fill('x', 'apart', 2)}`, /^In fill.*writes .* x, which fill writes/],
     [
@@ -83,6 +84,8 @@ test('every way to order work is followed', async () => {
     `${fill('managed', 'apart')} ${copy('pageable', 'y', 'apart')} seen = managed[0];`,
     `${fill('pinned', 'a')} while (!*(volatile int*)pinned) {} seen = pinned[1];`,
     `${fill('pinned', 'a')} cudaLaunchHostFunc(a, [](void*) { seen = pinned[0]; }, nullptr);`,
+    'count<<<1, 1, 0, a>>>(managed); __sync_fetch_and_add(managed, 1); seen = managed[0];',
+    'count<<<1, 1, 0, a>>>(managed); while (!cuda::atomic_ref<int>(*managed).load()) {} seen = managed[0];',
     `thrust::device_vector<int> v(32); ${fill('v.data().get()', 0)} seen = v[3];`,
     `${fill('x', 'a')} ${AFTER_A} for (int i = 0; i < 200; ++i) ${add('y', 'x', 'b')}`,
     `cudaGraph_t graph; cudaGraphExec_t ready; cudaStreamBeginCapture(a, cudaStreamCaptureModeGlobal); ${fill('x', 'a')} ${AFTER_A} ${add('y', 'x', 'b')} cudaEventRecord(done, b); cudaStreamWaitEvent(a, done); cudaStreamEndCapture(a, &graph); cudaGraphInstantiate(&ready, graph, 0); cudaGraphLaunch(ready, a); cudaGraphLaunch(ready, a);`,

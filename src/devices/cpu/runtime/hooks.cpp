@@ -100,10 +100,14 @@ KW_BYTE_FUNCTIONS(__wrap_)
 KW_BYTE_FUNCTIONS(__tsan_)
 
 // The host's own atomics, which the compiler also hands over.
+template <class T>
+static T* met(T* word) {
+  return note_host_atomic(word), word;
+}
 #define KW_FETCH(BITS, NAME, BUILT_IN)                                               \
   KW_EXPORT uint##BITS##_t __tsan_atomic##BITS##_##NAME(uint##BITS##_t* word,        \
                                                         uint##BITS##_t value, int) { \
-    return BUILT_IN(word, value, __ATOMIC_SEQ_CST);                                  \
+    return BUILT_IN(met(word), value, __ATOMIC_SEQ_CST);                             \
   }
 #define KW_ATOMICS(BITS, T)                                                                        \
   KW_FETCH(BITS, exchange, __atomic_exchange_n)                                                    \
@@ -114,14 +118,14 @@ KW_BYTE_FUNCTIONS(__tsan_)
   KW_FETCH(BITS, fetch_xor, __atomic_fetch_xor)                                                    \
   KW_FETCH(BITS, fetch_nand, __atomic_fetch_nand)                                                  \
   KW_EXPORT T __tsan_atomic##BITS##_load(T* word, int) {                                           \
-    return __atomic_load_n(word, __ATOMIC_SEQ_CST);                                                \
+    return __atomic_load_n(met(word), __ATOMIC_SEQ_CST);                                           \
   }                                                                                                \
   KW_EXPORT void __tsan_atomic##BITS##_store(T* word, T value, int) {                              \
-    __atomic_store_n(word, value, __ATOMIC_SEQ_CST);                                               \
+    __atomic_store_n(met(word), value, __ATOMIC_SEQ_CST);                                          \
   }                                                                                                \
   KW_EXPORT int __tsan_atomic##BITS##_compare_exchange_strong(T* word, T* expected, T value, int,  \
                                                               int) {                               \
-    return __atomic_compare_exchange_n(word, expected, value, false, __ATOMIC_SEQ_CST,             \
+    return __atomic_compare_exchange_n(met(word), expected, value, false, __ATOMIC_SEQ_CST,        \
                                        __ATOMIC_SEQ_CST);                                          \
   }                                                                                                \
   KW_EXPORT int __tsan_atomic##BITS##_compare_exchange_weak(T* word, T* expected, T value, int,    \
@@ -129,7 +133,7 @@ KW_BYTE_FUNCTIONS(__tsan_)
     return __tsan_atomic##BITS##_compare_exchange_strong(word, expected, value, 0, 0);             \
   }                                                                                                \
   KW_EXPORT T __tsan_atomic##BITS##_compare_exchange_val(T* word, T expected, T value, int, int) { \
-    return __sync_val_compare_and_swap(word, expected, value);                                     \
+    return __sync_val_compare_and_swap(met(word), expected, value);                                \
   }
 KW_ATOMICS(8, uint8_t)
 KW_ATOMICS(16, uint16_t)

@@ -194,6 +194,7 @@ u64 atomic(const volatile void* address, int bytes, Change change, u64 a, u64 b,
     check_access(*worker, uintptr_t(address), bytes, how | ATOMIC, KW_CALLER);
     if (how & WRITES) publish(*worker, uintptr_t(address));
   }
+  if (!worker) note_host_atomic(address);
   bool changed;
   const auto updater = bytes == 4   ? update<u32>
                        : bytes == 8 ? update<u64>

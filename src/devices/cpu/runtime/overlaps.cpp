@@ -99,6 +99,13 @@ void check_copy(const Rows& rows) {
   if (operation->copies.size() < MOST_PARTS) operation->copies.push_back(rows);
 }
 
+// Like a volatile word, an atomic one is how a host works beside a kernel that is still running.
+void note_host_atomic(const volatile void* word) {
+  const Region* region = runs_device_code() ? nullptr : region_at(word);
+  if (region && settings.analyses)
+    check_host_against_pending(*region, uintptr_t(word), 1, VOLATILE, nullptr);
+}
+
 void check_host_against_pending(const Region& region, uintptr_t address, size_t bytes, unsigned how,
                                 void* pc) {
   // Never destroyed, since static destructors touch memory too.

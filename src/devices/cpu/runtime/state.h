@@ -283,6 +283,8 @@ void find_host_words(Grid& grid);
 void note_host_word(Thread& thread, const void* address);
 void check_not_host(Worker& self, uintptr_t address, unsigned how, void* pc);
 void check_twin(Region& region, unsigned how, void* pc);
+// overlaps.cpp
+void note_host_atomic(const volatile void* word);
 // counters.cpp
 void count_access(Worker& self, uintptr_t address, size_t bytes, bool shared, bool writes,
                   void* pc);
