@@ -250,6 +250,15 @@ test('rarer parts of the language give what CUDA says that they give', async () 
   expect(stdout).toContain('children 1234, shared 42, atomics 7');
 });
 
+test.runIf(DEVICE === 'cpu')("CUDA 11's tiles of several warps still run", async () => {
+  const body = `namespace cg = cooperative_groups;
+  __shared__ cg::experimental::block_tile_memory<4, 32> space;
+  const auto tile = cg::experimental::tiled_partition<16>(cg::experimental::this_thread_block(space));
+  assert(cg::reduce(tile, 2, cg::plus<int>()) == 32);`;
+  const { status, data } = await run(`#include <cooperative_groups/reduce.h>\n${program(body)}`);
+  expect([status, data.faults]).toEqual([0, []]);
+});
+
 const hasNvcc = spawnSync('nvcc', ['--version']).status === 0;
 
 test.skipIf(lacks(hasNvcc))("Thrust gives what the real library's host system gives", async () => {

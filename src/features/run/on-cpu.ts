@@ -46,7 +46,10 @@ export async function runOnCpu(
     ...finished,
     ...readReports(isFile(file) ? readFileSync(file, 'utf8') : ''),
     notCovered: analyses
-      ? ["races among a graph's nodes, or with a library's calls"]
+      ? [
+          "races among a graph's nodes, or with a library's calls",
+          'whether nvcc accepts the source',
+        ]
       : ["the kernels' accesses (--unchecked)"],
   };
 }

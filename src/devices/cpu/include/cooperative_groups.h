@@ -244,4 +244,12 @@ KW_THIN void wait(const Group& group, KW_LINE) {
   wait_prior<0>(group, line);
 }
 
+// Where CUDA 11 had tiles of several warps.
+namespace experimental {
+template <unsigned VALUE_BYTES = 8, unsigned THREADS = 1024>
+using block_tile_memory = cooperative_groups::block_tile_memory<THREADS>;
+using cooperative_groups::this_thread_block;
+using cooperative_groups::tiled_partition;
+}  // namespace experimental
+
 }  // namespace cooperative_groups

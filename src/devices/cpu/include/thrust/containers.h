@@ -78,9 +78,7 @@ template <class T>
 device_ptr<T> device_malloc(size_t count) {
   return device_ptr<T>(kw_allocator<T>().allocate(count));
 }
-template <class T>
-void device_free(device_ptr<T> start) {
-  cudaFree(start.get());
-}
+inline device_ptr<void> device_malloc(size_t bytes) { return device_malloc<char>(bytes); }
+inline void device_free(device_ptr<void> start) { cudaFree(start.get()); }
 
 }  // namespace thrust

@@ -70,6 +70,14 @@ struct device_ptr : kw_iterator<device_ptr<T>, std::remove_cv_t<T>, T&, T*> {
   T& operator*() const { return *this->at; }
   T* operator->() const { return this->at; }
 };
+template <>
+struct device_ptr<void> {
+  void* at;
+  explicit device_ptr(void* raw = nullptr) : at(raw) {}
+  template <class Other>
+  device_ptr(device_ptr<Other> other) : at(other.get()) {}
+  void* get() const { return at; }
+};
 template <class T>
 using device_reference = T&;
 template <class T>
