@@ -247,7 +247,7 @@ int main(int argc, char**) {
 test('rarer parts of the language give what CUDA says that they give', async () => {
   const { status, stdout, stderr } = await kw(['run', fixture('programs/idioms.cu')]);
   expect(status && stderr + stdout).toBe(0);
-  expect(stdout).toContain('children 1234, shared 42, atomics 7');
+  expect(stdout).toContain('again 9 9\nchildren 1234, shared 42, atomics 7');
 });
 
 test.runIf(DEVICE === 'cpu')("CUDA 11's tiles of several warps still run", async () => {

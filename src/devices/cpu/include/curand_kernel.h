@@ -1,5 +1,7 @@
 // cuRAND's common calls. The distributions are right, but the sequences are not those of a GPU.
 #pragma once
+// Other people's headers test for the library's include guard.
+#define CURAND_H_
 
 struct curandState {
   unsigned long long counter;

@@ -33,7 +33,10 @@ cudaError_t free_region(void* pointer, bool pinned) {
   const bool own =
       region && region->start == uintptr_t(pointer) && region->start - device_base < device_span;
   if (!own || (region->kind == Region::PINNED) != pinned) return set_error(cudaErrorInvalidValue);
-  deallocate(*region);
+  if (region->is_of_graph)
+    region->freed = true;
+  else
+    deallocate(*region);
   return status();
 }
 
@@ -64,6 +67,12 @@ size_t extent_of(size_t pitch, size_t width, size_t height) { return (height - 1
 namespace kw_cpu {
 cudaError_t status() { return set_error(cudaSuccess); }
 void name_next_allocation(const char* name) { next_name = name; }
+cudaError_t allocate_on_each_launch(const void* start, cudaStream_t stream) {
+  Region* region = region_at(start);
+  if (!region || !is_capturing(stream)) return status();
+  region->is_of_graph = true;
+  return enqueue(stream, [region] { region->freed = false; });
+}
 void open_to_host(const volatile void* address) {
   Region* region = worker ? nullptr : region_at(address);
   if (!region) return;
@@ -181,7 +190,8 @@ cudaError_t cudaFreeHost(void* pointer) { return wait_for_device(), free_region(
 
 // A graph may run again, so what it allocates stays.
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
-  return is_capturing(stream) ? status() : free_region(pointer, false);
+  return is_capturing(stream) ? enqueue(stream, [=] { free_region(pointer, false); })
+                              : free_region(pointer, false);
 }
 
 cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned) {

@@ -68,6 +68,8 @@ struct Region {
   size_t element_bytes;  // 0 where it is not known
   vector<size_t> shape;
   bool freed;
+  // A graph's allocation comes back, at the same address, each time that the graph runs.
+  bool is_of_graph;
   // Thrust's host code reaches it by copies, which wait for the device.
   bool is_copied_on_access;
   // For a variable of which the host has its own copy: the host's and the device's latest write,

@@ -63,6 +63,10 @@ inline cudaError_t issue(cudaStream_t stream, const cudaHostNodeParams* p) {
 inline cudaError_t issue(cudaStream_t stream, cudaGraph_t child) {
   return cudaGraphLaunch(child, stream);
 }
+template <class P>
+cudaError_t issue(cudaStream_t stream, cudaError_t (*call)(P, cudaStream_t), void* start) {
+  return call(start, stream);
+}
 // An element may be wider than the byte that cudaMemset takes, so its bytes are set in turn.
 inline cudaError_t issue(cudaStream_t stream, const cudaMemsetParams* p) {
   for (size_t row = 0; row < p->height; ++row) {
@@ -85,6 +89,13 @@ cudaError_t fill_node(cudaGraph_t graph, cudaGraphNode_t node, A... what) {
   return set_node(graph, node, call, &work);
 }
 
+template <class... A>
+cudaError_t add_node(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* after,
+                     size_t count, A... what) {
+  const cudaError_t error = cudaGraphAddEmptyNode(node, graph, after, count);
+  return error ? error : fill_node(graph, *node, what...);
+}
+
 }  // namespace kw_cpu
 
 #define KW_NODE(KIND, FORM)                                                               \
@@ -92,8 +103,7 @@ cudaError_t fill_node(cudaGraph_t graph, cudaGraphNode_t node, A... what) {
   cudaError_t cudaGraphAdd##KIND##Node##FORM(cudaGraphNode_t* node, cudaGraph_t graph,    \
                                              const cudaGraphNode_t* after, size_t count,  \
                                              A... what) {                                 \
-    const cudaError_t error = cudaGraphAddEmptyNode(node, graph, after, count);           \
-    return error ? error : kw_cpu::fill_node(graph, *node, what...);                      \
+    return kw_cpu::add_node(node, graph, after, count, what...);                          \
   }                                                                                       \
   template <class... A>                                                                   \
   cudaError_t cudaGraph##KIND##NodeSetParams##FORM(cudaGraphNode_t node, A... what) {     \
@@ -112,16 +122,18 @@ KW_NODE(Host, )
 KW_NODE(ChildGraph, )
 #undef KW_NODE
 
-// A graph may run again, so what it allocates stays.
 inline cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t* node, cudaGraph_t graph,
                                             const cudaGraphNode_t* after, size_t count,
                                             cudaMemAllocNodeParams* p) {
   const cudaError_t error = cudaMalloc(&p->dptr, p->bytesize);
-  return error ? error : cudaGraphAddEmptyNode(node, graph, after, count);
+  return error ? error
+               : kw_cpu::add_node(node, graph, after, count, kw_cpu::allocate_on_each_launch,
+                                  p->dptr);
 }
 inline cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t* node, cudaGraph_t graph,
-                                           const cudaGraphNode_t* after, size_t count, void*) {
-  return cudaGraphAddEmptyNode(node, graph, after, count);
+                                           const cudaGraphNode_t* after, size_t count,
+                                           void* start) {
+  return kw_cpu::add_node(node, graph, after, count, cudaFreeAsync, start);
 }
 // Graphs have no pool of their own here.
 inline cudaError_t cudaDeviceGetGraphMemAttribute(int, cudaGraphMemAttributeType, void* bytes) {

@@ -347,6 +347,8 @@ struct cudaMemcpy3DParms {
 #pragma GCC visibility push(default)
 namespace kw_cpu {
 cudaError_t status();
+// Where the stream is being captured, hands the allocation to the graph.
+cudaError_t allocate_on_each_launch(const void* start, cudaStream_t stream);
 cudaError_t check_symbol(const void* symbol);
 // Ends a call that has no stream: the host waits for the legacy one. Gives `error`.
 cudaError_t waited(cudaError_t error);

@@ -79,8 +79,9 @@ KW_THIN cudaError_t cudaMalloc(T** pointer, size_t bytes) {
   return cudaMalloc((void**)pointer, bytes);
 }
 template <class T>
-KW_THIN cudaError_t cudaMallocAsync(T** pointer, size_t bytes, cudaStream_t) {
-  return cudaMalloc(pointer, bytes);
+KW_THIN cudaError_t cudaMallocAsync(T** pointer, size_t bytes, cudaStream_t stream) {
+  const cudaError_t error = cudaMalloc(pointer, bytes);
+  return error ? error : kw_cpu::allocate_on_each_launch((const void*)*pointer, stream);
 }
 // A pool only decides what the driver keeps for later, so all are one here.
 typedef struct CUmemPoolHandle_st* cudaMemPool_t;
