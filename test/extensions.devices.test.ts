@@ -211,15 +211,19 @@ void launch(const Point* from, Point* to, Mode mode, int n) {
   expect([written.data.launchers, ...verdict]).toEqual([[], undefined, []]);
 });
 
-test("a launcher's exit is not blamed on its indexing", async () => {
+test.each([
+  ['exit(4)', /ended the process \(exit status 4\)/],
+  ['throw std::invalid_argument("odd")', onGpu ? /ended the process.*throws/ : /threw "odd"/],
+])("a launcher's %s is not blamed on its indexing", async (refusal, message) => {
   write(cwd, {
     'picky.cu': `#include <cstdlib>
+#include <stdexcept>
 __global__ void clear(float* out) { out[threadIdx.x] = 0; }
 void launch(float* out, int n) {
-  if (n % 256) exit(4);
+  if (n % 256) ${refusal};
   clear<<<1, n>>>(out);
 }`,
   });
   const { checked } = await declared('picky.cu', reference('out.fill(1);'));
-  expect(checked.data.results[0].faults[0].message).toMatch(/ended the process \(exit status 4\)/);
+  expect(checked.data.results[0].faults[0].message).toMatch(message);
 });

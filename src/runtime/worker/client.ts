@@ -51,10 +51,10 @@ function deathOf(what: string | null, how: string): Problem {
       fix: 'Set KW_DEBUG=1 and run it again.',
     };
   }
-  if (how.startsWith('exit status')) {
+  if (how.startsWith('exit status') || how === 'SIGABRT') {
     return {
       code: 'kernel-fault',
-      message: `${what} ended the process (${how}), as host code does that calls exit or fails an assertion.`,
+      message: `${what} ended the process (${how}), as host code does that calls exit, throws or fails an assertion.`,
       fix: 'See what it printed. It may need another shape.',
     };
   }
@@ -62,7 +62,6 @@ function deathOf(what: string | null, how: string): Problem {
     SIGSEGV: 'an illegal or misaligned memory access',
     SIGBUS: 'an illegal memory access',
     SIGFPE: 'an integer division by zero',
-    SIGABRT: 'a failed assertion',
   }[how];
   return {
     code: 'kernel-fault',

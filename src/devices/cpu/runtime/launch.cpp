@@ -1,6 +1,7 @@
 // From `<<<>>>` to a running grid: what a GPU would refuse, and errors as CUDA keeps them.
 #include <unwind.h>
 
+#include <exception>
 #include <memory>
 #include <utility>
 
@@ -321,7 +322,15 @@ KW_EXPORT int kw_enter(void (*entry)(void**), const unsigned* geometry, void** a
                               true,
                               nullptr});
   }
-  entry(arguments);
+  try {
+    entry(arguments);
+  } catch (const std::exception& thrown) {
+    report("crash",
+           format("The launcher threw \"%s\". It may need another shape, or other arguments.",
+                  thrown.what()),
+           nullptr);
+    return cudaErrorLaunchFailure;
+  }
   return cudaPeekAtLastError();
 }
 
