@@ -108,3 +108,20 @@ void report(Absent* log) { log->flush(); }`,
   const checked = await check();
   expect([checked.status, checked.json.error, failures(checked)]).toEqual([0, undefined, []]);
 });
+
+test("a grid that a loop counts, and a struct's unused table of pointers, still load", async () => {
+  const { check } = await initialised(
+    `struct Batch { float* y; int** pages; int n; };
+__device__ int place() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__global__ void clear(Batch batch) { if (place() < batch.n) batch.y[place()] = 3; }
+int main() {
+  Batch batch{};
+  int blocks = 0;
+  for (int done = 0; done < batch.n; done += 128) blocks++;
+  clear<<<blocks, 128>>>(batch);
+}`,
+    'y.fill(3);',
+  );
+  const checked = await check();
+  expect([checked.status, checked.json.error, failures(checked)]).toEqual([0, undefined, []]);
+});

@@ -142,6 +142,11 @@ export class Parameters {
     const [, kind, given] = VIEW.exec(type) ?? [];
     const view = kind && !levels && this.#view(name, kind, splitList(given!), hints);
     if (view) return view;
+    // No declaration can give a table of pointers, but a kernel may not need all of a struct.
+    if (levels > 1 && depth > 0 && !extents.length) {
+      this.madeUp.add(name);
+      return 'null';
+    }
     if (levels) {
       const record = dtype ? undefined : this.#record(type, hints);
       if (levels > 1 || !(dtype || record || /\bvoid\b/.test(type)))

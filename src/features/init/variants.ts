@@ -265,12 +265,14 @@ export async function kernelVariant(
     read?.grid?.some(({ value }) => value === undefined) || !/blockIdx/.test(own.body)
       ? read?.grid
       : undefined;
-  const codes = (formulas: Formula[] | undefined) => formulas?.map(({ code }) => code);
+  // A size of 0 is only where some counter started.
+  const codes = (formulas: Formula[] | undefined) =>
+    formulas?.every(({ value }) => value !== 0) ? formulas.map(({ code }) => code) : undefined;
   const limit = own.maxThreads && (await parseExpression(own.maxThreads));
   const bounds = limit && host.formula(limit, { bound: naming.bound });
   const launch = {
     grid: codes(grid),
-    block: codes(read?.block ?? (bounds ? [bounds] : undefined)),
+    block: codes(read?.block) ?? codes(bounds ? [bounds] : undefined),
     sharedBytes: read?.sharedBytes?.code,
     usesDynamicShared: /extern\s+__shared__/.test(own.body),
   };
