@@ -95,6 +95,45 @@ template <typename T, int THREADS, bool ADDS> __global__ void fill(T* y) { *y = 
     expect(JSON.stringify(inspected.data)).not.toContain('pragma');
   });
 
+  test("guesses a header's template only where it is asked for, or is all that there is", async () => {
+    write(cwd, {
+      'tools.cuh': 'template <typename T> __global__ void clear(T* y) { *y = 0; }',
+      'both.cu': '#include "tools.cuh"\n__global__ void one(int* y) { *y = 1; }',
+      'only.cu': '#include "tools.cuh"',
+    });
+    const both = await here('inspect both.cu');
+    expect(kernelsOf(both)).toEqual(['one']);
+    expect(both.data.skipped).toMatchObject([{ variant: 'clear' }]);
+    for (const words of ['both.cu --kernel clear', 'only.cu'])
+      expect(kernelsOf(await here(`inspect ${words}`))).toEqual(['clear<float>']);
+  });
+
+  test('takes a flag, and finds the instances of constrained templates', async () => {
+    write(cwd, {
+      'modern.cu': `#include <concepts>
+template <class T> concept Small = sizeof(T) < 9;
+template <std::integral T> __global__ void zero(T* y) { *y = 0; }
+template <class T, int N> requires Small<T> __global__ void fill(T* y) { *y = N; }
+void launch(short* y) { zero<<<1, 1>>>(y); fill<short, 3><<<1, 1>>>(y); }`,
+    });
+    const [flag] = (await here('inspect modern.cu')).json.error.fix.match(/--compiler-flag\S+/);
+    expect(kernelsOf(await here(`inspect modern.cu ${flag}`))).toEqual([
+      expect.stringMatching(/^zero<short/),
+      expect.stringMatching(/^fill<short.*,3>/),
+    ]);
+    expect((await here(`inspect gemm ${flag}`)).json.error.fix).toContain('`flags`');
+  });
+
+  test.each([
+    ['calls into another file', 'extern __device__ int far(int);', '*y = far(*y);'],
+    ['launches another', 'extern __global__ void far(int*);', 'far<<<1, 1>>>(y);'],
+  ])('takes a kernel that %s', async (_, before, body) => {
+    write(cwd, { 'near.cu': `${before}\n__global__ void work(int* y) { ${body} }` });
+    const inspected = await here('inspect near.cu');
+    expect(kernelsOf(inspected)).toEqual(['work']);
+    expect(inspected.stderr).toContain('-rdc=true');
+  });
+
   test("lets a file give one of the toolkit's type names to another type", async () => {
     write(cwd, {
       'alias.cu': `#include <cuda_fp16.h>

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { failures, folder, kw, write } from './support/kw.ts';
 
-async function initialised(source, reference = '') {
+async function initialised(source, reference = '', flags = []) {
   const cwd = folder({ 'own.cu': source });
-  const { data } = await kw('init own.cu --json', { cwd });
+  const { data } = await kw(['init', 'own.cu', '--json', ...flags], { cwd });
   const text = readFileSync(join(cwd, data.file), 'utf8');
   write(cwd, { [data.file]: text.replace(/throw new Error.*/, reference) });
   const roles = Object.fromEntries(
@@ -124,4 +124,17 @@ int main() {
   );
   const checked = await check();
   expect([checked.status, checked.json.error, failures(checked)]).toEqual([0, undefined, []]);
+});
+
+test("keeps a compiler's flag in the declaration", async () => {
+  const { text, check } = await initialised(
+    `template <class T> concept Small = sizeof(T) < 9;
+template <Small T> __global__ void one(T* y, int n) { if (threadIdx.x < n) y[threadIdx.x] = 1; }
+void launch(float* y, int n) { one<<<1, 1024>>>(y, n); }`,
+    'y.fill(1);',
+    ['--compiler-flag=-std=c++20'],
+  );
+  expect(text).toContain("flags: ['-std=c++20']");
+  const checked = await check();
+  expect([checked.status, failures(checked)]).toEqual([0, []]);
 });

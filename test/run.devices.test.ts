@@ -189,6 +189,21 @@ test('a file in C++20 is told how to say so', async () => {
   expect((await run(source, '--compiler-flag=-std=c++20')).status).toBe(0);
 });
 
+describe.each(
+  onGpu ? [{}] : [{}, { KW_NVCC: 'absent', CXX: 'g++' }, { KW_NVCC: 'absent', CXX: 'clang++' }],
+)('code for an older CUDA, with %o,', (env) => {
+  test.each([
+    ['texture<float, 1, cudaReadModeElementType> image;', '*data = 1;', 'cudaTextureObject_t'],
+    ['surface<void, 2> image;', '*data = 1;', 'cudaSurfaceObject_t'],
+    ['', '*data = __shfl_xor(1, 1);', '__shfl_xor_sync(mask'],
+    ['', '*data = __ballot(1);', '__ballot_sync(mask'],
+  ])('is told what replaces %s%s', async (before, body, advice) => {
+    const { error } = (await run(`${before}\n${program(body)}`, '', env)).json;
+    expect(error.fix).toContain(advice);
+    expect(error.message).toContain('a.cu:');
+  });
+});
+
 test('only device code sees __CUDA_ARCH__', async () => {
   const source = `#include <nv/target>
 __constant__ int table[1] = {1};

@@ -17,6 +17,13 @@ const MISTAKES = [
     { kind: 'crash', line: 1, call: { line: 2 }, message: /calls seven, a host function/ },
   ],
   [
+    'a wait for child launches',
+    '__global__ void child(int* data) { *data = 1; }',
+    'child<<<1, 1>>>(data); cudaDeviceSynchronize();',
+    'work<<<1, 1>>>(data);',
+    { kind: 'crash', line: 2, message: /only the host may.*cudaStreamTailLaunch/ },
+  ],
+  [
     "the host's assignment to a variable",
     '__constant__ int factor;',
     '*data = factor;',

@@ -18,6 +18,16 @@ export const BUILDING = {
   define: { type: 'list', short: 'D', value: 'NAME=VALUE', help: 'A macro (repeatable)' },
 } as const satisfies Parameters;
 
+/** For a file with no declaration. A flag can name a program for the compiler to run. */
+export const COMPILER_FLAG = {
+  compilerFlag: {
+    type: 'list',
+    value: 'flag',
+    runsPrograms: true,
+    help: 'A further flag, as nvcc takes it: --compiler-flag=-std=c++20 (repeatable)',
+  },
+} as const satisfies Parameters;
+
 const REFERENCE = {
   reference: {
     type: 'string',

@@ -11,6 +11,7 @@ import { isFile, readText } from '../../system/files.ts';
 import { shortPath } from '../../system/paths.ts';
 import { lastLines } from '../../system/programs.ts';
 import { type BuildRequest, includePath, lacksTorch } from './build.ts';
+import { macroFix, olderCudaFix, relocationFix, standardFix } from './fixes.ts';
 import {
   failIfInProject,
   failMissingHeader,
@@ -147,27 +148,6 @@ function failForLack(
   if (other) failMissingHeader(other, request, details);
 }
 
-/** A name that the source never defines is often a macro that its build sets. */
-function macroFix(first: Diagnostic | undefined): string | undefined {
-  const name =
-    /identifier "([A-Z_]\w*)" is undefined|['‘]([A-Z_]\w*)['’] was not declared|undeclared identifier '([A-Z_]\w*)'/
-      .exec(first?.message ?? '')
-      ?.slice(1)
-      .find(Boolean);
-  return (
-    name &&
-    `Correct the source, or if its build sets ${name}, add -D ${name}=VALUE (in a declaration, \`defines\`).`
-  );
-}
-
-const CXX20 =
-  /['‘"](concept|requires|consteval|constinit)['’"]|^(?=.*\bstd\b).*['‘":](span|ranges|bit_cast|numbers)['’"]/;
-
-const standardFix = (first: Diagnostic | undefined, { flags }: BuildRequest) =>
-  CXX20.test(first?.message ?? '') &&
-  !flags.some((flag) => /std=/.test(flag)) &&
-  'It is built as C++17. For C++20, add --compiler-flag=-std=c++20 (in a declaration, `flags`).';
-
 const SHOWN_ERRORS = 5;
 
 /** `missing` is a header that this attempt went without, which may be the cause. */
@@ -196,7 +176,9 @@ export function failCompile(
     .filter((line) => /error|fatal|undefined reference|multiple definition/i.test(line));
   const details =
     shown.slice(0, SHOWN_ERRORS).join('\n') || fatal.slice(0, SHOWN_ERRORS).join('\n');
-  failForLack(request, log, missing, details);
+  const messages = own.map(({ message }) => message);
+  const older = olderCudaFix(messages);
+  if (!older) failForLack(request, log, missing, details);
   const knob = Object.keys(request.defines).find((name) =>
     new RegExp(`\\w\\s+${name}\\s*[={;]`).test(shown[0] ?? ''),
   );
@@ -211,8 +193,10 @@ export function failCompile(
     knob
       ? `The knob ${knob} is a macro, and the source declares that name too. Rename one.`
       : linking ||
-          standardFix(own[0], request) ||
-          macroFix(own[0]) ||
+          older ||
+          relocationFix(details) ||
+          standardFix(messages[0], request.flags) ||
+          macroFix(messages[0]) ||
           'Correct the source and run the command again.',
   );
 }

@@ -28,7 +28,7 @@ import { readSources } from '../compile/sources.ts';
 import { argumentsIn, listingUnit } from './listing.ts';
 import { hasHostCompiler, hostCompiler } from './toolchain.ts';
 import { ownParts } from './translate/translate.ts';
-import { preprocess, Refused } from './unit.ts';
+import { followedFlags, preprocess, Refused } from './unit.ts';
 
 export interface FoundKernel {
   name: string;
@@ -150,7 +150,12 @@ export function findInstances(
     const lenience = clang
       ? ['-ferror-limit=0', '-fno-caret-diagnostics']
       : ['-fpermissive', '-fno-diagnostics-show-caret'];
-    const flags = [insistent ? '-std=c++2b' : '-std=c++17', '-fsyntax-only', ...lenience];
+    const given = followedFlags(request.flags).findLast((flag) => flag.startsWith('-std='));
+    const flags = [
+      insistent ? '-std=c++2b' : (given ?? '-std=c++17'),
+      '-fsyntax-only',
+      ...lenience,
+    ];
     return runProgram(path, [...flags, 'listing.ii'], { cwd: folder.path }).stderr;
   };
   let log = templates.length ? listing(false) : '';

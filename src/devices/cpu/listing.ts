@@ -97,10 +97,19 @@ function makeConstexpr(edits: Edits, declarations: Declaration[], inTemplate = f
     if (
       isTemplate &&
       own.kind === 'function' &&
+      edits.tokens.at(own.head) !== 'requires' &&
       !specifiersOf(edits.tokens, own).includes('constexpr')
     )
       edits.before(own.head, ' constexpr ');
   }
+}
+
+/** Whether a template's parameter is a type: `class T`, or with a concept, `std::integral T`. */
+function isType(tokens: Tokens, span: Span, concepts: Set<string>): boolean {
+  const text = tokens.text(span);
+  if (/^(class|typename)\b/.test(text)) return !text.includes('::');
+  const [, kind = ''] = /^(?:\w*\s*::\s*)*(\w+)/.exec(text) ?? [];
+  return concepts.has(kind) && !tokens.words(span).includes('auto');
 }
 
 /** An `insistent` one is for g++, where errors in the host code hid an instance. */
@@ -121,6 +130,9 @@ export function listingUnit(
     simplifyCall(edits, kernel, open, templates);
   }
   if (insistent) simplifyHostCalls(edits, all);
+  const concepts = new Set(
+    [...tokens.source.matchAll(/\bconcept\s+(\w+)\s*=/g)].map(([, name]) => name!),
+  );
   for (const own of all) {
     const onDevice = specifiersOf(tokens, own).some((word) => /^__(global|device)__$/.test(word));
     const index = templates.findIndex(({ span }) => span[0] === own.span[0]);
@@ -136,7 +148,7 @@ export function listingUnit(
       const pack = tokens.find(span, '...') < span[1] ? '...' : '';
       return !name || tokens.at(span[0]) === 'template'
         ? 'int'
-        : /^(class|typename)$/.test(tokens.at(span[0])) && !tokens.text(span).includes('::')
+        : isType(tokens, span, concepts)
           ? name + pack
           : `char[sizeof(${name}) + (${name} == ${name})]${pack}`;
     });

@@ -11,6 +11,7 @@ import {
   isGenerated,
   parseDiagnostics,
 } from '../compile/diagnostics.ts';
+import { olderCudaFix } from '../compile/fixes.ts';
 import { missingHeaderIn } from '../compile/missing-headers.ts';
 import { defineLines } from '../compile/probe.ts';
 import { findTool } from '../cuda/toolkit.ts';
@@ -99,7 +100,7 @@ export function failRefused(
       fail(
         'unsupported',
         `${shortPath(file)}:${line} uses ${what}.${lacking.length ? ` It has no ${lacking.join(', ')}.` : ''}`,
-        LACKS_FIX,
+        olderCudaFix([first, ...errors].map(({ message }) => message)) ?? LACKS_FIX,
       );
     }
   }

@@ -17,6 +17,7 @@ import {
 } from '../compile/build.ts';
 import { readDependencies } from '../compile/cache.ts';
 import { failCompile } from '../compile/diagnostics.ts';
+import { needsRelocation } from '../compile/fixes.ts';
 import { missingHeaderIn } from '../compile/missing-headers.ts';
 import { type Extent, includeLine, prepare } from '../compile/prepare.ts';
 import { probeUnit, readSignature } from '../compile/probe.ts';
@@ -201,11 +202,8 @@ export function buildProgramWithNvcc(request: ProgramRequest, capability: number
       );
       return status === 0 ? { read } : { unit: units[0]!, log: stdout + stderr };
     };
-    // Device code that calls across files, or launches kernels, must be relocatable.
     const first = build([]);
-    const result = /Unresolved extern|separate compilation/.test(first.log ?? '')
-      ? build(['-rdc=true'])
-      : first;
+    const result = needsRelocation(first.log ?? '') ? build(['-rdc=true']) : first;
     return result.read ?? failCompile(result.unit, `nvcc ${nvccVersion(nvcc)}`, result.log);
   });
 }

@@ -1,5 +1,5 @@
 import { type Command, entries, type InputOf } from '../../runtime/command.ts';
-import { BUILDING } from '../../runtime/parameters.ts';
+import { BUILDING, COMPILER_FLAG } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   init: {
@@ -24,6 +24,7 @@ const COMMANDS = {
       },
       launch: { type: 'integer', min: 0, value: 'n', help: 'With --from: the launch, from 0' },
       ...BUILDING,
+      ...COMPILER_FLAG,
       force: { type: 'flag', help: 'Replace an existing declaration' },
     },
     examples: ['kw init scale.cu', 'kw init --from before --launch 3'],

@@ -96,7 +96,7 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
     includeDirs,
     defines: overrides.defines,
     undefine,
-    flags: [],
+    flags: input.compilerFlag ?? [],
     entries: [],
   };
   const instances = lazy(() => findInstances(request, CAPABILITY));
@@ -188,6 +188,7 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
         : extraSources.map((own) => relative(dirname(path), own).replaceAll('\\', '/')),
       defines: overrides.defines,
       undefine,
+      flags: request.flags,
     }),
   );
   const data = {

@@ -207,6 +207,7 @@ export async function lift(input: Input<'init'> & { from: string }, context: Con
     `source: ${near(source)},`,
     includeDirs.length > 0 && `includeDirs: [${includeDirs.map(near).join(', ')}],`,
     Object.keys(defines).length > 0 && `defines: () => (${JSON.stringify(defines)}),`,
+    input.compilerFlag?.length && `flags: [${input.compilerFlag.map(quoted).join(', ')}],`,
     /\batomicAdd\b/.test(own.body) &&
       Object.values(outputs!).some(({ dtype }) => dtype.includes('f')) &&
       'deterministic: false,',

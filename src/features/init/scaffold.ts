@@ -99,7 +99,13 @@ export function scaffold(
   source: string,
   parameters: Parameters,
   variants: GuessedVariant[],
-  more: { includeDirs: string[]; extraSources: string[]; defines: object; undefine: string[] },
+  more: {
+    includeDirs: string[];
+    extraSources: string[];
+    defines: object;
+    undefine: string[];
+    flags: string[];
+  },
 ): string {
   const { tensors, madeUp } = parameters;
   const keys = parameters.keys.size ? [...parameters.keys] : ['n'];
@@ -118,6 +124,7 @@ export function scaffold(
     ...(Object.keys(more.defines).length
       ? [`defines: () => (${JSON.stringify(more.defines)}),`]
       : []),
+    ...(more.flags.length ? [`flags: [${more.flags.map(quoted).join(', ')}],`] : []),
     ...(more.extraSources.length
       ? [`extraSources: [${more.extraSources.map(quoted).join(', ')}], // guess`]
       : []),

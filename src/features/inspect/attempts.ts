@@ -3,16 +3,34 @@ import { groupBy } from '../../core/collections.ts';
 import { KernelwrightError } from '../../core/errors.ts';
 import type { Target } from '../../core/tiers.ts';
 import { type Build, type BuildRequest, lacksTorch } from '../../devices/compile/build.ts';
+import { needsRelocation } from '../../devices/compile/fixes.ts';
 import { buildCubin } from '../../devices/cuda/compiler.ts';
 import { entryName } from '../../formats/cuda/functions.ts';
 
+const RELOCATABLE = '-rdc=true';
+
 /** With `isolated`, it first tries without all that the entries do not need. */
-export function buildFor(request: BuildRequest, { capability }: Target, isolated: boolean): Build {
+export function buildFor(
+  request: BuildRequest,
+  target: Target,
+  isolated: boolean,
+  warn: (text: string) => void,
+): Build {
   try {
-    return buildCubin({ ...request, isolated }, capability);
+    return buildCubin({ ...request, isolated }, target.capability);
   } catch (error) {
-    if (!isolated || lacksTorch(request) || !(error instanceof KernelwrightError)) throw error;
-    return buildCubin(request, capability);
+    if (!(error instanceof KernelwrightError)) throw error;
+    if (needsRelocation(error.message) && !request.flags.includes(RELOCATABLE)) {
+      warn(`This is built with ${RELOCATABLE}. The figures leave out what other files define.`);
+      return buildFor(
+        { ...request, flags: [...request.flags, RELOCATABLE] },
+        target,
+        isolated,
+        warn,
+      );
+    }
+    if (!isolated || lacksTorch(request)) throw error;
+    return buildFor(request, target, false, warn);
   }
 }
 

@@ -1,5 +1,5 @@
 import { type Command, entries, type InputOf } from '../../runtime/command.ts';
-import { PLANNING } from '../../runtime/parameters.ts';
+import { COMPILER_FLAG, PLANNING } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   inspect: {
@@ -17,6 +17,7 @@ const COMMANDS = {
         value: 'text',
         help: 'For a file: only kernels whose name has this text, or this template instance (repeatable)',
       },
+      ...COMPILER_FLAG,
       emit: {
         type: 'string',
         choices: ['ptx', 'sass'],

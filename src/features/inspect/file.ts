@@ -14,7 +14,7 @@ import { Project } from '../../devices/compile/project.ts';
 import { readSources } from '../../devices/compile/sources.ts';
 import { findInstances } from '../../devices/cpu/instances.ts';
 import { AMD } from '../../devices/hip/compiler.ts';
-import { bareName, entryName } from '../../formats/cuda/functions.ts';
+import { bareName, entryName, findKernels } from '../../formats/cuda/functions.ts';
 import { type Formula, HostCode } from '../../formats/cuda/geometry.ts';
 import { launchesOf } from '../../formats/cuda/syntax.ts';
 import { shortPath } from '../../system/paths.ts';
@@ -76,12 +76,18 @@ export async function inspectFile(
   const skipped: InspectData['skipped'] = [];
   const skip = (variant: string, note: string) => skipped.push({ variant, status: 'skip', note });
   const guesses: string[] = [];
+  // A header's templates are most often other files' kernels. They are guessed when nothing else is there to see.
+  const defined = new Set(findKernels(texts[0]!).map(({ name }) => bareName(name)));
+  const hasOwn = found.some(
+    ({ name, instances }) => instances.length || defined.has(bareName(name)),
+  );
+  const mayGuess = (name: string) => wanted || !hasOwn || defined.has(bareName(name));
   const names = [...groupBy(found, ({ name }) => name)].flatMap(([name, same]) => {
     const spelt =
       wanted?.filter((text) => /[>)]$/.test(text) && entryName(text) === bareName(name)) ?? [];
     if (spelt.length) return spelt;
     const used = unique(same.flatMap(({ instances }) => instances));
-    const all = used.length ? used : same.flatMap(({ guess }) => guess ?? []);
+    const all = used.length || !mayGuess(name) ? used : same.flatMap(({ guess }) => guess ?? []);
     if (!used.length) guesses.push(...all);
     const matching = all.filter(
       (instance) => wanted?.some((text) => instance.includes(text)) ?? true,
@@ -145,6 +151,7 @@ export async function inspectFile(
       { ...request, entries: entriesOf(own) },
       target,
       unbuilt > MOST_UNWANTED,
+      warn,
     );
     return build.kernels.map((kernel) => {
       const { launch, own: rest } = launchOf(kernel);

@@ -70,7 +70,11 @@ async function inspectPlanned(
 }
 
 async function ofFile(input: Input<'inspect'>, context: Context): Promise<InspectData> {
-  const request = { source: resolve(input.operator), ...overridesOf(input), flags: [] };
+  const request = {
+    source: resolve(input.operator),
+    ...overridesOf(input),
+    flags: input.compilerFlag ?? [],
+  };
   const name = shortPath(request.source);
   requireFile(request.source);
   const { target } = targetOf(plannedAs(input), 'h100', context);
@@ -144,7 +148,15 @@ export async function inspect(
   // A file that has a declaration beside it stands for that.
   const isBare =
     /\.(cu|cuh|h|hpp|cpp)$/.test(input.operator) &&
-    (input.kernel || !isFile(`${input.operator.replace(/\.cu$/, '')}.kernel.ts`));
+    (input.kernel ||
+      input.compilerFlag?.length ||
+      !isFile(`${input.operator.replace(/\.cu$/, '')}.kernel.ts`));
+  if (input.compilerFlag?.length && !isBare)
+    fail(
+      'usage',
+      '--compiler-flag is for a CUDA file, not a declaration.',
+      "Put the flag in the variant's `flags`.",
+    );
   const found = await (isBare ? ofFile : ofOperator)(input, context);
   const data = isAmd ? { ...found, tier: AMD.tier, arch: AMD.arch } : found;
   return { data, text: () => renderInspect(data) };

@@ -1,5 +1,5 @@
 import { type Command, entries, type InputOf } from '../../runtime/command.ts';
-import { BUILDING, DEVICE, ON, OUTPUT } from '../../runtime/parameters.ts';
+import { BUILDING, COMPILER_FLAG, DEVICE, ON, OUTPUT } from '../../runtime/parameters.ts';
 
 const COMMANDS = {
   run: {
@@ -15,11 +15,7 @@ const COMMANDS = {
       },
       args: { type: 'list', afterDashes: true, help: "The program's own arguments" },
       ...BUILDING,
-      compilerFlag: {
-        type: 'list',
-        value: 'flag',
-        help: 'A further flag, as nvcc takes it: --compiler-flag=-std=c++20 (repeatable)',
-      },
+      ...COMPILER_FLAG,
       device: DEVICE.device,
       tier: {
         type: 'string',

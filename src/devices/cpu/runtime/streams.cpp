@@ -128,7 +128,15 @@ Overlaps pending_operations() {
 
 using namespace kw_cpu;
 
-cudaError_t cudaDeviceSynchronize() { return wait_for_device(), status(); }
+cudaError_t cudaDeviceSynchronize() {
+  if (worker && is_new("crash", KW_CALLER))
+    report("crash",
+           format("%s calls cudaDeviceSynchronize, which since CUDA 12 only the host may. Launch "
+                  "what needs the children's results into cudaStreamTailLaunch.",
+                  own_name().c_str()),
+           KW_CALLER);
+  return wait_for_device(), status();
+}
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return wait_for([=] { return advance(stream); }), status();
 }
