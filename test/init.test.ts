@@ -138,3 +138,45 @@ void launch(float* y, int n) { one<<<1, 1024>>>(y, n); }`,
   const checked = await check();
   expect([checked.status, failures(checked)]).toEqual([0, []]);
 });
+
+test.each([
+  [[], 'f32'],
+  [['-D', 'WIDE'], 'f64'],
+  [['-D', 'WHOLE'], 'i32'],
+])('with %j, reads the branch of an #if that is built', async (flags, dtype) => {
+  const { text, roles, check } = await initialised(
+    `#ifdef WIDE
+#define REAL double
+#elif defined(WHOLE) && \\
+    !defined(WIDE)
+typedef int REAL;
+#else
+#  if 0
+using REAL = short;
+#  else
+using REAL = float;
+#  endif
+#endif
+__global__ void add(REAL* x, REAL* y, REAL* z, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) z[i] = x[i] + y[i];
+}`,
+    'x.forEach((value, i) => (z[i] = value + y[i]));',
+    flags,
+  );
+  expect(text.match(/dtype: '\w+'/g)).toEqual(Array(3).fill(`dtype: '${dtype}'`));
+  expect(roles).toEqual({ x: 'in', y: 'in', z: 'out' });
+  const checked = await check();
+  expect([checked.status, failures(checked)]).toEqual([0, []]);
+});
+
+test('names the macro without which the kernels are not built', async () => {
+  const source = `#ifdef WITH_GPU
+__global__ void one(float* y) { *y = 1; }
+#else
+void one(float* y) { *y = 1; }
+#endif`;
+  const refused = await kw('init own.cu --json', { cwd: folder({ 'own.cu': source }) });
+  expect(refused.json.error.fix).toContain('-D WITH_GPU');
+  expect((await initialised(source, '', ['-D', 'WITH_GPU'])).roles).toEqual({ y: 'out' });
+});

@@ -20,15 +20,13 @@ import { Tokens } from '../../formats/cuda/tokens.ts';
 import { tempFolder } from '../../system/files.ts';
 import { runProgram } from '../../system/programs.ts';
 import { type BuildRequest, includePath } from '../compile/build.ts';
-import { failCompile } from '../compile/diagnostics.ts';
 import { headersLeftOut, unknownAmong } from '../compile/missing-headers.ts';
-import { includeLine, prepare } from '../compile/prepare.ts';
-import { defineLines } from '../compile/probe.ts';
 import { readSources } from '../compile/sources.ts';
 import { argumentsIn, listingUnit } from './listing.ts';
+import { readTolerantly } from './reading.ts';
 import { hasHostCompiler, hostCompiler } from './toolchain.ts';
 import { ownParts } from './translate/translate.ts';
-import { followedFlags, preprocess, Refused } from './unit.ts';
+import { followedFlags } from './unit.ts';
 
 export interface FoundKernel {
   name: string;
@@ -117,25 +115,8 @@ export function findInstances(
     return { kernels, leftOut: [] };
   }
   using folder = tempFolder();
-  const { path, version, clang } = hostCompiler();
-  const prepared = prepare(request, 'tolerant', folder.path);
-  const file = join(folder.path, 'unit.cu');
-  writeFileSync(
-    file,
-    [...defineLines(prepared.defines), includeLine(prepared.source), ''].join('\n'),
-  );
-  let text: string;
-  let notes: string;
-  try {
-    ({ text, log: notes } = preprocess(
-      file,
-      { ...prepared, flags: request.flags, capability, analysed: false },
-      folder.path,
-    ));
-  } catch (error) {
-    if (error instanceof Refused) failCompile(request, version, error.log);
-    throw error;
-  }
+  const { path, clang } = hostCompiler();
+  const { text, log: notes } = readTolerantly(request, capability, folder.path);
   const tokens = new Tokens(text, ownParts(text));
   const all = outline(tokens);
   const kernels = all.filter(

@@ -36,6 +36,8 @@ export interface UnitOptions {
   plain?: boolean;
   /** Whether its host code will run. */
   host?: boolean;
+  /** Leaves each `#define` in the preprocessed text. */
+  keepsMacros?: boolean;
 }
 
 const SANITIZE = '-fsanitize=thread,alignment,signed-integer-overflow';
@@ -97,6 +99,7 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
     ...['-E', '-x', 'c++', '-MMD', '-MF', 'read.d', `-DKW_CAPABILITY=${options.capability}`],
     `-D__CUDA_ARCH_LIST__=${10 * options.capability}`,
     ...(hostCompiler().clang ? [] : ['-ftrack-macro-expansion=0']),
+    ...(options.keepsMacros ? ['-dD'] : []),
     ...standard,
     ...followedFlags(options.flags),
     ...includeDirs.map((path) => `-I${path}`),

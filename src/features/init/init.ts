@@ -1,8 +1,9 @@
 import { dirname, relative, resolve } from 'node:path';
 import { groupBy, lazy, unique } from '../../core/collections.ts';
 import { fail } from '../../core/errors.ts';
-import { switchesOff } from '../../devices/compile/prepare.ts';
+import { switchesAround, switchesOff } from '../../devices/compile/prepare.ts';
 import { findInstances } from '../../devices/cpu/instances.ts';
+import { asBuilt } from '../../devices/cpu/reading.ts';
 import { bareName, findFunctions, type SourceFunction } from '../../formats/cuda/functions.ts';
 import { HostCode } from '../../formats/cuda/geometry.ts';
 import { macrosIn, withMacros } from '../../formats/cuda/macros.ts';
@@ -68,14 +69,25 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
   if (input.file.endsWith('.py')) return (await import('./triton.ts')).initTriton(input, context);
   const path = resolve(input.file);
   const overrides = overridesOf(input);
-  const { includeDirs, extraSources, texts } = readProject(path, overrides.includeDirs);
+  const { includeDirs, extraSources, files } = readProject(path, overrides.includeDirs);
+  const undefine = switchesOff([...files.values()][0]!);
+  const request = {
+    source: path,
+    includeDirs,
+    defines: overrides.defines,
+    undefine,
+    flags: input.compilerFlag ?? [],
+    entries: [],
+  };
+  const texts = asBuilt(files, request, CAPABILITY);
   const functions = texts.flatMap(findFunctions).filter(({ body }) => body);
   const all = functions.filter(({ isKernel }) => isKernel);
   if (!all.length) {
+    const [name] = [...files.values()].flatMap(switchesAround);
     fail(
       'bad-file',
       `${shortPath(path)} has no __global__ function.`,
-      'Name the UTF-8 file that defines the kernel. One made by a macro must be declared by hand.',
+      `Name the UTF-8 file that defines the kernel. ${name ? `If ${name} turns it on, add -D ${name}. ` : ''}One made by a macro must be declared by hand.`,
     );
   }
   const named = functions.filter(({ name }) =>
@@ -90,15 +102,6 @@ export async function init({ file: given, ...flags }: Input<'init'>, context: Co
   }
 
   const text = texts.join('\n');
-  const undefine = switchesOff(texts[0]!);
-  const request = {
-    source: path,
-    includeDirs,
-    defines: overrides.defines,
-    undefine,
-    flags: input.compilerFlag ?? [],
-    entries: [],
-  };
   const instances = lazy(() => findInstances(request, CAPABILITY));
   const macros = macrosIn(texts.map((own) => new Tokens(own)));
   const reach = new Map(functions.map((own) => [own, withMacros(own.body, macros)]));

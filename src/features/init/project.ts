@@ -26,7 +26,7 @@ export function readProject(source: string, given: string[]) {
     (path) =>
       !files.has(path) && isFile(path) && !/\bmain\s*\(|pybind|PYBIND|torch\//.test(readText(path)),
   );
-  return { includeDirs, extraSources, texts: [...files.values()] };
+  return { includeDirs, extraSources, files };
 }
 
 /** A launcher may need more of its project than its kernels do. This says what, if anything. */

@@ -122,8 +122,10 @@ export function roleOf(
   if (isConst) return 'in';
   if (usage?.updates || (usage?.writes && usage.reads)) return 'inout';
   if (usage?.writes) return 'out';
+  // A store may be hidden from us, so a name that plainly says output still counts.
+  if (usage?.reads) return /^(d_?)?(out|dst|dest|res(ult)?(_|$))/i.test(name) ? 'inout' : 'in';
   return /out|^(d_?)?([cyo]|od|dst|dest|res\w*)(_ptr)?$|_next$/i.test(name) ||
-    (!usage?.reads && !/(^|_|^d)in|in(put)?s?$|^(d_?)?[abxw]\b|src|weight|bias/i.test(name))
+    !/(^|_|^d)in|in(put)?s?$|^(d_?)?[abxw]\b|src|weight|bias/i.test(name)
     ? 'out'
     : 'in';
 }
