@@ -134,6 +134,11 @@ void launch(short* y) { zero<<<1, 1>>>(y); fill<short, 3><<<1, 1>>>(y); }`,
     expect(inspected.stderr).toContain('-rdc=true');
   });
 
+  test('says what replaces a vote that only the assembler refuses', async () => {
+    write(cwd, { 'vote.cu': '__global__ void work(int* y) { *y = __any(*y); }' });
+    expect((await here('inspect vote.cu')).json.error.fix).toContain('_sync');
+  });
+
   test("lets a file give one of the toolkit's type names to another type", async () => {
     write(cwd, {
       'alias.cu': `#include <cuda_fp16.h>

@@ -176,7 +176,7 @@ export function failCompile(
     .filter((line) => /error|fatal|undefined reference|multiple definition/i.test(line));
   const details =
     shown.slice(0, SHOWN_ERRORS).join('\n') || fatal.slice(0, SHOWN_ERRORS).join('\n');
-  const messages = own.map(({ message }) => message);
+  const messages = own.length ? own.map(({ message }) => message) : fatal;
   const older = olderCudaFix(messages);
   if (!older) failForLack(request, log, missing, details);
   const knob = Object.keys(request.defines).find((name) =>

@@ -71,6 +71,10 @@ const CHANGED: [RegExp, string][] = [
     "In CUDA 13, cudaMemPrefetchAsync and cudaMemAdvise take a cudaMemLocation in place of a device's number.",
   ],
   [
+    /^.*Instruction '(vote|shfl)' without '\.sync'.*/,
+    'From sm_70 on, PTX has only $1.sync: use the functions that end in _sync, such as __ballot_sync(0xffffffff, ...).',
+  ],
+  [
     /^calling a __host__ function\("cudaDeviceSynchronize.*/,
     'Since CUDA 12 a kernel cannot wait for its children: launch the rest into cudaStreamTailLaunch.',
   ],
