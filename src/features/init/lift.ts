@@ -22,7 +22,7 @@ import { shortPath } from '../../system/paths.ts';
 import { openTrace } from '../trace/open.ts';
 import { scalarText } from '../trace/program/arguments.ts';
 import type { Input } from './command.ts';
-import { quoted } from './scaffold.ts';
+import { buildingFields, quoted } from './scaffold.ts';
 import { roleOf, Usages } from './usage.ts';
 
 type Liftable = TraceLaunch & Required<Pick<TraceLaunch, 'raw'>>;
@@ -202,12 +202,14 @@ export async function lift(input: Input<'init'> & { from: string }, context: Con
   if (isFile(file) && !input.force)
     fail('usage', `${shortPath(file)} exists already.`, 'Edit it, or replace it with --force.');
   const near = (path: string) =>
-    quoted(`./${relative(dirname(file), path).replaceAll('\\', '/')}`.replace('./../', '../'));
+    `./${relative(dirname(file), path).replaceAll('\\', '/')}`.replace('./../', '../');
   const fields = [
-    `source: ${near(source)},`,
-    includeDirs.length > 0 && `includeDirs: [${includeDirs.map(near).join(', ')}],`,
-    Object.keys(defines).length > 0 && `defines: () => (${JSON.stringify(defines)}),`,
-    input.compilerFlag?.length && `flags: [${input.compilerFlag.map(quoted).join(', ')}],`,
+    `source: ${quoted(near(source))},`,
+    ...buildingFields({
+      includeDirs: includeDirs.map(near),
+      defines,
+      flags: input.compilerFlag ?? [],
+    }),
     /\batomicAdd\b/.test(own.body) &&
       Object.values(outputs!).some(({ dtype }) => dtype.includes('f')) &&
       'deterministic: false,',

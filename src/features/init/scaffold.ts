@@ -10,6 +10,20 @@ const HOLDS_INDICES =
   /ind(ex|ic|s\b)|idx|ids?$|offset|pos|len|map|slot|label|target|table|perm|ptr/i;
 
 export const quoted = (text: string) => (/['\\]/.test(text) ? JSON.stringify(text) : `'${text}'`);
+
+interface Building {
+  includeDirs: string[];
+  defines: object;
+  flags: string[];
+}
+
+/** A variant's lines for the folders, macros and flags that it has. */
+export const buildingFields = ({ includeDirs, defines, flags }: Building): string[] => [
+  ...(includeDirs.length ? [`includeDirs: [${includeDirs.map(quoted).join(', ')}],`] : []),
+  ...(Object.keys(defines).length ? [`defines: () => (${JSON.stringify(defines)}),`] : []),
+  ...(flags.length ? [`flags: [${flags.map(quoted).join(', ')}],`] : []),
+];
+
 export const pattern = (names: Iterable<string>) =>
   `{ ${[...names].map((name) => (local(name) === name ? name : `${name}: ${local(name)}`)).join(', ')} }`;
 
@@ -99,13 +113,7 @@ export function scaffold(
   source: string,
   parameters: Parameters,
   variants: GuessedVariant[],
-  more: {
-    includeDirs: string[];
-    extraSources: string[];
-    defines: object;
-    undefine: string[];
-    flags: string[];
-  },
+  more: Building & { extraSources: string[]; undefine: string[] },
 ): string {
   const { tensors, madeUp } = parameters;
   const keys = parameters.keys.size ? [...parameters.keys] : ['n'];
@@ -118,13 +126,7 @@ export function scaffold(
   );
   const output = [...tensors].find(([, { role }]) => role !== 'in')![0];
   const building = [
-    ...(more.includeDirs.length
-      ? [`includeDirs: [${more.includeDirs.map(quoted).join(', ')}],`]
-      : []),
-    ...(Object.keys(more.defines).length
-      ? [`defines: () => (${JSON.stringify(more.defines)}),`]
-      : []),
-    ...(more.flags.length ? [`flags: [${more.flags.map(quoted).join(', ')}],`] : []),
+    ...buildingFields(more),
     ...(more.extraSources.length
       ? [`extraSources: [${more.extraSources.map(quoted).join(', ')}], // guess`]
       : []),
