@@ -139,6 +139,33 @@ void launch(short* y) { zero<<<1, 1>>>(y); fill<short, 3><<<1, 1>>>(y); }`,
     expect((await here('inspect vote.cu')).json.error.fix).toContain('_sync');
   });
 
+  test.each([
+    ['', 'float'],
+    ['#include <torch/extension.h>', 'c10::Half'],
+  ])('takes an older standard, after "%s"', async (before, type) => {
+    write(cwd, {
+      'old.cu': `${before}
+template <class T> __global__ void copy(T* y) { y[0] = y[1]; }
+void launch(${type}* y) { copy<<<1, 1>>>(y); }`,
+    });
+    const inspected = await here('inspect old.cu --compiler-flag=-std=c++11');
+    expect(kernelsOf(inspected)).toEqual([`copy<${type}>`]);
+    expect(inspected.stderr).not.toContain('guess');
+  });
+
+  test.each(['config.h.in', 'config.h.cmake', 'config.in'])(
+    'says that the build writes a missing header from %s',
+    async (template) => {
+      const project = folder({
+        LICENSE: '',
+        [`cmake/${template}`]: '#define WIDTH @WIDTH@',
+        'src/a.cu': '#include "app/config.h"\n__global__ void work(int* y) { *y = WIDTH; }',
+      });
+      const { json } = await kw('inspect src/a.cu --json', { cwd: project });
+      expect(json.error.fix).toContain(`writes it from cmake/${template}`);
+    },
+  );
+
   test("lets a file give one of the toolkit's type names to another type", async () => {
     write(cwd, {
       'alias.cu': `#include <cuda_fp16.h>

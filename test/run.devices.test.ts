@@ -3,7 +3,19 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { DEVICE, fixture, folder, kw, lacks, MAIN, onGpu, ROOT, write } from './support/kw.ts';
+import {
+  DEVICE,
+  fakeDriver,
+  fixture,
+  folder,
+  hasCudaCompiler,
+  kw,
+  lacks,
+  MAIN,
+  onGpu,
+  ROOT,
+  write,
+} from './support/kw.ts';
 
 const DOT = readFileSync(join(ROOT, 'examples/dot/dot.cu'), 'utf8');
 const lineOf = (source, text) => source.split('\n').findIndex((line) => line.includes(text)) + 1;
@@ -196,12 +208,28 @@ describe.each(
     ['texture<float, 1, cudaReadModeElementType> image;', '*data = 1;', 'cudaTextureObject_t'],
     ['surface<void, 2> image;', '*data = 1;', 'cudaSurfaceObject_t'],
     ['', '*data = __shfl_xor(1, 1);', '__shfl_xor_sync(mask'],
-    ['', '*data = __ballot(1);', '__ballot_sync(mask'],
+    ['', '*data = __ballot(1);', '__ballot_sync('],
   ])('is told what replaces %s%s', async (before, body, advice) => {
     const { error } = (await run(`${before}\n${program(body)}`, '', env)).json;
     expect(error.fix).toContain(advice);
-    expect(error.message).toContain('a.cu:');
+    // Under nvcc only the assembler refuses a vote, and it knows no source line.
+    expect(error.message).toMatch(/a\.cu:\d|^ptxas /m);
   });
+});
+
+// Under a stand-in for the driver, a program is built with nvcc, as for a GPU.
+test.skipIf(onGpu || lacks(hasCudaCompiler)).each([
+  ['cudaDeviceProp all; return all.clockRate;', 'cudaDeviceGetAttribute'],
+  ['cudaMemPrefetchAsync(nullptr, 0, 0);', 'cudaMemLocation'],
+  ['cudaThreadSynchronize();', 'call cudaDeviceSynchronize'],
+])('a program is told what CUDA 13 has for %s', async (body, advice) => {
+  const { error } = (await run(`int main() { ${body} }`, '--device cuda', fakeDriver())).json;
+  expect(error.fix).toContain(advice);
+});
+
+test.each(['c++11', 'c++14'])('a program that asks for %s runs', async (standard) => {
+  const { status, json } = await run(program('*data = 1;'), `--compiler-flag=-std=${standard}`);
+  expect([status, json.error]).toEqual([0, undefined]);
 });
 
 test('only device code sees __CUDA_ARCH__', async () => {

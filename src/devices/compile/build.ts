@@ -98,6 +98,12 @@ export function lacksTorch(request: BuildRequest): boolean {
   );
 }
 
+/** Our own headers are C++17, so an older standard is raised wherever one joins the source. */
+export const atLeastCpp17 = (flags: readonly string[]): string[] =>
+  flags.map((flag) =>
+    flag.replace(/^(--?std=(?:c|gnu)\+\+)(?:98|03|0x|11|1y|14)$/, (_, before) => `${before}17`),
+  );
+
 export const includeFlags = (request: BuildRequest): string[] =>
   includePath(request).map((folder) => `-I${folder}`);
 

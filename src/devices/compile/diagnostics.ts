@@ -125,6 +125,7 @@ function failInProbe(request: BuildRequest, { line, message }: Diagnostic): neve
 /** Where the attempt went without headers, blames the likeliest of them. */
 function failForLack(
   request: BuildRequest,
+  compiler: string,
   log: string,
   missing: string | undefined,
   details: string,
@@ -133,12 +134,19 @@ function failForLack(
   failIfInProject(leftOut, request, details);
   // Where nvcc's message names nothing, the line of source below it does.
   const [first = '', line = ''] = details.split('\n');
-  const blamed = first.replace(/^.*?:\d+: /, '') + (first.includes('followed by "::"') ? line : '');
+  const blamed =
+    first.replace(/^.*?:\d+: /, '') + (/followed by "::"|qualified name/.test(first) ? line : '');
   if (PYTORCH_NAME.test(blamed) && lacksTorch(request))
     fail(
       'unsupported',
       `${shortPath(request.source)} uses a part of PyTorch that the stand-in for its headers lacks:\n${details}`,
       'Define that part in the file, or leave out the kernel that uses it with --kernel.',
+    );
+  if (compiler.startsWith('NVRTC') && /\b(std|thrust)(::|")/.test(blamed))
+    fail(
+      'no-compiler',
+      `${shortPath(request.source)} uses a part of the host's libraries that ${compiler} lacks:\n${details}`,
+      "Install nvcc: the CUDA toolkit, or conda-forge's cuda-nvcc.",
     );
   // A library's names begin as its header's does.
   const other =
@@ -178,7 +186,7 @@ export function failCompile(
     shown.slice(0, SHOWN_ERRORS).join('\n') || fatal.slice(0, SHOWN_ERRORS).join('\n');
   const messages = own.length ? own.map(({ message }) => message) : fatal;
   const older = olderCudaFix(messages);
-  if (!older) failForLack(request, log, missing, details);
+  if (!older) failForLack(request, compiler, log, missing, details);
   const knob = Object.keys(request.defines).find((name) =>
     new RegExp(`\\w\\s+${name}\\s*[={;]`).test(shown[0] ?? ''),
   );

@@ -31,12 +31,17 @@ export function failMissingHeader(
   project = new Project(request.source),
 ): never {
   const folder = project.find([header])?.folder;
-  const library = libraryOf(header);
+  const [library, template] = [libraryOf(header), project.templateOf(header)];
+  const first = template
+    ? `The project's build writes it from ${shortPath(template)}. Configure the project, then add`
+    : library
+      ? `Install ${library}'s headers, or add`
+      : 'Add';
   const further = folder ? project.foldersBeside([...includePath(request), folder]) : [];
   const flags = further.map((own) => `-I ${shortPath(own)}`).join(' ');
   const advice = folder
     ? `Add -I ${shortPath(folder)}, which has it${flags && `, and ${flags} for the file's other headers`}`
-    : `${library ? `Install ${library}'s headers, or add` : 'Add'} -I and the folder that has it`;
+    : `${first} -I and the folder that has it`;
   return fail(
     'compile-error',
     `${shortPath(request.source)} needs the header ${header}, which was not found.${consequence && `\n${consequence}`}`,

@@ -155,7 +155,9 @@ struct Kernel<R (*)(A...)> {
     return {sizeof...(A), {KW_SLOT(0, A)...}};
   }
 };
-template <class... A>
-struct Kernel<void (*)(A...) noexcept> : Kernel<void (*)(A...)> {};
+#ifdef __cpp_noexcept_function_type
+template <class R, class... A>
+struct Kernel<R (*)(A...) noexcept> : Kernel<R (*)(A...)> {};
+#endif
 
 }  // namespace kw_probe

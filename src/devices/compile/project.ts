@@ -11,6 +11,7 @@ import { isTorchHeader } from './stand-ins.ts';
 const MOST_FOLDERS = 20000;
 /** What a project's top has, surest first. */
 const MARKS = [['.git'], ['LICENSE', 'LICENSE.txt', 'LICENSE.md', 'COPYING']];
+const TEMPLATE_ENDINGS = ['.in', '.cmake', '.cmakein', '.cmake.in', '.meson'];
 
 /** The source's folder, and those above it up to the top of its project. */
 function foldersUpToTop(source: string): string[] {
@@ -81,6 +82,19 @@ export class Project {
       if (folder) return { header, folder };
     }
     return undefined;
+  }
+
+  /** The file from which CMake, Meson or autoconf would write this header. */
+  templateOf(header: string): string | undefined {
+    const { base, name } = posix.parse(header);
+    return [...TEMPLATE_ENDINGS.map((ending) => base + ending), `${name}.in`]
+      .flatMap(
+        (file) =>
+          this.#holders()
+            .get(file)
+            ?.map((folder) => join(folder, file)) ?? [],
+      )
+      .find(isFile);
   }
 
   /** The folders that the source's headers need beside `given`, and those that theirs need. */

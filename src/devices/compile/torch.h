@@ -291,5 +291,8 @@ __device__ c10::BFloat16 atomicAdd(c10::BFloat16* to, V value) {
 
 #ifndef __CUDACC_RTC__
 #include "torch_host.h"
+#define KW_STD std
+#endif
+#ifdef KW_STD
 #include "torch_limits.h"
 #endif

@@ -20,18 +20,24 @@
     operator float() const { return __half2float(__nv_cvt_fp8_to_halfraw(x, FORM)); } \
   };                                                                                  \
   }                                                                                   \
-  KW_HOST_SIDE(T, GREATEST)
+  KW_ELEMENT(T)                                                                       \
+  KW_LIMITS(T, GREATEST)
 
 #ifdef __CUDACC_RTC__
-#define KW_HOST_SIDE(T, GREATEST)
+#define KW_ELEMENT(T)
 #else
-#define KW_HOST_SIDE(T, GREATEST)                     \
+#define KW_ELEMENT(T)                         \
+  template <>                                 \
+  struct c10::KwElement<c10::ScalarType::T> { \
+    using Type = c10::T;                      \
+  };
+#endif
+#ifndef KW_STD
+#define KW_LIMITS(T, GREATEST)
+#else
+#define KW_LIMITS(T, GREATEST)                        \
   template <>                                         \
-  struct c10::KwElement<c10::ScalarType::T> {         \
-    using Type = c10::T;                              \
-  };                                                  \
-  template <>                                         \
-  struct std::numeric_limits<c10::T> {                \
+  struct KW_STD::numeric_limits<c10::T> {             \
     static constexpr KW_BOTH                          \
     c10::T max() { return {GREATEST, {}}; }           \
     static constexpr KW_BOTH                          \
@@ -42,4 +48,5 @@
 KW_FLOAT8(Float8_e4m3fn, __NV_E4M3, 0x7e)
 KW_FLOAT8(Float8_e5m2, __NV_E5M2, 0x7b)
 #undef KW_FLOAT8
-#undef KW_HOST_SIDE
+#undef KW_ELEMENT
+#undef KW_LIMITS

@@ -1,4 +1,4 @@
-// The limits of torch.h's types. NVRTC has no <limits>, so a kernel that uses them goes to nvcc.
+// The limits of torch.h's types. KW_STD is the namespace that has numeric_limits.
 #pragma once
 
 #define KW_LIMIT(T, NAME, BITS) \
@@ -6,7 +6,7 @@
   T NAME() { return T(BITS, T::from_bits()); }
 #define KW_LIMITS(T, DIGITS, INFINITE, EPSILON)                                        \
   template <>                                                                          \
-  struct std::numeric_limits<T> {                                                      \
+  struct KW_STD::numeric_limits<T> {                                                   \
     static constexpr bool is_specialized = true, is_signed = true, is_integer = false, \
                           has_infinity = true;                                         \
     static constexpr int digits = DIGITS;                                              \

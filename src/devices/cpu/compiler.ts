@@ -101,7 +101,7 @@ export function buildForHost(request: BuildRequest, capability: number): Build {
 function compilePart(source: string, object: string, options: UnitOptions, folder: string) {
   if (source.endsWith('.c')) {
     const flags = [
-      ...followedFlags(options.flags),
+      ...followedFlags(options.flags).filter((flag) => !/^-std=\w+\+\+/.test(flag)),
       ...options.includeDirs.map((path) => `-I${path}`),
     ];
     runCompiler(['-x', 'c', '-std=gnu17', ...flags, '-c', source, '-o', object], folder);

@@ -26,7 +26,6 @@ import { argumentsIn, listingUnit } from './listing.ts';
 import { readTolerantly } from './reading.ts';
 import { hasHostCompiler, hostCompiler } from './toolchain.ts';
 import { ownParts } from './translate/translate.ts';
-import { followedFlags } from './unit.ts';
 
 export interface FoundKernel {
   name: string;
@@ -116,7 +115,7 @@ export function findInstances(
   }
   using folder = tempFolder();
   const { path, clang } = hostCompiler();
-  const { text, log: notes } = readTolerantly(request, capability, folder.path);
+  const { text, log: notes, standard } = readTolerantly(request, capability, folder.path);
   const tokens = new Tokens(text, ownParts(text));
   const all = outline(tokens);
   const kernels = all.filter(
@@ -131,12 +130,7 @@ export function findInstances(
     const lenience = clang
       ? ['-ferror-limit=0', '-fno-caret-diagnostics']
       : ['-fpermissive', '-fno-diagnostics-show-caret'];
-    const given = followedFlags(request.flags).findLast((flag) => flag.startsWith('-std='));
-    const flags = [
-      insistent ? '-std=c++2b' : (given ?? '-std=c++17'),
-      '-fsyntax-only',
-      ...lenience,
-    ];
+    const flags = [insistent ? '-std=c++2b' : standard, '-fsyntax-only', ...lenience];
     return runProgram(path, [...flags, 'listing.ii'], { cwd: folder.path }).stderr;
   };
   let log = templates.length ? listing(false) : '';

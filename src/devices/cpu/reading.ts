@@ -16,7 +16,7 @@ export function readTolerantly(
   capability: number,
   folder: string,
   keepsMacros = false,
-): { text: string; log: string } {
+): { text: string; log: string; standard: string } {
   const prepared = prepare(request, 'tolerant', folder);
   const file = join(folder, 'unit.cu');
   writeFileSync(

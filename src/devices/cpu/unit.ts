@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { isFile } from '../../system/files.ts';
 import { isInside, packageFile } from '../../system/paths.ts';
 import { runProgram, WINDOWS } from '../../system/programs.ts';
+import { atLeastCpp17 } from '../compile/build.ts';
 import { readDependencies } from '../compile/cache.ts';
 import { foreignIncludes, readSources } from '../compile/sources.ts';
 import { TORCH_STAND_IN } from '../compile/stand-ins.ts';
@@ -65,7 +66,7 @@ const CODE = ['-gdwarf-4', '-g1', '-ffunction-sections', '-fdata-sections', '-fn
 const BACKPORTED = /^cuda\/std\/(span|bit|numbers|concepts|ranges)$/;
 
 export const followedFlags = (flags: readonly string[]): string[] =>
-  flags.flatMap((flag, i) => {
+  atLeastCpp17(flags).flatMap((flag, i) => {
     const takesNext = /^(-[DUI]|-include|-isystem)$/;
     if (takesNext.test(flags[i - 1] ?? '')) return [];
     return takesNext.test(flag)
@@ -74,6 +75,11 @@ export const followedFlags = (flags: readonly string[]): string[] =>
         ? [flag.replace(/^--/, '-')]
         : [];
   });
+
+function standardFor(headers: string[], flags: readonly string[]): string {
+  const given = followedFlags(flags).findLast((flag) => flag.startsWith('-std=')) ?? '-std=c++17';
+  return headers.some((name) => BACKPORTED.test(name)) ? given.replace(/17$/, '20') : given;
+}
 
 /** `earlier` is what a step before it printed. */
 export function runCompiler(args: string[], folder: string, lacking: string[] = [], earlier = '') {
@@ -94,14 +100,14 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
   const standIns = join(folder, 'stand-ins');
   const foreign = foreignIncludes(texts, includeDirs).map(({ name }) => name);
   const lacking = writeStandIns(['cuda_runtime.h', ...foreign], standIns);
-  const standard = foreign.some((name) => BACKPORTED.test(name)) ? ['-std=c++20'] : [];
+  const standard = standardFor(foreign, options.flags);
   const args = [
     ...['-E', '-x', 'c++', '-MMD', '-MF', 'read.d', `-DKW_CAPABILITY=${options.capability}`],
     `-D__CUDA_ARCH_LIST__=${10 * options.capability}`,
     ...(hostCompiler().clang ? [] : ['-ftrack-macro-expansion=0']),
     ...(options.keepsMacros ? ['-dD'] : []),
-    ...standard,
     ...followedFlags(options.flags),
+    standard,
     ...includeDirs.map((path) => `-I${path}`),
     ...['-isystem', standIns, '-isystem', HEADERS],
     ...(options.plain ? [] : ['-include', 'cuda_runtime.h']),
@@ -141,13 +147,13 @@ export function compileUnit(file: string, object: string, options: UnitOptions, 
   const { clang } = hostCompiler();
   const { text, log, lacking, read, readAsHost, standard } = preprocess(file, options, folder);
   const analysis = options.analysed ? ANALYSIS[clang ? 'clang' : 'gcc'] : [];
-  const language = followedFlags(options.flags).filter((flag) => /^-(std|fopenmp)/.test(flag));
+  const language = [standard, ...options.flags.filter((flag) => flag === '-fopenmp')];
   const compile = (own: string) => {
     const translation = options.plain
       ? { text: own, functions: [] }
       : translateForHost(own, { ...options, clang });
     writeFileSync(join(folder, 'unit.ii'), translation.text);
-    const args = [...CODE, ...analysis, ...standard, ...language, '-c', 'unit.ii', '-o', object];
+    const args = [...CODE, ...analysis, ...language, '-c', 'unit.ii', '-o', object];
     runCompiler(args, folder, lacking, log);
     return { read, functions: translation.functions };
   };

@@ -2,9 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fail } from '../../core/errors.ts';
 import { splitDemangled } from '../../formats/cuda/functions.ts';
-import { isInside, packageFile } from '../../system/paths.ts';
+import { isInside, shortPath } from '../../system/paths.ts';
 import { runProgram } from '../../system/programs.ts';
 import {
+  atLeastCpp17,
   type Build,
   type BuildRequest,
   cachedBuild,
@@ -33,6 +34,7 @@ import {
   nvccVersion,
 } from './nvcc.ts';
 import { type Compiled, compileWithNvrtc, nvrtcVersion } from './nvrtc.ts';
+import { isSystemHeader, NVRTC_BASICS, NVRTC_LIBRARY, writeLibrary } from './nvrtc-headers.ts';
 import { type FoundLibrary, findLibrary, findTool, headersFor, toolkitRoots } from './toolkit.ts';
 
 /** Reads one kernel's lines of `ptxas -v`. */
@@ -69,8 +71,6 @@ function readPtxConstant(ptx: string, symbol: string, bytes: number): Buffer {
 /** Failures that nvcc would repeat. Others may come from host code or standard headers. */
 const SAME_UNDER_NVCC = /static assertion failed|ptxas.*(error|fatal)/;
 
-const NVRTC_BASICS = packageFile('src/devices/compile/nvrtc_basics.h');
-
 interface Compiler {
   name(): string;
   compile(prepared: Prepared, extent: Extent, flags: string[], folder: string): Compiled;
@@ -95,11 +95,13 @@ function nvccCompiler(nvcc: string, { entries }: BuildRequest, capability: numbe
   };
 }
 
+/** A `lenient` one has a standard library, and takes what has no qualifier for the device's. */
 function nvrtcCompiler(
   nvrtc: FoundLibrary,
   nvcc: string | undefined,
   request: BuildRequest,
   capability: number,
+  lenient = false,
 ): Compiler {
   const { entries } = request;
   const own = ['-std=c++17', '-lineinfo', `-arch=sm_${compileArch(capability)}`];
@@ -107,13 +109,20 @@ function nvrtcCompiler(
   if (nvrtc.major >= 13) own.push('--no-cache');
   return {
     name: () => `NVRTC ${nvrtcVersion(nvrtc)}`,
-    compile(prepared, extent, flags) {
-      const unit = `${extent === 'as-is' ? '' : `${includeLine(NVRTC_BASICS)}\n`}${probeUnit(prepared, entries)}`;
+    compile(prepared, extent, flags, folder) {
+      const library = join(folder, 'library');
+      if (lenient) writeLibrary(request, library);
+      const prelude = includeLine(lenient ? NVRTC_LIBRARY : NVRTC_BASICS);
+      const unit = `${extent === 'as-is' ? '' : `${prelude}\n`}${probeUnit(prepared, entries)}`;
       return compileWithNvrtc(
         nvrtc,
         unit,
         entries.map(({ kernel }) => kernel),
-        [...own, ...flags, ...headersFor(nvrtc).map((path) => `-I${path}`)],
+        [
+          ...own,
+          ...(lenient ? [...atLeastCpp17(flags), '-default-device', `-I${library}`] : flags),
+          ...headersFor(nvrtc).map((path) => `-I${path}`),
+        ],
       );
     },
     // NVRTC gives no account. Reading the text finds every header but those that a macro or a flag names.
@@ -151,12 +160,13 @@ export function buildCubin(request: BuildRequest, capability: number, driverMajo
   const toolchain = [arch, fingerprint(nvrtc?.path), fingerprint(nvcc)];
   return cachedBuild(request, toolchain, 'kernels.cubin', (binary, folder) => {
     const { entries } = request;
+    const standsIn = lacksTorch(request);
     const attempt = (compiler: Compiler, extent: Extent) => {
       const prepared = prepare(request, extent, folder);
       const flags = [
         '--ptxas-options=-v',
         ...prepared.includeDirs.map((path) => `-I${path}`),
-        ...request.flags,
+        ...(standsIn ? atLeastCpp17(request.flags) : request.flags),
       ];
       return {
         name: compiler.name(),
@@ -168,11 +178,14 @@ export function buildCubin(request: BuildRequest, capability: number, driverMajo
     const byNvrtc = nvrtc && nvrtcCompiler(nvrtc, nvcc, request, capability);
     const byNvcc = nvcc && nvccCompiler(nvcc, request, capability);
     // The file as it is comes first, unless PyTorch's headers are known to be missing.
-    const extents: Extent[] =
-      request.isolated || lacksTorch(request) ? ['isolated'] : ['as-is', 'isolated'];
+    const extents: Extent[] = request.isolated || standsIn ? ['isolated'] : ['as-is', 'isolated'];
     const plan = [byNvrtc, byNvcc].flatMap((compiler) =>
       compiler ? extents.map((extent) => ({ compiler, extent })) : [],
     );
+    if (nvrtc && !nvcc) {
+      const compiler = nvrtcCompiler(nvrtc, nvcc, request, capability, true);
+      plan.push({ compiler, extent: 'isolated' });
+    }
     for (const { compiler, extent } of plan) {
       if (extent === 'isolated' && isSyntaxError(attempts.at(-1)?.log ?? '')) continue;
       attempts.push(attempt(compiler, extent));
@@ -208,6 +221,8 @@ export function buildCubin(request: BuildRequest, capability: number, driverMajo
   });
 }
 
+const comesWithNvcc = (header: string) => isSystemHeader(header) || header.startsWith('crt/');
+
 /** `attempts` are those of the last compiler that was tried. */
 function failWithoutOutput(
   request: BuildRequest,
@@ -215,18 +230,22 @@ function failWithoutOutput(
   hasNvcc: boolean,
 ): never {
   const { name: compiler, log } = attempts.at(-1)!;
-  const missing = missingHeaderIn(attempts[0]!.log);
+  const [first, needed] = [missingHeaderIn(attempts[0]!.log), missingHeaderIn(log)];
+  // NVRTC stops at the first of the system's headers, which explains nothing.
+  const missing = first && !hasNvcc && comesWithNvcc(first) ? undefined : first;
   failPrototype(request);
   if (/invalid value for --gpu-architecture|Unsupported gpu architecture/.test(log)) {
     const fix =
       'Install a toolkit that knows this GPU: sm_120 needs CUDA 12.8, and 13 drops those before sm_75.';
     fail('no-compiler', `${compiler} cannot compile for this GPU's architecture.`, fix);
   }
-  if (!hasNvcc && missing && /^([^.]+|std\w+\.h|math\.h|cuda\w*\.h)$/.test(missing)) {
+  const lacking =
+    needed && comesWithNvcc(needed) ? needed : /^cuda(\w*\.h|\/[^.]+)$/.exec(missing ?? '')?.[0];
+  if (!hasNvcc && lacking) {
     const fix = 'Install the CUDA toolkit, with nvcc and its headers.';
     fail(
       'no-compiler',
-      `${request.source} includes <${missing}>, which ${compiler} alone cannot compile here.`,
+      `${shortPath(request.source)} needs <${lacking}>, which ${compiler} alone cannot compile here.`,
       fix,
     );
   }

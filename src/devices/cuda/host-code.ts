@@ -7,6 +7,7 @@ import { readText } from '../../system/files.ts';
 import { packageFile } from '../../system/paths.ts';
 import { runProgram, WINDOWS } from '../../system/programs.ts';
 import {
+  atLeastCpp17,
   type Build,
   type BuildRequest,
   cachedBuild,
@@ -137,7 +138,14 @@ export function buildLauncher(request: BuildRequest, capability: number): Build 
             ['--gc-sections', '--no-undefined', ...wrapped].join(),
           ],
           ...prepared.includeDirs.map((path) => `-I${path}`),
-          ...[...libraries.compile, ...request.flags, 'unit.cu', ...libraries.link, '-o', binary],
+          ...[
+            ...libraries.compile,
+            ...atLeastCpp17(request.flags),
+            'unit.cu',
+            ...libraries.link,
+            '-o',
+            binary,
+          ],
         ];
         const { status, stdout, stderr } = linkWith(nvcc, args, folder);
         return { built: status === 0, log: stdout + stderr };

@@ -5,6 +5,7 @@ import { LEFT_OUT } from '../../devices/compile/missing-headers.ts';
 import { shortPath } from '../../system/paths.ts';
 
 const SERIALISED = 'wgmma is serialised, so tensor cores idle between instructions';
+const REDEFINES_OURS = /redefinition of macro.*nvrtc_\w+\.h\)$/;
 
 /** ptxas reports these as mere information, though each costs a large part of the speed. */
 const PTXAS_NOTES: Record<string, string> = {
@@ -34,7 +35,7 @@ export function warningsOf(
       : [];
   });
   const source = parseDiagnostics(log)
-    .filter(({ message }) => !message.includes(LEFT_OUT))
+    .filter(({ message }) => !message.includes(LEFT_OUT) && !REDEFINES_OURS.test(message))
     .map(({ file, line, message }) => `${shortPath(file)}:${line}: ${message}`);
   const local = spillBytes
     ? [
