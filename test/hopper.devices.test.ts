@@ -22,6 +22,13 @@ test.each(
       'BLOCK_M=128,BLOCK_N=128,CLUSTER_M=1,CLUSTER_N=1,SPLIT_K=1',
     ],
     [
+      'gemm',
+      'wgmma',
+      'm=300,n=136,k=520',
+      'BLOCK_M=128,BLOCK_N=128,CLUSTER_M=2,CLUSTER_N=1,SPLIT_K=1',
+    ],
+    ['linear-logp', 'wgmma', 'tokens=200,hidden=72,vocab=701', 'CLUSTER_M=2'],
+    [
       'attention',
       'wgmma',
       'batch=1,heads=2,kvHeads=1,seq=600,dim=64,causal=true,window=330,softCap=3,sinks=true,lse=true',

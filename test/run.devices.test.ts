@@ -129,7 +129,7 @@ test("a program's own failure is a verdict, and a syntax error is the user's", a
 });
 
 test.runIf(DEVICE === 'cpu').each([
-  [program('asm volatile("barrier.cluster.arrive;");'), /a\.cu:3.*barrier\.cluster/],
+  [program('asm volatile("tcgen05.wait::ld.sync.aligned;");'), /a\.cu:3.*tcgen05/],
   [
     '#include <cufft.h>\nint main() {\n  cufftHandle plan;\n  cufftPlan1d(&plan, 8, CUFFT_C2C, 1);\n}',
     /a\.cu:\d.*cufft/i,

@@ -3,7 +3,7 @@ import { lazy, remember } from '../../core/collections.ts';
 import { bytesOf, type Dtype } from '../../core/dtypes.ts';
 import { fail } from '../../core/errors.ts';
 import { faultLines } from '../../core/faults.ts';
-import { formatBytes, product } from '../../core/numbers.ts';
+import { formatBytes } from '../../core/numbers.ts';
 import { type Launch, type TensorMapSpec, xyz } from '../../core/plan.ts';
 import { cpuTarget, type Target } from '../../core/tiers.ts';
 import type {
@@ -167,16 +167,15 @@ export class CpuBackend implements Backend {
   #loadBuild(build: Build, isHost: boolean): Module {
     const own = loadLibrary(build.binary);
     const launcher = (index: number, launch: Launch, table: Uint8Array, block: Uint8Array) => {
-      if (product(launch.cluster ?? []) > 1)
-        fail(
-          'unsupported',
-          'The cpu device has no clusters.',
-          'Run this variant on a GPU of sm_90 or later.',
-        );
       const entry = own.symbol(build.kernels[index]!.symbol);
       const geometry = isHost
         ? null
-        : Uint32Array.of(...xyz(launch.grid), ...xyz(launch.block), launch.sharedBytes ?? 0);
+        : Uint32Array.of(
+            ...xyz(launch.grid),
+            ...xyz(launch.block),
+            launch.sharedBytes ?? 0,
+            ...xyz(launch.cluster),
+          );
       const run = () => this.#enter(launch.kernel, entry, geometry, table);
       return () => {
         if (!this.#captured) return run();

@@ -138,6 +138,13 @@ export function readReports(text: string): Reports {
     const [place, other] = [placeOf(line.at), placeOf(line.other)];
     if (line.kind === 'unsupported') {
       const where = place ? `${place.file}:${place.line}` : (line.kernel ?? 'The program');
+      const ofHopper = /^(.+) before sm_90$/.exec(line.message)?.[1];
+      if (ofHopper)
+        fail(
+          'unsupported',
+          `${where} uses ${ofHopper}, which this tier lacks.`,
+          'Give --tier h100.',
+        );
       fail('unsupported', `${where} uses ${line.message}, which the cpu device lacks.`, LACKS_FIX);
     }
     const nameOf = (own: Place) =>

@@ -139,14 +139,15 @@ export class Sizes {
     return JSON.stringify([defines, plan.launches.map(({ kernel }) => kernel)]);
   }
 
-  /** Whether its plan needs what only a GPU has, or is too slow to emulate unless that was `asked`. */
+  /** Whether its plan is too slow to emulate unless that was `asked`. */
   whyNotEmulated(shape: Shape, asked: boolean): string | null {
     const { launches } = recipeOf(this.operator, this.candidate, shape, this.target).plan;
-    if (launches.some(({ cluster }) => product(cluster ?? []) > 1))
-      return 'the cpu device has no clusters';
     const leaves = launches.flatMap(({ args }) => args.flatMap((argument) => leavesOf(argument)));
-    return !asked && leaves.some(({ leaf }) => leaf.kind === 'tensorMap')
-      ? 'TMA is emulated only with --device cpu --tier h100'
+    const isHopper =
+      leaves.some(({ leaf }) => leaf.kind === 'tensorMap') ||
+      launches.some(({ cluster }) => product(cluster ?? []) > 1);
+    return !asked && isHopper
+      ? 'TMA and clusters are emulated only with --device cpu --tier h100'
       : null;
   }
 }

@@ -1,8 +1,15 @@
-// Cooperative groups: blocks, grids, tiles and coalesced lanes, with reduce, scans and
+// Cooperative groups: blocks, clusters, grids, tiles and coalesced lanes, with reduce, scans and
 // memcpy_async.
 #pragma once
 #define _COOPERATIVE_GROUPS_H_
 #include "kw_cpu/collectives.h"
+
+namespace kw_cpu {
+inline dim3 by_threads(dim3 blocks, uint3 more) {
+  return {blocks.x * blockDim.x + more.x, blocks.y * blockDim.y + more.y,
+          blocks.z * blockDim.z + more.z};
+}
+}  // namespace kw_cpu
 
 namespace cooperative_groups {
 
@@ -36,6 +43,33 @@ struct thread_block : thread_group {
   static dim3 dim_threads() { return blockDim; }
 };
 
+struct cluster_group {
+  struct arrival_token {};
+  static KW_THIN arrival_token barrier_arrive() {
+    return __cluster_barrier_arrive(), arrival_token();
+  }
+  static KW_THIN void barrier_wait(arrival_token&& = {}) { __cluster_barrier_wait(); }
+  static KW_THIN void sync(int = 0) { barrier_wait(barrier_arrive()); }
+  static dim3 block_index() { return __clusterRelativeBlockIdx(); }
+  static unsigned block_rank() { return __clusterRelativeBlockRank(); }
+  static dim3 dim_blocks() { return __clusterDim(); }
+  static unsigned num_blocks() { return __clusterSizeInBlocks(); }
+  static dim3 dim_threads() { return kw_cpu::by_threads(dim_blocks(), {0, 0, 0}); }
+  static dim3 thread_index() { return kw_cpu::by_threads(block_index(), threadIdx); }
+  static unsigned num_threads() { return num_blocks() * kw_cpu::threads_in_block(); }
+  static unsigned size() { return num_threads(); }
+  static unsigned thread_rank() {
+    return block_rank() * kw_cpu::threads_in_block() + kw_cpu::thread_rank();
+  }
+  static KW_THIN unsigned query_shared_rank(const void* p) {
+    return __cluster_query_shared_rank(p);
+  }
+  template <class T>
+  static KW_THIN T* map_shared_rank(T* p, int rank) {
+    return reinterpret_cast<T*>(kw_cpu::in_rank(p, rank));
+  }
+};
+
 struct grid_group {
   static bool is_valid() { return true; }
   static dim3 group_dim() { return gridDim; }
@@ -49,6 +83,15 @@ struct grid_group {
   static unsigned long long size() { return num_threads(); }
   static unsigned long long thread_rank() {
     return block_rank() * kw_cpu::threads_in_block() + kw_cpu::thread_rank();
+  }
+  static dim3 dim_threads() { return kw_cpu::by_threads(gridDim, {0, 0, 0}); }
+  static dim3 thread_index() { return kw_cpu::by_threads(blockIdx, threadIdx); }
+  static dim3 dim_clusters() { return __clusterGridDimInClusters(); }
+  static dim3 cluster_index() { return __clusterIdx(); }
+  static unsigned long long num_clusters() { return num_blocks() / __clusterSizeInBlocks(); }
+  static unsigned long long cluster_rank() {
+    const dim3 size = dim_clusters(), own = cluster_index();
+    return (1ull * own.z * size.y + own.y) * size.x + own.x;
   }
   static KW_THIN void sync(KW_LINE) { kw_cpu::grid_barrier(line); }
 };
@@ -136,6 +179,7 @@ template <unsigned THREADS>
 KW_THIN thread_block this_thread_block(block_tile_memory<THREADS>&) {
   return {};
 }
+KW_THIN cluster_group this_cluster() { return {}; }
 KW_THIN grid_group this_grid() { return {}; }
 KW_THIN coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
 template <unsigned SIZE, class Parent>

@@ -56,6 +56,7 @@ constexpr int warpSize = 32;
 
 #include "kw_cpu/atomics.h"
 #include "kw_cpu/bits.h"
+#include "kw_cpu/clusters.h"
 #include "kw_cpu/conversions.h"
 #include "kw_cpu/functions.h"
 #include "kw_cpu/narrow.h"

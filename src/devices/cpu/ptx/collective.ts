@@ -6,7 +6,7 @@ import { changeOf } from './memory.ts';
 const MAX_DEPTH = 64;
 
 function barrier(op: Instruction): string {
-  if (op.has('cluster')) op.refuse();
+  if (op.has('cluster')) return `cluster_${op.has('arrive', 'wait') ?? op.refuse()}();`;
   if (op.has('warp')) return `warp_barrier(${op.word(0)});`;
   if (op.has('red')) {
     const vote = op.operands.length === 3 ? op.word(2) : op.refuse();

@@ -1,4 +1,4 @@
-/** Hopper's PTX within one block: bulk copies, TMA and wgmma. */
+/** Hopper's PTX: bulk copies, TMA and wgmma. */
 import { FORMATS, type Instruction, registerName } from './instruction.ts';
 
 /** `[map, {x, y}]` as a `Box`. */
@@ -15,15 +15,17 @@ export function bulkCopy(op: Instruction): string {
   if (op.has('commit_group')) return 'bulk_commit();';
   if (op.has('wait_group')) return `bulk_wait(${op.word(0)});`;
   const [loads, adds] = [op.has('mbarrier'), op.has('reduce')];
-  const isPlain = op.has('global') && !op.has('multicast', 'im2col', 'gather4', 'scatter4');
+  const isGlobal = Boolean(op.has('global'));
+  const isPlain = (isGlobal || !adds) && !op.has('im2col', 'gather4', 'scatter4');
+  const ranks = (index: number) => (op.has('multicast') ? `uint16_t(${op.word(index)})` : 0);
   if (!isPlain || (adds && !(op.has('add') && (op.has('tensor') || op.type === 'f32'))))
     op.refuse();
   if (op.has('tensor'))
     return loads
-      ? `bulk_load_box(${op.address(0)}, ${boxOf(op, 1)}, ${op.address(2)});`
+      ? `bulk_load_box(${op.address(0)}, ${boxOf(op, 1)}, ${op.address(2)}, ${ranks(3)});`
       : `bulk_store_box(${boxOf(op, 0)}, ${op.address(1)}, ${Boolean(adds)});`;
   return loads
-    ? `bulk_load(${op.address(0)}, ${op.address(1, false)}, ${op.word(2)}, ${op.address(3)});`
+    ? `bulk_load(${op.address(0)}, ${op.address(1, !isGlobal)}, ${op.word(2)}, ${op.address(3)}, ${ranks(4)});`
     : `bulk_store(${op.address(0, false)}, ${op.address(1)}, ${op.word(2)}, ${Boolean(adds)});`;
 }
 

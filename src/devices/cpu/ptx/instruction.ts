@@ -26,6 +26,13 @@ const SPECIAL: Record<string, string> = {
   ntid: 'blockDim',
   ctaid: 'blockIdx',
   nctaid: 'gridDim',
+  clusterid: '__clusterIdx()',
+  nclusterid: '__clusterGridDimInClusters()',
+  cluster_ctaid: '__clusterRelativeBlockIdx()',
+  cluster_nctaid: '__clusterDim()',
+  cluster_ctarank: '__clusterRelativeBlockRank()',
+  cluster_nctarank: '__clusterSizeInBlocks()',
+  is_explicit_cluster: '__clusterDimIsSpecified()',
   laneid: 'lane()',
   warpid: 'thread_rank() / 32',
   nwarpid: '64',
@@ -140,7 +147,7 @@ export class Instruction {
     return text === '_' ? `(void)(${word});` : `${this.word(text)} = u64(${word});`;
   }
 
-  /** `[a + 16]` as a `char*`. `mapa` is refused, so a cluster's address is always the block's own. */
+  /** `[a + 16]` as a `char*`. */
   address(index: number, shared = Boolean(this.has('shared'))): string {
     const word = this.word(this.operand(index).replace(/[[\]]/g, ''));
     return shared ? `shared(${word})` : `((char*)${word})`;

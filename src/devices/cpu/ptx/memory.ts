@@ -56,11 +56,14 @@ function load(op: Instruction): string {
 
 function store(op: Instruction): string {
   const values = op.parts(1).map((part) => `${integerOf(op.type)}(${op.word(part, op.type)})`);
-  if (op.has('param', 'local', 'async', 'bulk')) op.refuse();
-  if (isOrdered(op) && values.length === 1)
+  if (op.has('param', 'local', 'bulk') || (op.has('async') && !op.has('mbarrier'))) op.refuse();
+  if (isOrdered(op) && values.length === 1 && !op.has('async'))
     return `(void)${atomically(op, 0, 'exchanging<u64>', 'ONLY_WRITES', values[0])};`;
   const type = vectorOf(op, values.length);
-  return `{ const ${type} all{{${values.join(', ')}}}; *(${type}*)${op.address(0)} = all; }`;
+  const put = op.has('async')
+    ? `async_store(${op.address(0)}, &all, sizeof all, ${op.address(2)})`
+    : `*(${type}*)${op.address(0)} = all`;
+  return `{ const ${type} all{{${values.join(', ')}}}; ${put}; }`;
 }
 
 /** `first` is the address's place among the operands. */
@@ -106,14 +109,21 @@ export const memoryInstructions = (isPredicate: (name: string) => boolean): Tran
       !op.has('shared')
         ? op.word(1)
         : op.has('to')
-          ? `(char*)${op.word(1)} - shared_window()`
+          ? `shared_address((char*)${op.word(1)})`
           : `shared(${op.word(1)})`,
     ),
   isspacep: (op) =>
     op.set(
       0,
-      `space_of((char*)${op.word(1)}) == Space::${(op.has('shared', 'global', 'local') ?? op.refuse()).toUpperCase()}`,
+      op.modifiers.includes('shared::cluster')
+        ? `__isClusterShared((char*)${op.word(1)})`
+        : `space_of((char*)${op.word(1)}) == Space::${(op.has('shared', 'global', 'local') ?? op.refuse()).toUpperCase()}`,
     ),
+  mapa: (op) => {
+    const moved = `in_rank(${op.address(1)}, ${op.word(2)})`;
+    return op.set(0, op.has('shared') ? `shared_address(${moved})` : moved);
+  },
+  getctarank: (op) => op.set(0, `rank_of(${op.address(1)})`),
   membar: () => 'fence();',
   fence: () => 'fence();',
   // Hints.

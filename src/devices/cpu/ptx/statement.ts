@@ -118,7 +118,7 @@ const IN_PTX_NAMESPACE =
 const IN_RUNTIME =
   'u32|u64|Format|Element|Space|Arithmetic|Lanes|NEAREST(?:_AWAY)?|TOWARD_ZERO|DOWN|UP|RELAXED|RELEASE|OFTEN_PEEKED|ONLY_\\w+|carry|lane|thread_rank|' +
   'clock_ticks|arithmetic|lesser_of|greater_of|dot_product|to_integer|to_whole|encode|atomic|[a-z]+ing|async_\\w+|bulk_\\w+|warpgroup_\\w+|arriv\\w+|has_passed|' +
-  'shared_window|space_of|fence|poll|\\w+_barrier|active_lanes|\\w+_matrices';
+  'shared_address|in_rank|rank_of|cluster_\\w+|space_of|fence|poll|\\w+_barrier|active_lanes|\\w+_matrices';
 
 /** Qualifies the runtime's names, which the user's own must not hide. */
 const scoped = (code: string): string =>

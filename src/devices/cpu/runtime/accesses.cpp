@@ -45,18 +45,22 @@ __attribute__((noinline)) void report_race(Worker& self, const Region& region, u
   void* other_pc = sites[other.site()];
   if (!is_new("race", std::max(pc, other_pc), std::min(pc, other_pc))) return;
   const bool in_flight = other.time() == IN_FLIGHT;
-  const u32 block = in_flight || region.kind == Region::SHARED ? self.block : block_of(other);
+  const bool shared = region.kind == Region::SHARED;
+  const u32 block = in_flight || is_of_block(self, other, shared) ? self.block : block_of(other);
   const string other_name = thread_name(*self.grid, block, other.thread());
   const string own =
       format("%s %s %s", own_name().c_str(), verb(how), element_name(region, address, 4).c_str());
   if (in_flight) {
+    // In a cluster, any block may have started it.
+    const string whose = self.cluster->blocks.size() == 1 ? " of " + other_name : "";
     return report("race",
-                  own + ", which the asynchronous copy of " + other_name +
+                  own + ", which the asynchronous copy" + whose +
                       " at {other} has not finished. Wait for the copy, then pass a barrier.",
                   pc, other_pc);
   }
   const char* fix =
-      block != self.block
+      block != self.block && shared ? "Put cluster.sync() between them, or use atomics."
+      : block != self.block
           ? "Blocks run in no order: use atomics, a fence and a flag, or a second launch."
       : other.thread() / 32 == self.current / 32
           ? "Put a barrier between them: __syncthreads(), or __syncwarp() if only one warp takes "
@@ -115,18 +119,20 @@ inline void keep_read(Worker& self, Cell& cell, Record own, bool shared) {
   const auto covers = [&](Record old) {
     const u32 time = old.time();
     if (time < (shared ? self.start_time : self.grid_time)) return true;
-    return (shared || block_of(old) == self.block) &&
+    if (precedes_cluster_barrier(*self.cluster, old)) return true;
+    return is_of_block(self, old, shared) &&
            (old.thread() == self.current || time < self.barrier_time ||
             time <
                 self.warps[self.current / 32].sync_time * (old.thread() / 32 == self.current / 32));
   };
   if (covers(first)) return store(cell.reads[0], own.bits);
   const Record second = load(cell.reads[1]);
+  const bool alone = shared && self.cluster->blocks.size() == 1;
   const auto distance = [&](Record a, u32 block, int thread) {
-    return !shared && block_of(a) != block ? 2 : a.thread() / 32 != thread / 32;
+    return !alone && block_of(a) != block ? 2 : a.thread() / 32 != thread / 32;
   };
   if (covers(second) || distance(first, self.block, self.current) >
-                            distance(first, shared ? 0 : block_of(second), second.thread())) {
+                            distance(first, alone ? 0 : block_of(second), second.thread())) {
     store(cell.reads[1], own.bits);
   }
 }
@@ -176,14 +182,25 @@ inline void check_write(Worker& self, const Access& access, Cell& cell, Record o
   store(cell.write, own.bits);
 }
 
+// An address in its region's own numbering, and for shared memory the block that has it.
+struct Located {
+  Worker* owner;
+  uintptr_t address;
+  Region* region() const { return owner ? shared_region_near(address) : region_near(address); }
+};
+
+inline Located locate(Worker& self, uintptr_t pointer) {
+  Worker* owner = shared_owner(self, pointer);
+  return {owner, owner ? pointer - uintptr_t(owner->arena) : pointer};
+}
+
 void judge_suspects(Worker& self) {
   for (const Suspect& suspect : self.suspects) {
     const u32 difference = suspect.before ^ *reinterpret_cast<u32*>(suspect.address);
     bool changed = false;
     for (int byte = 0; byte < 4; ++byte)
       changed |= suspect.mask >> byte & 1 && difference >> 8 * byte & 255;
-    const uintptr_t address = suspect.address + __builtin_ctz(suspect.mask) -
-                              (suspect.region->kind == Region::SHARED ? uintptr_t(self.arena) : 0);
+    const uintptr_t address = locate(self, suspect.address).address + __builtin_ctz(suspect.mask);
     if (changed)
       report_race(self, *suspect.region, address, WRITES, suspect.pc, {suspect.other},
                   suspect.other_writes);
@@ -223,15 +240,15 @@ void settle(Worker& self) {
 }
 
 void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, void* pc) {
-  const uintptr_t offset = pointer - uintptr_t(self.arena);
-  const bool shared = offset < ARENA_BYTES;
-  Region* region = shared ? shared_region_near(offset) : region_near(pointer);
+  const Located place = locate(self, pointer);
+  const auto [owner, address] = place;
+  const bool shared = owner;
+  Region* region = place.region();
   if (!region) return check_not_host(self, pointer, how, pc);
   if (region->has_host_twin) check_twin(*region, how, pc);
   if (region->kind == Region::CONSTANT || !bytes) return;
   // A struct's copy announces its write, then its read, and only then happens.
   if (how & WRITES && !self.suspects.empty()) judge_suspects(self);
-  const uintptr_t address = shared ? offset : pointer;
   if (address < region->start || address + bytes > region->start + region->bytes || region->freed) {
     return report_outside(*region, address, bytes, how, pc);
   }
@@ -246,8 +263,12 @@ void check_access(Worker& self, uintptr_t pointer, size_t bytes, unsigned how, v
   if (how & PEEKED) flags |= Record::IS_HARMLESS;
   const Record own =
       Record::of(how & ASYNC ? IN_FLIGHT : self.now, site_of(pc), self.current, flags);
-  Cell* cells = shared ? self.shared_cells : cells_of(*region);
-  u8* written = shared ? self.shared_written : region->written;
+  if (shared && owner != &self) {
+    check_present(*owner, pc);
+    if (!(how & ASYNC)) owner->visit = own.bits, owner->visitor = &self;
+  }
+  Cell* cells = shared ? owner->shared_cells : cells_of(*region);
+  u8* written = shared ? owner->shared_written : region->written;
   const size_t first = address - region->origin, end = first + bytes;
   self.accessed = true;
   Thread& thread = self.threads[self.current];
@@ -291,19 +312,18 @@ void complete_copy(Worker& self, const AsyncCopy& copy) {
 }
 
 void check_alignment(const volatile void* pointer, size_t alignment, void* pc) {
-  const uintptr_t address = uintptr_t(pointer), offset = address - uintptr_t(worker->arena);
+  const uintptr_t address = uintptr_t(pointer);
   if (address % alignment == 0) return;
-  const bool shared = offset < ARENA_BYTES;
+  const Located place = locate(*worker, address);
   // Local variables are in registers on a GPU, where they have no alignment.
-  const Region* region = shared ? shared_region_near(offset) : region_near(address);
+  const Region* region = place.region();
   if (!region || region->kind == Region::VARIABLE || region->kind == Region::CONSTANT) return;
   if (is_new("misaligned", pc)) {
     report("misaligned",
            format("%s makes an access that needs %zu-byte alignment at %s, which is %zu bytes off. "
                   "Pad the rows to a multiple of %zu bytes, or use narrower accesses.",
-                  own_name().c_str(), alignment,
-                  element_name(*region, shared ? offset : address, 1).c_str(), address % alignment,
-                  alignment),
+                  own_name().c_str(), alignment, element_name(*region, place.address, 1).c_str(),
+                  address % alignment, alignment),
            pc);
   }
   abandon_block(cudaErrorMisalignedAddress);

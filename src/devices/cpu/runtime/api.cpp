@@ -169,6 +169,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   KW_SET(managedMemory, ManagedMemory)
   KW_SET(concurrentManagedAccess, ConcurrentManagedAccess)
   KW_SET(cooperativeLaunch, CooperativeLaunch)
+  KW_SET(clusterLaunch, ClusterLaunch)
   KW_SET(memoryPoolsSupported, MemoryPoolsSupported)
   KW_SET(streamPrioritiesSupported, StreamPrioritiesSupported)
   KW_SET(computePreemptionSupported, ComputePreemptionSupported)

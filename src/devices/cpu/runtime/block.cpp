@@ -14,9 +14,6 @@ KW_PER_THREAD Worker* worker;
 
 namespace {
 
-// A thread steps aside after so many polls, and a block after so many rounds of only that.
-constexpr int POLLS_PER_TURN = 32, IDLE_ROUNDS = 4;
-
 Warp& own_warp(Worker& self) { return self.warps[self.current / 32]; }
 unsigned own_bit(const Worker& self) { return 1u << self.current % 32; }
 int first_of(unsigned bits) {
@@ -99,6 +96,7 @@ void exit_thread(Worker& self) {
   warp.alive &= ~own_bit(self);
   --self.alive;
   self.idle_rounds = 0;
+  leave_cluster(self);
   if (self.at_barrier) release_barrier_if_full(self);
   for (int lane = 0; warp.at_collective && lane < 32; ++lane) {
     if (warp.at_collective >> lane & 1) release_collective_if_full(self, 32 * index + lane);
@@ -113,9 +111,9 @@ void fiber_body();
 void switch_to_next(Worker& self, void** save) {
   if (!self.ready_warps) {
     wake_all(self, &Warp::polling);
-    if (self.ready_warps && ++self.idle_rounds % IDLE_ROUNDS == 0) give_way();
-    if (!self.ready_warps || self.grid->error)
-      return host::switch_fiber(save, self.scheduler_stack);
+    const bool goes_on = self.ready_warps && self.cluster->blocks.size() == 1;
+    if (goes_on && ++self.idle_rounds % IDLE_ROUNDS == 0) give_way(self);
+    if (!goes_on || self.grid->error) return host::switch_fiber(save, self.scheduler_stack);
   }
   make_current(self, next_ready(self));
   Thread& next = self.threads[self.current];
@@ -248,13 +246,11 @@ Worker& running(const char* what) {
   return *worker;
 }
 
-void run_block(Worker& self, u32 block) {
+void begin_block(Worker& self, u32 block) {
   const Grid& grid = *self.grid;
   const int count = grid.block.x * grid.block.y * grid.block.z;
   self.block = block;
   ++self.serial;
-  *self.built_ins.block_index = {block % grid.size.x, block / grid.size.x % grid.size.y,
-                                 block / grid.size.x / grid.size.y};
   self.ready_warps = 0;
   for (int index = 0; index < MAX_WARPS; ++index) {
     const int lanes = count - 32 * index;
@@ -268,6 +264,7 @@ void run_block(Worker& self, u32 block) {
     thread->copies.clear(), thread->stores.clear(), thread->products.clear();
     thread->known = thread->fence_time = thread->polled = 0;
     thread->last_read = thread->last_update = 0;
+    thread->cluster_arrivals = thread->cluster_waits = 0;
     thread->host_words = {};
     thread->overflowed_at = nullptr;
   }
@@ -276,11 +273,22 @@ void run_block(Worker& self, u32 block) {
   memset(self.named, 0, sizeof self.named);
   self.loads.clear();
   reset_shared(self);
+  self.visitor = nullptr;
   if (self.analyses) begin_block_time(self);
+}
+
+void resume_block(Worker& self) {
+  *self.built_ins.block_index = index_in(self.grid->size, self.block);
   worker = &self;
   switch_to_next(self, &self.scheduler_stack);
-  if (self.alive && !grid.error) report_deadlock(self);
-  if (self.alive) host::drop_fibers(self);
+  worker = nullptr;
+}
+
+void end_block(Worker& self) {
+  if (!self.alive) return;
+  worker = &self;
+  if (!self.grid->error) report_deadlock(self);
+  host::drop_fibers(self);
   worker = nullptr;
 }
 
@@ -307,6 +315,7 @@ void grid_barrier(int line) {
            KW_CALLER);
     abandon_block(cudaErrorLaunchFailure);
   }
+  if (self.cluster->blocks.size() > 1) unsupported("a grid's barrier in a launch with clusters");
   if (self.at_barrier + 1 == self.alive) wait_for_grid();
   join_barrier(0, line, KW_CALLER);
 }
@@ -322,15 +331,20 @@ void* operand_of(int thread) {
   return worker->threads[thread].operand;
 }
 
-void park() {
+void park_at(void* pc) {
   Worker& self = running("a barrier");
-  self.threads[self.current].pc = KW_CALLER;
+  self.threads[self.current].pc = pc;
   own_warp(self).parked |= own_bit(self);
   wait(self);
 }
 
+void park() { park_at(KW_CALLER); }
+
 void notify() {
-  if (worker) wake_all(*worker, &Warp::parked), wake_all(*worker, &Warp::polling);
+  if (!worker) return;
+  worker->cluster->was_notified = true;
+  for (Worker* one : worker->cluster->blocks)
+    wake_all(*one, &Warp::parked), wake_all(*one, &Warp::polling);
 }
 
 void named_barrier(int id, int threads, bool waits) {
@@ -342,11 +356,7 @@ void named_barrier(int id, int threads, bool waits) {
     barrier = {0, phase + 1};
     notify();
   }
-  while (waits && barrier.phase == phase) {
-    self.threads[self.current].pc = KW_CALLER;
-    own_warp(self).parked |= own_bit(self);
-    wait(self);
-  }
+  while (waits && barrier.phase == phase) park_at(KW_CALLER);
   if (waits) acquire(&barrier);
 }
 

@@ -38,15 +38,29 @@ void check_span(const void* to, const void* from, u32 bytes, void* pc) {
   if (bytes % CHUNK) fault("a bulk copy's size must be a multiple of 16 bytes");
 }
 
-void load_chunk(Worker& self, char* to, const char* from, int valid, void* barrier, void* pc) {
+// Of `bytes`, only the first `valid` are read. The rest are zeros.
+void load_chunk(Worker& self, char* to, const char* from, int bytes, int valid, void* barrier,
+                void* pc) {
   if (self.analyses) {
     if (valid) check_access(self, uintptr_t(from), valid, READS, pc);
-    check_access(self, uintptr_t(to), CHUNK, WRITES | ASYNC, pc);
+    check_access(self, uintptr_t(to), bytes, WRITES | ASYNC, pc);
   }
-  AsyncCopy copy{to, {}, CHUNK, 0, pc};
+  Worker* owner = shared_owner(self, uintptr_t(to));
+  if (!owner || owner != shared_owner(self, uintptr_t(barrier)))
+    fault("a bulk copy and its barrier must be in the shared memory of one block");
+  AsyncCopy copy{to, {}, bytes, 0, pc};
   memcpy(copy.data, from, valid);
-  memset(to, POISON, CHUNK);
-  self.loads[barrier].push_back(copy);
+  memset(to, POISON, bytes);
+  owner->loads[barrier].push_back(copy);
+}
+
+// Calls `load` with the destination and the barrier of each block in `ranks`, or with those given.
+template <class Load>
+void multicast(void* to, void* barrier, u32 ranks, Load load) {
+  if (!ranks) load(static_cast<char*>(to), barrier);
+  for (; ranks; ranks &= ranks - 1)
+    load(in_rank(to, __builtin_ctz(ranks)), in_rank(barrier, __builtin_ctz(ranks)));
+  notify();
 }
 
 template <class Word>
@@ -64,32 +78,45 @@ void add_words(const BulkStore& store) {
 
 }  // namespace
 
-void bulk_load(void* to, const void* from, u32 bytes, void* barrier) {
+void bulk_load(void* to, const void* from, u32 bytes, void* barrier, u32 ranks) {
   Worker& self = running("a bulk copy");
-  check_span(to, from, bytes, KW_CALLER);
-  for (u32 at = 0; at < bytes; at += CHUNK)
-    load_chunk(self, static_cast<char*>(to) + at, static_cast<const char*>(from) + at, CHUNK,
-               barrier, KW_CALLER);
-  notify();
+  void* pc = KW_CALLER;
+  check_span(to, from, bytes, pc);
+  multicast(to, barrier, ranks, [&](char* start, void* own) {
+    for (u32 at = 0; at < bytes; at += CHUNK)
+      load_chunk(self, start + at, static_cast<const char*>(from) + at, CHUNK, CHUNK, own, pc);
+  });
 }
 
-void bulk_load_box(void* to, const Box& from, void* barrier) {
+void bulk_load_box(void* to, const Box& from, void* barrier, u32 ranks) {
   Worker& self = running("TMA");
   void* pc = KW_CALLER;
-  for_each_chunk(from, to, pc, [&](char* shared, char* global, int valid) {
-    load_chunk(self, shared, global, valid, barrier, pc);
+  multicast(to, barrier, ranks, [&](char* start, void* own) {
+    for_each_chunk(from, start, pc, [&](char* shared, char* global, int valid) {
+      load_chunk(self, shared, global, CHUNK, valid, own, pc);
+    });
   });
+}
+
+void async_store(void* to, const void* from, int bytes, void* barrier) {
+  Worker& self = running("st.async");
+  if (bytes > CHUNK) unsupported("st.async of more than 16 bytes");
+  check_alignment(to, bytes, KW_CALLER);
+  load_chunk(self, static_cast<char*>(to), static_cast<const char*>(from), bytes, bytes, barrier,
+             KW_CALLER);
   notify();
 }
 
 int land_loads(Worker& self, void* barrier) {
   const auto waiting = self.loads.extract(barrier);
   if (!waiting) return 0;
+  int bytes = 0;
   for (const AsyncCopy& copy : waiting.mapped()) {
     if (self.analyses) complete_copy(self, copy);
-    memcpy(copy.to, copy.data, CHUNK);
+    memcpy(copy.to, copy.data, copy.bytes);
+    bytes += copy.bytes;
   }
-  return CHUNK * waiting.mapped().size();
+  return bytes;
 }
 
 void bulk_store(void* to, const void* from, u32 bytes, bool adds_floats) {

@@ -29,6 +29,13 @@ struct Configuration {
   void* pc;
   const char* file;
   unsigned line;
+  dim3 cluster;
+};
+
+// What cudaFuncSetAttribute can raise.
+struct Limits {
+  size_t shared_bytes = DEFAULT_SHARED_LIMIT;
+  unsigned cluster = PORTABLE_CLUSTER;
 };
 
 // A stack, because a kernel's arguments may launch kernels of their own.
@@ -37,7 +44,7 @@ thread_local cudaError_t last_error;
 
 struct Launches {
   std::recursive_mutex mutex;
-  std::map<const void*, size_t> shared_limits;
+  std::map<const void*, Limits> limits;
   std::map<const void*, void (*)(const void*, void**)> callers;
   // Those made by kernels, which start when their parent has ended.
   std::mutex children_mutex;
@@ -83,10 +90,31 @@ struct Refusal {
   string why;
 };
 
-Refusal refusal_of(const Configuration& asked, unsigned most_threads, size_t shared_limit,
+u64 product(dim3 size) { return u64(size.x) * size.y * size.z; }
+
+// `declared` is the kernel's own __cluster_dims__. Gives nothing if all is well.
+string wrong_with_cluster(const Configuration& asked, dim3 declared, unsigned most_blocks) {
+  const dim3 grid = asked.grid, own = asked.cluster;
+  if (product(own) == 1) return "";
+  if (settings.capability < 90) unsupported("clusters before sm_90");
+  const string clusters = format("clusters of [%u, %u, %u]", own.x, own.y, own.z);
+  if (product(declared) != 1 && memcmp(&own, &declared, sizeof own))
+    return clusters + ", which differs from its __cluster_dims__";
+  if (!product(own) || product(own) > most_blocks) {
+    return clusters +
+           "; a cluster has 1 to 8 blocks, or up to 16 with "
+           "cudaFuncAttributeNonPortableClusterSizeAllowed";
+  }
+  if (grid.x % own.x || grid.y % own.y || grid.z % own.z)
+    return clusters +
+           format(", which do not divide its grid of [%u, %u, %u]", grid.x, grid.y, grid.z);
+  return "";
+}
+
+Refusal refusal_of(const Configuration& asked, unsigned most_threads, dim3 cluster, Limits limits,
                    size_t argument_bytes) {
   const dim3 grid = asked.grid, block = asked.block;
-  const u64 threads = u64(block.x) * block.y * block.z, blocks = u64(grid.x) * grid.y * grid.z;
+  const u64 threads = product(block), blocks = product(grid);
   if (!threads || threads > MAX_THREADS || block.z > 64) {
     return {cudaErrorInvalidValue,
             format("a block of [%u, %u, %u]; a block has 1 to 1024 threads, and at most 64 along z",
@@ -101,11 +129,13 @@ Refusal refusal_of(const Configuration& asked, unsigned most_threads, size_t sha
     return {cudaErrorInvalidValue, format("%llu threads a block, above its __launch_bounds__ of %u",
                                           threads, most_threads)};
   }
-  if (asked.shared_bytes > shared_limit) {
+  if (const string why = wrong_with_cluster(asked, cluster, limits.cluster); !why.empty())
+    return {cudaErrorInvalidClusterSize, why};
+  if (asked.shared_bytes > limits.shared_bytes) {
     return {cudaErrorInvalidValue,
             format("%zu bytes of dynamic shared memory; the limit is %zu, which "
                    "cudaFuncSetAttribute can raise to %lld",
-                   asked.shared_bytes, shared_limit, settings.shared_per_block)};
+                   asked.shared_bytes, limits.shared_bytes, settings.shared_per_block)};
   }
   if (argument_bytes > MAX_ARGUMENT_BYTES + 8)
     return {cudaErrorInvalidValue,
@@ -155,6 +185,14 @@ void run(Grid& grid) {
   for (const auto& child : children) run(*child);
 }
 
+const cudaLaunchAttributeValue* attribute_of(const cudaLaunchConfig_t& config,
+                                             cudaLaunchAttributeID id) {
+  for (unsigned i = 0; i < config.numAttrs; ++i) {
+    if (config.attrs[i].id == id) return &config.attrs[i].val;
+  }
+  return nullptr;
+}
+
 cudaError_t launch_by_address(const void* kernel, const Configuration& asked, void** arguments) {
   const Turn turn(launches.mutex);
   const auto caller = launches.callers.find(kernel);
@@ -184,6 +222,11 @@ int blocks_per_sm(size_t threads, size_t shared_bytes) {
                         i64(settings.shared_per_sm / (shared_bytes + RESERVED_SHARED))});
 }
 
+dim3 cluster_of(const cudaLaunchConfig_t& config) {
+  const cudaLaunchAttributeValue* given = attribute_of(config, cudaLaunchAttributeClusterDimension);
+  return given ? dim3(given->clusterDim) : dim3();
+}
+
 void configure(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream, const char* file,
                unsigned line) {
   configurations.push_back(
@@ -203,22 +246,25 @@ void adjust_library_depth(int by) {
 
 bool runs_device_code() { return worker || library_depth; }
 
-void launch(const char* signature, int template_parameters, unsigned most_threads,
+void launch(const char* signature, int template_parameters, unsigned most_threads, dim3 cluster,
             const Closure& body) {
   const string name = kernel_name(signature, template_parameters);
   if (configurations.empty()) fault((name + " is a kernel, and was called without <<<>>>").c_str());
-  const Configuration asked = configurations.back();
+  Configuration asked = configurations.back();
   configurations.pop_back();
+  if (product(asked.cluster) == 1) asked.cluster = cluster;
   Call call = take_call();
   call.file = asked.file, call.line = asked.line, call.stream = asked.stream;
 
-  size_t shared_limit = asked.planned ? settings.shared_per_block : DEFAULT_SHARED_LIMIT;
-  if (!asked.planned && !worker && !launches.shared_limits.empty()) {
+  Limits limits;
+  if (asked.planned) {
+    limits = {size_t(settings.shared_per_block), LARGEST_CLUSTER};
+  } else if (!worker && !launches.limits.empty()) {
     const Turn turn(launches.mutex);
-    const auto raised = launches.shared_limits.find(_Unwind_FindEnclosingFunction(KW_CALLER));
-    if (raised != launches.shared_limits.end()) shared_limit = raised->second;
+    const auto raised = launches.limits.find(_Unwind_FindEnclosingFunction(KW_CALLER));
+    if (raised != launches.limits.end()) limits = raised->second;
   }
-  const Refusal refusal = refusal_of(asked, most_threads, shared_limit, body.bytes);
+  const Refusal refusal = refusal_of(asked, most_threads, cluster, limits, body.bytes);
   if (refusal.error) {
     void* pc = asked.planned ? KW_CALLER : asked.pc;
     if (is_new("launch", pc)) report("launch", name + " is launched with " + refusal.why + ".", pc);
@@ -236,9 +282,10 @@ void launch(const char* signature, int template_parameters, unsigned most_thread
   grid->call = std::move(call);
   grid->size = asked.grid;
   grid->block = asked.block;
+  grid->cluster = asked.cluster;
   grid->shared_bytes = asked.shared_bytes;
   grid->cooperative = asked.cooperative;
-  grid->blocks = u64(asked.grid.x) * asked.grid.y * asked.grid.z;
+  grid->blocks = product(asked.grid);
   grid->body = body;
   grid->body.state = body.copy(body.state);
   if (worker) {
@@ -282,10 +329,12 @@ cudaError_t cudaPeekAtLastError() {
 }
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  const Turn turn(launches.mutex);
+  if (attribute == cudaFuncAttributeNonPortableClusterSizeAllowed)
+    launches.limits[kernel].cluster = value ? LARGEST_CLUSTER : PORTABLE_CLUSTER;
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return set_error(cudaSuccess);
   if (value < 0 || value > settings.shared_per_block) return set_error(cudaErrorInvalidValue);
-  const Turn turn(launches.mutex);
-  launches.shared_limits[kernel] = value;
+  launches.limits[kernel].shared_bytes = value;
   return set_error(cudaSuccess);
 }
 
@@ -301,6 +350,16 @@ cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 bloc
                            arguments);
 }
 
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel,
+                                void** arguments) {
+  const cudaLaunchAttributeValue* together = attribute_of(*config, cudaLaunchAttributeCooperative);
+  Configuration asked{config->gridDim, config->blockDim, config->dynamicSmemBytes, config->stream};
+  asked.cooperative = together && together->cooperative;
+  asked.pc = KW_CALLER;
+  asked.cluster = cluster_of(*config);
+  return launch_by_address(kernel, asked, arguments);
+}
+
 // What backend.ts calls.
 
 KW_EXPORT int kw_settle(const Settings* given) {
@@ -314,13 +373,13 @@ KW_EXPORT int kw_enter(void (*entry)(void**), const unsigned* geometry, void** a
   if (sticky_error != cudaErrorLaunchTimeout) sticky_error = last_error = cudaSuccess;
   wait_for_device();
   if (geometry) {
-    configurations.push_back({{geometry[0], geometry[1], geometry[2]},
-                              {geometry[3], geometry[4], geometry[5]},
-                              geometry[6],
-                              nullptr,
-                              false,
-                              true,
-                              nullptr});
+    const auto three = [&](int at) {
+      return dim3(geometry[at], geometry[at + 1], geometry[at + 2]);
+    };
+    Configuration asked{three(0), three(3), geometry[6]};
+    asked.planned = true;
+    asked.cluster = three(7);
+    configurations.push_back(asked);
   }
   try {
     entry(arguments);

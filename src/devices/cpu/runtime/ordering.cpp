@@ -47,6 +47,17 @@ u64 knowledge(Worker& self) {
   return self.known | self.warps[self.current / 32].known | self.threads[self.current].known;
 }
 
+Publication& publication_of(Worker& self) {
+  if (!self.publication) {
+    const Lock held(publications_mutex);
+    self.publication = &publications[self.block];
+    const dim3 size = self.grid->block;
+    self.publication->thread_time.resize((size.x * size.y * size.z + 31) / 32 * 32);
+    any_published = true;
+  }
+  return *self.publication;
+}
+
 }  // namespace
 
 u32 begin_launch_time() {
@@ -75,6 +86,13 @@ void order_block(Worker& self) {
        ++thread) {
     self.known |= self.threads[thread].known;
   }
+}
+
+void order_cluster(Cluster& cluster) {
+  cluster.time = next_time;
+  u64 known = 0;
+  for (Worker* one : cluster.blocks) take_chunk(*one), order_block(*one), known |= one->known;
+  for (Worker* one : cluster.blocks) one->known = known;
 }
 
 void order_grid(Worker& self, u32 time) {
@@ -109,14 +127,7 @@ void order_lanes(Worker& self, int index, unsigned lanes) {
 void publish(Worker& self, uintptr_t address) {
   const u64 known = knowledge(self);
   if (!self.fenced) return;
-  if (!self.publication) {
-    const Lock held(publications_mutex);
-    self.publication = &publications[self.block];
-    const dim3 size = self.grid->block;
-    self.publication->thread_time.resize((size.x * size.y * size.z + 31) / 32 * 32);
-    any_published = true;
-  }
-  Publication& own = *self.publication;
+  Publication& own = publication_of(self);
   const Warp& warp = self.warps[self.current / 32];
   own.block_time = self.barrier_time;
   own.warp_time[self.current / 32] = warp.sync_time;
@@ -127,6 +138,13 @@ void publish(Worker& self, uintptr_t address) {
       std::max(own.thread_time[self.current], self.threads[self.current].fence_time);
   const u64 bit = u64(1) << hash_of(address) % 64;
   own.through |= bit;
+  // It follows what its cluster did before their last barrier, and so passes that on.
+  for (Worker* other : self.cluster->blocks) {
+    if (other == &self || !self.cluster->time) continue;
+    Publication& passed = publication_of(*other);
+    passed.block_time = std::max(passed.block_time, self.cluster->time);
+    passed.through |= bit;
+  }
   locations[hash_of(address)] |= bit | known;
 }
 

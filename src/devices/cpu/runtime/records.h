@@ -36,13 +36,25 @@ bool is_published(Worker& self, Record record);
 void publish(Worker& self, uintptr_t address);
 void learn(Worker& self, uintptr_t address);
 
+// Shared memory is the block's alone, unless it has a cluster.
+inline bool is_of_block(const Worker& self, Record record, bool shared) {
+  return (shared && self.cluster->blocks.size() == 1) || block_of(record) == self.block;
+}
+
+inline bool precedes_cluster_barrier(const Cluster& cluster, Record record) {
+  return record.time() < cluster.time &&
+         std::any_of(
+             cluster.blocks.begin(), cluster.blocks.end(),
+             [&](Worker* one) { return one->block == block_of(record); });
+}
+
 // Whether the recorded access is certain to come before whatever the running thread does now.
 inline bool is_ordered(Worker& self, Record record, bool shared) {
   const u32 time = record.time();
   if (time < (shared ? self.start_time : self.grid_time))
     return shared || !self.grid->overlaps || !may_overlap(*self.grid, time);
   if (time == IN_FLIGHT) return false;
-  if (shared || block_of(record) == self.block) {
+  if (is_of_block(self, record, shared)) {
     const int thread = record.thread();
     if (thread == self.current || time < self.barrier_time) return true;
     const Warp& warp = self.warps[thread / 32];
@@ -52,7 +64,7 @@ inline bool is_ordered(Worker& self, Record record, bool shared) {
       return true;
     }
   }
-  return is_published(self, record);
+  return precedes_cluster_barrier(*self.cluster, record) || is_published(self, record);
 }
 
 }  // namespace kw_cpu

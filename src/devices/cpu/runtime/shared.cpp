@@ -79,9 +79,13 @@ void* shared_memory(SharedSite& site) {
   const Variable& variable = place(site);
   if (self.site_serials.size() <= variable.index) self.site_serials.resize(2 * variable.index + 1);
   if (self.site_serials[variable.index] != self.serial) {
-    self.site_serials[variable.index] = self.serial;
-    clear(self, variable.start, variable.bytes);
-    self.static_shared += variable.bytes;
+    // A block may write to another's variable before that one has come to its declaration.
+    for (Worker* one : self.cluster->blocks) {
+      one->site_serials.resize(std::max(one->site_serials.size(), self.site_serials.size()));
+      one->site_serials[variable.index] = one->serial;
+      clear(*one, variable.start, variable.bytes);
+      one->static_shared += variable.bytes;
+    }
     const bool over_static = self.static_shared > DEFAULT_SHARED_LIMIT;
     if (over_static ||
         self.static_shared + self.grid->shared_bytes > size_t(settings.shared_per_block)) {
@@ -120,7 +124,8 @@ char* shared_window() { return worker ? worker->arena : nullptr; }
 
 Space space_of(const volatile void* pointer) {
   const uintptr_t address = uintptr_t(pointer);
-  if (worker && address - uintptr_t(worker->arena) < ARENA_BYTES) return Space::SHARED;
+  if (const Worker* block = worker ? shared_owner(*worker, address) : nullptr)
+    return block == worker ? Space::SHARED : Space::CLUSTER;
   if (worker && host::is_local(*worker, address)) return Space::LOCAL;
   const Region* region = region_near(address);
   return region && region->kind == Region::CONSTANT ? Space::CONSTANT : Space::GLOBAL;

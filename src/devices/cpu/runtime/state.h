@@ -29,6 +29,8 @@ using std::vector;
 using Lock = std::lock_guard<std::mutex>;
 
 constexpr int MAX_THREADS = 1024, MAX_WARPS = 32;
+// A thread steps aside after so many polls, and a cluster after so many rounds of only that.
+constexpr int POLLS_PER_TURN = 32, IDLE_ROUNDS = 4;
 constexpr size_t STACK_BYTES = 576 << 10;
 constexpr size_t ARENA_BYTES = 1 << 30, SHARED_GAP = 32 << 10, SHARED_GRAIN = 4 << 10;
 constexpr size_t MAX_DYNAMIC_SHARED = 256 << 10, DEFAULT_SHARED_LIMIT = 48 << 10;
@@ -117,6 +119,7 @@ struct Thread {
   vector<BulkStore> stores;
   vector<QueuedProduct> products;
   int committed, stores_committed, products_committed;
+  u32 cluster_arrivals, cluster_waits;
   // For the analysis: the releases that it has seen, its last fence and its last volatile read.
   u64 known;
   u32 fence_time;
@@ -157,8 +160,23 @@ struct Suspect {
   void* pc;
 };
 
-// A host thread that runs one block at a time, whose threads are its fibers.
+struct Worker;
+struct Cluster {
+  // By rank. The first has the host thread, and keeps the `others` from one launch to the next.
+  vector<Worker*> blocks, others;
+  // The barrier: how many threads it still awaits, how often it has been passed, and when last.
+  int pending;
+  u32 phase, time;
+  bool was_notified;
+};
+
+// Runs one block at a time, whose threads are its fibers.
 struct Worker {
+  Cluster* cluster;
+  int rank;
+  // The latest access from another block of the cluster, and whose it was.
+  u64 visit;
+  Worker* visitor;
   char *stacks, *arena;
   Cell* shared_cells;
   u8* shared_written;
@@ -210,7 +228,7 @@ struct Call {
 struct Grid {
   string kernel;
   Call call;
-  dim3 size, block;
+  dim3 size, block, cluster;
   size_t shared_bytes;
   Closure body;
   bool cooperative;
@@ -223,10 +241,30 @@ struct Grid {
   std::atomic<int> error;
 };
 
+inline uint3 index_in(dim3 size, u32 rank) {
+  return {rank % size.x, rank / size.x % size.y, rank / size.x / size.y};
+}
+
 // block.cpp
-void run_block(Worker& self, u32 block);
+void begin_block(Worker& self, u32 block);
+// Returns when the block has ended, or can do nothing until another of its cluster has run.
+void resume_block(Worker& self);
+void end_block(Worker& self);
+void park_at(void* pc);
 [[noreturn]] void abandon_block(cudaError_t error);
 Worker& running(const char* what);
+// clusters.cpp
+void run_cluster(Cluster& cluster, u32 index);
+void leave_cluster(Worker& self);
+void check_present(const Worker& owner, void* pc);
+// The block whose shared memory has this address, or null.
+inline Worker* shared_owner(Worker& self, uintptr_t address) {
+  if (address - uintptr_t(self.arena) < ARENA_BYTES) return &self;
+  for (Worker* one : self.cluster->blocks) {
+    if (address - uintptr_t(one->arena) < ARENA_BYTES) return one;
+  }
+  return nullptr;
+}
 // bulk.cpp. Gives the bytes that have landed.
 int land_loads(Worker& self, void* barrier);
 // matrices.cpp
@@ -235,7 +273,7 @@ double element_at(const u64* registers, int index, Element type);
 void require_whole_warp(void* const (&lanes)[32]);
 // workers.cpp
 void run_grid(Grid& grid);
-void give_way();
+void give_way(Worker& first);
 void wait_for_grid();
 // tracing.cpp
 Call take_call();
@@ -255,10 +293,12 @@ size_t allocated_bytes();
 // shared.cpp
 Region* shared_region_near(size_t offset);
 void reset_shared(Worker& self);
+char* shared_window();
 // ordering.cpp
 u32 begin_launch_time();
 void begin_block_time(Worker& self);
 void order_block(Worker& self);
+void order_cluster(Cluster& cluster);
 void order_grid(Worker& self, u32 time);
 void order_lanes(Worker& self, int warp, unsigned lanes);
 // accesses.cpp

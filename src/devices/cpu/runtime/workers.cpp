@@ -1,5 +1,6 @@
-// Spreads a grid's blocks over host threads. As many run at once as there are cores. A block that
-// waits for another gives its turn to a further host thread, so that the other can start.
+// Spreads a grid's blocks over host threads, a cluster at a time. As many run at once as there are
+// cores. A block that waits for another gives its turn to a further host thread, so that the other
+// can start.
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -21,7 +22,8 @@ struct Pool {
   std::deque<Worker*> waiting;
   vector<Worker*> at_barrier;
   Grid* grid;
-  // The blocks that have not started are [low, high).
+  size_t cluster_blocks, made;
+  // The clusters that have not started are [low, high).
   u64 low, high;
   bool descending;
   size_t busy;
@@ -68,19 +70,23 @@ void serve_grid(Worker& self) {
   self.built_ins = grid.body.built_ins();
   *self.built_ins.grid_size = grid.size;
   *self.built_ins.block_size = size;
-  self.analyses = settings.analyses;
-  for (unsigned i = 0; i < size.x * size.y * size.z; ++i)
-    self.threads[i].index = {i % size.x, i / size.x % size.y, i / size.x / size.y};
-  for (u32 block = self.block;;) {
-    run_block(self, block);
+  for (Worker* one : self.cluster->blocks) {
+    one->grid = &grid, one->built_ins = self.built_ins, one->analyses = settings.analyses;
+    for (unsigned i = 0; i < size.x * size.y * size.z; ++i)
+      one->threads[i].index = index_in(size, i);
+  }
+  for (u32 index = self.block;;) {
+    run_cluster(*self.cluster, index);
     const Lock held(pool.mutex);
     ++pool.ended;
     release_grid_if_full();
     if (!resume_waiting() && has_blocks()) {
-      block = take_block();
+      index = take_block();
       continue;
     }
-    if (pool.busy > size_t(settings.cores)) host::drop_fibers(self);
+    for (Worker* one : self.cluster->blocks) {
+      if (pool.busy > size_t(settings.cores)) host::drop_fibers(*one);
+    }
     pool.idle.push_back(&self);
     if (--pool.busy == 0) pool.finished.notify_all();
     return;
@@ -96,12 +102,18 @@ void* worker_main(void* argument) {
   }
 }
 
-Worker* new_worker() {
+Worker* new_worker(Cluster* cluster, int rank) {
   Worker* self = new Worker();
-  host::prepare_fibers(*self, pool.all.size() < GUARDED_WORKERS);
+  self->cluster = cluster, self->rank = rank;
+  host::prepare_fibers(*self, pool.made++ < GUARDED_WORKERS);
   self->arena = static_cast<char*>(reserve(ARENA_BYTES));
   self->shared_cells = static_cast<Cell*>(reserve(ARENA_BYTES / 4 * sizeof(Cell)));
   self->shared_written = static_cast<u8*>(reserve(ARENA_BYTES / 4));
+  return self;
+}
+
+Worker* new_host_thread() {
+  Worker* self = new_worker(new Cluster(), 0);
   sem_init(&self->turn, 0, 0);
   if (pthread_create(&self->thread, nullptr, worker_main, self) != 0) {
     unsupported("more blocks waiting for each other than this machine allows threads");
@@ -110,13 +122,24 @@ Worker* new_worker() {
   return self;
 }
 
+void fill_cluster(Worker& first) {
+  Cluster& cluster = *first.cluster;
+  cluster.blocks = {&first};
+  for (size_t rank = 1; rank < pool.cluster_blocks; ++rank) {
+    if (cluster.others.size() < rank) cluster.others.push_back(new_worker(&cluster, rank));
+    cluster.blocks.push_back(cluster.others[rank - 1]);
+  }
+}
+
 bool start_block() {
   const size_t resident =
-      std::min<size_t>(MAX_RESIDENT, settings.sm_count * settings.blocks_per_sm);
+      std::min<size_t>(MAX_RESIDENT, settings.sm_count * settings.blocks_per_sm) /
+      pool.cluster_blocks;
   if (!has_blocks() || pool.busy >= std::max<size_t>(resident, settings.cores)) return false;
-  if (pool.idle.empty()) pool.idle.push_back(new_worker());
+  if (pool.idle.empty()) pool.idle.push_back(new_host_thread());
   Worker& next = *pool.idle.back();
   pool.idle.pop_back();
+  fill_cluster(next);
   next.grid = pool.grid;
   next.block = take_block();
   ++pool.busy;
@@ -143,7 +166,8 @@ void run_grid(Grid& grid) {
   std::unique_lock<std::mutex> held(pool.mutex);
   pool.grid = &grid;
   pool.low = pool.ended = 0;
-  pool.high = grid.blocks;
+  pool.cluster_blocks = grid.cluster.x * grid.cluster.y * grid.cluster.z;
+  pool.high = grid.blocks / pool.cluster_blocks;
   pool.descending = settings.reversed && !settings.sampled_blocks;
   for (i64 core = 0; core < settings.cores; ++core) start_block();
 
@@ -161,15 +185,15 @@ void run_grid(Grid& grid) {
   }
 }
 
-void give_way() {
+void give_way(Worker& first) {
   {
     const Lock held(pool.mutex);
     // Kernels that wait for another block count on the order in which a GPU starts them.
     pool.descending = false;
     if (!start_block() && !resume_waiting()) return;
-    pool.waiting.push_back(worker);
+    pool.waiting.push_back(&first);
   }
-  sleep(*worker);
+  sleep(first);
 }
 
 void wait_for_grid() {

@@ -142,14 +142,11 @@ class Translator {
     const parameters = named.map(
       ({ name, pack }) => `kw_cpu::Parameter<decltype(${name})>${pack} ${name}`,
     );
-    const refusal = attribute('__cluster_dims__')
-      ? 'kw_cpu::unsupported("thread block clusters"); '
-      : '';
     edits.replace(tokens.find([own.head, own.body!], '__global__'), '__attribute__((noinline))');
     edits.before(
       own.body!,
-      `{ kw_cpu::show_arguments(${shown.join(', ')}); kw_cpu::launch_body(__PRETTY_FUNCTION__, ${own.templateParameters?.length ?? 0}, kw_cpu::most_threads(${attribute('__launch_bounds__') ?? 0}), ` +
-        `[${['=', ...captures].join(', ')}] { ${refusal}[](${parameters.join(', ')}) ${this.#unoptimised} `,
+      `{ kw_cpu::show_arguments(${shown.join(', ')}); kw_cpu::launch_body(__PRETTY_FUNCTION__, ${own.templateParameters?.length ?? 0}, kw_cpu::most_threads(${attribute('__launch_bounds__') ?? 0}), ::dim3(${attribute('__cluster_dims__') ?? ''}), ` +
+        `[${['=', ...captures].join(', ')}] { [](${parameters.join(', ')}) ${this.#unoptimised} `,
     );
     edits.after(
       tokens.partner(own.body!),

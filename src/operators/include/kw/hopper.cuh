@@ -1,5 +1,5 @@
 // Hopper's asynchronous machinery: mbarriers, TMA, clusters and register hand-over.
-// The cpu device runs all but clusters, given a tier of sm_90.
+// The cpu device runs them all, given a tier of sm_90.
 #pragma once
 #include <kw/mma.cuh>
 

@@ -21,7 +21,7 @@ KW_INLINE int panel_offset(int row, int chunk) {
 #ifdef KW_CPU
 using SharedAddress = unsigned char*;
 inline SharedAddress shared_address(const void* pointer) { return (unsigned char*)pointer; }
-inline u32 shared_offset(SharedAddress address) { return (char*)address - kw_cpu::shared_window(); }
+inline u32 shared_offset(SharedAddress address) { return __cvta_generic_to_shared((char*)address); }
 #else
 using SharedAddress = u32;
 KW_INLINE SharedAddress shared_address(const void* pointer) {

@@ -61,7 +61,7 @@ struct Closure {
 void configure(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr,
                const char* file = __builtin_FILE(), unsigned line = __builtin_LINE());
 void show_argument(const void* value, size_t bytes, const char* mangled_type);
-void launch(const char* signature, int template_parameters, unsigned most_threads,
+void launch(const char* signature, int template_parameters, unsigned most_threads, dim3 cluster,
             const Closure& body);
 // Lets a kernel that is known only by its address be called with a table of arguments.
 void register_caller(const void* kernel, void (*call)(const void* kernel, void** arguments));
@@ -81,7 +81,7 @@ int thread_rank();
 int block_barrier(int vote, int line);
 void named_barrier(int id, int threads, bool waits);
 void grid_barrier(int line);
-// Sleeps until a thread of the block calls `notify`.
+// Sleeps until a thread of the cluster calls `notify`.
 void park();
 void notify();
 // Waits for the block, after which every thread can find each one's operand, until the next
@@ -96,6 +96,15 @@ void arrivals_expect(void* barrier, int bytes);
 bool has_passed(void* barrier, unsigned parity, bool waits);
 // Called by loops that may be waiting for another thread or block, so that it gets to run.
 void poll();
+
+// Clusters. A launch without them has one for each block.
+dim3 cluster_size();
+unsigned cluster_rank();
+void cluster_arrive();
+void cluster_wait();
+// The same place in the shared memory of another block of the cluster, and whose a place is.
+char* in_rank(const volatile void* pointer, unsigned rank);
+unsigned rank_of(const volatile void* pointer);
 
 // Waits for the lanes in `mask`. The last to arrive calls `operation` once for all of them, with
 // each one's `operand`; lanes outside the mask, or exited, have a null one.
@@ -162,8 +171,10 @@ struct Box {
   const void* map;
   int place[5];
 };
-void bulk_load(void* to, const void* from, u32 bytes, void* barrier);
-void bulk_load_box(void* to, const Box& from, void* barrier);
+// `ranks` has a bit for each block of the cluster that gets a multicast.
+void bulk_load(void* to, const void* from, u32 bytes, void* barrier, u32 ranks = 0);
+void bulk_load_box(void* to, const Box& from, void* barrier, u32 ranks = 0);
+void async_store(void* to, const void* from, int bytes, void* barrier);
 void bulk_store(void* to, const void* from, u32 bytes, bool adds_floats);
 void bulk_store_box(const Box& to, const void* from, bool adds);
 void bulk_commit();
@@ -180,9 +191,11 @@ int share_in_every_block(SharedSite& site);
 void* shared_address_of(SharedSite& site);
 void* dynamic_shared(const char* name);
 u32 dynamic_shared_bytes();
-// A 32-bit shared address is a distance from here.
-char* shared_window();
-enum class Space { GLOBAL, SHARED, LOCAL, CONSTANT };
+// Between pointers and the 32-bit addresses of shared memory, the whole cluster's.
+size_t shared_address(const volatile void* pointer);
+char* shared_pointer(u32 address);
+// CLUSTER is another block's shared memory.
+enum class Space { GLOBAL, SHARED, CLUSTER, LOCAL, CONSTANT };
 Space space_of(const volatile void* address);
 
 enum class Qualifier { DEVICE, CONSTANT, MANAGED };

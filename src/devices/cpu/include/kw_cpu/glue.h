@@ -27,7 +27,7 @@ KW_UNWATCHED BuiltIns own_built_ins() {
 
 template <class Body>
 KW_THIN void launch_body(const char* signature, int template_parameters, unsigned most_threads,
-                         const Body& body) {
+                         dim3 cluster, const Body& body) {
   const Closure closure{
       &body,
       sizeof body,
@@ -35,7 +35,7 @@ KW_THIN void launch_body(const char* signature, int template_parameters, unsigne
       [](const void* state) -> void* { return new Body(*static_cast<const Body*>(state)); },
       [](void* copy) { delete static_cast<Body*>(copy); },
       own_built_ins};
-  launch(signature, template_parameters, most_threads, closure);
+  launch(signature, template_parameters, most_threads, cluster, closure);
 }
 
 // Stands for a parameter that has no name.
@@ -159,12 +159,8 @@ inline unsigned __isLocal(const void* p) { return kw_cpu::space_of(p) == kw_cpu:
 inline unsigned __isConstant(const void* p) {
   return kw_cpu::space_of(p) == kw_cpu::Space::CONSTANT;
 }
-inline size_t __cvta_generic_to_shared(const volatile void* p) {
-  return (const char*)p - kw_cpu::shared_window();
-}
-inline void* __cvta_shared_to_generic(size_t address) {
-  return kw_cpu::shared_window() + unsigned(address);
-}
+inline size_t __cvta_generic_to_shared(const volatile void* p) { return kw_cpu::shared_address(p); }
+inline void* __cvta_shared_to_generic(size_t address) { return kw_cpu::shared_pointer(address); }
 inline unsigned __nvvm_get_smem_pointer(void* p) { return __cvta_generic_to_shared(p); }
 #define KW_SPACE(NAME)                                                        \
   inline size_t __cvta_generic_to_##NAME(const void* p) { return size_t(p); } \

@@ -23,8 +23,7 @@ KW_THIN void assign(T& to, u64 value) {
 
 // A 32-bit address, or a whole pointer, as kw::SharedAddress is here.
 inline char* shared(u64 address) {
-  return space_of((char*)address) == Space::SHARED ? (char*)address
-                                                   : shared_window() + u32(address);
+  return space_of((char*)address) == Space::SHARED ? (char*)address : shared_pointer(address);
 }
 
 template <Format FORMAT>

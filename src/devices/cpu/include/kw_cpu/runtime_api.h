@@ -43,6 +43,8 @@
   KW_ITEM(cudaErrorStreamCaptureUnsupported, 900,                                                \
           "operation not permitted when stream is capturing")                                    \
   KW_ITEM(cudaErrorGraphExecUpdateFailure, 910, "the graph update was not performed")            \
+  KW_ITEM(cudaErrorInvalidClusterSize, 912,                                                      \
+          "a kernel launch error has occurred due to cluster misconfiguration")                  \
   KW_ITEM(cudaErrorUnknown, 999, "unknown error")
 #define KW_ENUMERATOR(NAME, VALUE, TEXT) NAME = VALUE,
 enum cudaError { KW_ERRORS(KW_ENUMERATOR) };
@@ -99,7 +101,7 @@ typedef enum cudaError cudaError_t;
   KW_ITEM(MaxAccessPolicyWindowSize, 0)                      \
   KW_ITEM(DirectManagedMemAccessFromHost, 0)                 \
   KW_ITEM(PageableMemoryAccessUsesHostPageTables, 0)         \
-  KW_ITEM(ClusterLaunch, 0)                                  \
+  KW_ITEM(ClusterLaunch, s.capability >= 90)                 \
   KW_ITEM(PageableMemoryAccess, 0)                           \
   KW_ITEM(HostNativeAtomicSupported, 0)                      \
   KW_ITEM(KernelExecTimeout, 0)                              \
@@ -134,6 +136,35 @@ enum cudaFuncAttribute {
   cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
   cudaFuncAttributePreferredSharedMemoryCarveout,
   cudaFuncAttributeNonPortableClusterSizeAllowed = 14,
+};
+enum cudaLaunchAttributeID {
+  cudaLaunchAttributeIgnore,
+  cudaLaunchAttributeCooperative = 2,
+  cudaLaunchAttributeClusterDimension = 4,
+  cudaLaunchAttributeClusterSchedulingPolicyPreference,
+  cudaLaunchAttributeProgrammaticStreamSerialization,
+  cudaLaunchAttributePriority = 8
+};
+enum cudaClusterSchedulingPolicy {
+  cudaClusterSchedulingPolicyDefault,
+  cudaClusterSchedulingPolicySpread,
+  cudaClusterSchedulingPolicyLoadBalancing
+};
+union cudaLaunchAttributeValue {
+  int cooperative, programmaticStreamSerializationAllowed, priority;
+  uint3 clusterDim;
+  cudaClusterSchedulingPolicy clusterSchedulingPolicyPreference;
+};
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  cudaLaunchAttributeValue val;
+};
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
 };
 enum cudaSharedCarveout {
   cudaSharedmemCarveoutDefault = -1,
@@ -352,6 +383,8 @@ cudaError_t allocate_on_each_launch(const void* start, cudaStream_t stream);
 cudaError_t check_symbol(const void* symbol);
 // Ends a call that has no stream: the host waits for the legacy one. Gives `error`.
 cudaError_t waited(cudaError_t error);
+constexpr unsigned PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16;
+dim3 cluster_of(const cudaLaunchConfig_t& config);
 int blocks_per_sm(size_t threads, size_t shared_bytes);
 // Writes a texel's channels as floats, or as 32-bit integers where the texture gives those.
 void sample_texture(cudaTextureObject_t texture, int dimensions, const float* at, int layer,
@@ -427,6 +460,8 @@ cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* f
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value);
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                              size_t shared_bytes = 0, cudaStream_t stream = nullptr);
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel,
+                                void** arguments);
 cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                                         size_t shared_bytes = 0, cudaStream_t stream = nullptr);
 

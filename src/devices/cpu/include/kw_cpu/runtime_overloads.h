@@ -271,41 +271,11 @@ KW_TYPED_LAUNCH(cudaLaunchKernel)
 KW_TYPED_LAUNCH(cudaLaunchCooperativeKernel)
 #undef KW_TYPED_LAUNCH
 
-enum cudaLaunchAttributeID {
-  cudaLaunchAttributeCooperative = 2,
-  cudaLaunchAttributeClusterDimension = 4,
-  cudaLaunchAttributeProgrammaticStreamSerialization = 6
-};
-struct cudaLaunchAttribute {
-  cudaLaunchAttributeID id;
-  union {
-    int cooperative, programmaticStreamSerializationAllowed;
-    uint3 clusterDim;
-  } val;
-};
-struct cudaLaunchConfig_t {
-  dim3 gridDim, blockDim;
-  size_t dynamicSmemBytes;
-  cudaStream_t stream;
-  cudaLaunchAttribute* attrs;
-  unsigned numAttrs;
-};
 template <class... A>
 KW_THIN cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(A...),
                                        kw_cpu::Same<A>... values) {
   void* table[] = {(void*)&values..., nullptr};
-  bool cooperative = false;
-  for (const cudaLaunchAttribute* one = config->attrs; one < config->attrs + config->numAttrs;
-       ++one) {
-    const uint3 cluster = one->val.clusterDim;
-    if (one->id == cudaLaunchAttributeClusterDimension && cluster.x * cluster.y * cluster.z > 1)
-      kw_cpu::unsupported("thread block clusters");
-    cooperative |= one->id == cudaLaunchAttributeCooperative && one->val.cooperative;
-  }
-  return cooperative ? cudaLaunchCooperativeKernel(kernel, config->gridDim, config->blockDim, table,
-                                                   config->dynamicSmemBytes, config->stream)
-                     : cudaLaunchKernel(kernel, config->gridDim, config->blockDim, table,
-                                        config->dynamicSmemBytes, config->stream);
+  return cudaLaunchKernelExC(config, kw_cpu::erased(kernel), table);
 }
 
 template <class K>
@@ -323,6 +293,19 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, 
                                                                    int threads, size_t shared_bytes,
                                                                    unsigned) {
   return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared_bytes);
+}
+// An estimate: a GPU holds a cluster only within one group of SMs.
+template <class K>
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, K, const cudaLaunchConfig_t* config) {
+  const dim3 block = config->blockDim, cluster = kw_cpu::cluster_of(*config);
+  const cudaError_t error = cudaDeviceGetAttribute(clusters, cudaDevAttrMultiProcessorCount, 0);
+  *clusters *= kw_cpu::blocks_per_sm(block.x * block.y * block.z, config->dynamicSmemBytes);
+  *clusters /= cluster.x * cluster.y * cluster.z;
+  return error;
+}
+template <class K>
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* blocks, K, const cudaLaunchConfig_t*) {
+  return *blocks = kw_cpu::PORTABLE_CLUSTER, kw_cpu::status();
 }
 // The largest of the block sizes that keep the most threads on an SM.
 template <class K, class F>
