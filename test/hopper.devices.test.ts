@@ -74,6 +74,12 @@ test.each([
   expect(dispatch(operator, resolveShape(operator, keys), tiers.h100.target).variant).toBe(variant);
 });
 
+test('wgmma reads static arrays in every swizzle, loaded through cuda/ptx', async () => {
+  const { status, stdout, stderr } = await kw(['run', fixture('programs/wgmma.cu'), ...AS_HOPPER]);
+  expect(status && stderr + stdout).toBe(0);
+  expect(stdout).toContain('wrong: 0 0 0 0 0 0 0 0\n');
+});
+
 describe.runIf(!onGpu)('the cpu device finds', () => {
   const source = readFileSync(fixture('hopper', 'tile.cu'), 'utf8');
   const check = async (edited) => {

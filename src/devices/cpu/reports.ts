@@ -138,7 +138,7 @@ export function readReports(text: string): Reports {
     const [place, other] = [placeOf(line.at), placeOf(line.other)];
     if (line.kind === 'unsupported') {
       const where = place ? `${place.file}:${place.line}` : (line.kernel ?? 'The program');
-      const ofHopper = /^(.+) before sm_90$/.exec(line.message)?.[1];
+      const ofHopper = /^(.+) on this tier$/.exec(line.message)?.[1];
       if (ofHopper)
         fail(
           'unsupported',

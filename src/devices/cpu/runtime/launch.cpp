@@ -96,7 +96,7 @@ u64 product(dim3 size) { return u64(size.x) * size.y * size.z; }
 string wrong_with_cluster(const Configuration& asked, dim3 declared, unsigned most_blocks) {
   const dim3 grid = asked.grid, own = asked.cluster;
   if (product(own) == 1) return "";
-  if (settings.capability < 90) unsupported("clusters before sm_90");
+  if (settings.capability < 90) unsupported("clusters on this tier");
   const string clusters = format("clusters of [%u, %u, %u]", own.x, own.y, own.z);
   if (product(declared) != 1 && memcmp(&own, &declared, sizeof own))
     return clusters + ", which differs from its __cluster_dims__";

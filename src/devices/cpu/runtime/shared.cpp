@@ -71,7 +71,11 @@ void reset_shared(Worker& self) {
   self.static_shared = 0;
   self.dynamic_name = "dynamic shared memory";
   clear(self, DYNAMIC_AT, self.grid->shared_bytes);
-  for (SharedSite* site : global_sites) clear(self, site->offset, site->bytes);
+  self.statics.clear();
+  for (SharedSite* site : global_sites) {
+    clear(self, site->offset, site->bytes);
+    self.statics.push_back(&place(*site));
+  }
 }
 
 void* shared_memory(SharedSite& site) {
@@ -84,6 +88,7 @@ void* shared_memory(SharedSite& site) {
       one->site_serials.resize(std::max(one->site_serials.size(), self.site_serials.size()));
       one->site_serials[variable.index] = one->serial;
       clear(*one, variable.start, variable.bytes);
+      one->statics.push_back(&variable);
       one->static_shared += variable.bytes;
     }
     const bool over_static = self.static_shared > DEFAULT_SHARED_LIMIT;

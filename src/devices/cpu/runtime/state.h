@@ -202,6 +202,8 @@ struct Worker {
   } named[16];
   // Bulk loads that are under way, by their barriers.
   std::map<void*, vector<AsyncCopy>> loads;
+  // The __shared__ variables that the block has come to, and their bytes.
+  vector<const Region*> statics;
   size_t static_shared;
   const char* dynamic_name;
   vector<u64> site_serials;

@@ -6,26 +6,45 @@ namespace kw_cpu {
 namespace {
 
 constexpr int DEPTH_BYTES = 32, MOST_COLUMNS = 256, ADDRESS_SPAN = 1 << 18;
-// Barriers and the like. A descriptor has too few bits to name a static array here.
+// A static array below this size is more likely to hold barriers than an operand.
 constexpr size_t SMALL_STATIC = 1024;
 
 using Rows = float (*)[DEPTH_BYTES];
 
-// Rows `first` to `first + count` of an operand in panels that are swizzled at 128 bytes.
+// A descriptor has only the low bits of a place in the arena. The block's arrays tell the rest.
+size_t start_of(const Worker& self, size_t low_bits) {
+  const auto within = [&](size_t start) { return start + (low_bits - start) % ADDRESS_SPAN; };
+  const size_t dynamic = within(DYNAMIC_AT);
+  size_t found = dynamic < DYNAMIC_AT + self.grid->shared_bytes ? dynamic : 0, small = 0;
+  for (const Region* array : self.statics) {
+    const size_t place = within(array->start);
+    if (place >= array->start + array->bytes) continue;
+    if (array->bytes >= SMALL_STATIC && found) unsupported("wgmma beside so many shared arrays");
+    (array->bytes < SMALL_STATIC ? small : found) = place;
+  }
+  return found ? found : small ? small : dynamic;
+}
+
+// Rows `first` to `first + count` of an operand. Eight lines of `width` bytes are swizzled
+// together.
 void read_operand(Worker& self, Rows to, u64 descriptor, Element type, bool mn_major, int first,
                   int count, void* pc) {
-  if (descriptor >> 62 != 1) unsupported("wgmma without the 128-byte swizzle");
-  if (self.static_shared >= SMALL_STATIC) unsupported("wgmma beside static shared arrays");
+  if (descriptor >> 49 & 7) unsupported("a wgmma descriptor with a base offset");
   const auto field = [&](int shift) { return (descriptor >> shift & 0x3fff) << 4; };
-  const size_t start = DYNAMIC_AT + (field(0) - DYNAMIC_AT) % ADDRESS_SPAN;
+  const int mode = descriptor >> 62, width = mode ? 256 >> mode : 16;
+  const size_t start = start_of(self, field(0));
+  size_t leading = field(16), stride = field(32);
+  if (mn_major && !mode) std::swap(leading, stride);
   const int per_word = 32 / bits_of(type), per_chunk = 4 * per_word;
   for (int chunk = 0; chunk < 2 * count; ++chunk) {
     const int row = mn_major ? chunk / 16 * 8 : chunk / 2, mn = first + row,
               k = mn_major ? chunk % 16 : chunk % 2 * per_chunk;
     const size_t plain =
-        start + (mn_major ? mn / 64 * field(16) + k / 8 * field(32) + k % 8 * 128 + mn % 64 * 2
-                          : mn / 8 * field(32) + mn % 8 * 128 + chunk % 2 * 16);
-    const u32* words = reinterpret_cast<u32*>(self.arena + (plain ^ plain / 128 % 8 * 16));
+        start + (mn_major
+                     ? 2 * mn / width * leading + 2 * mn % width + k / 8 * stride + k % 8 * width
+                     : mn / 8 * stride + mn % 8 * width + chunk % 2 * (mode ? 16 : leading));
+    const u32* words =
+        reinterpret_cast<u32*>(self.arena + (plain ^ plain / 128 % (width / 16) * 16));
     if (self.analyses) check_access(self, uintptr_t(words), 16, READS | MAY_BE_UNWRITTEN, pc);
     const u64 held[] = {words[0], words[1], words[2], words[3]};
     for (int i = 0; i < per_chunk; ++i)
@@ -63,7 +82,7 @@ void multiply(Worker& self, void* const (&lanes)[32], size_t index) {
 
 void warpgroup_multiply(const WarpgroupProduct& product, void* const* sums, int count) {
   Thread& thread = running("wgmma").threads[worker->current];
-  if (settings.capability != 90) fault("wgmma needs sm_90: give --tier h100");
+  if (settings.capability != 90) unsupported("wgmma on this tier");
   thread.products.push_back({product, {sums, sums + count}, thread.products_committed, KW_CALLER});
 }
 

@@ -43,7 +43,7 @@ inline CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType
   constexpr unsigned BYTES[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2};
   constexpr int FORMATS[] = {
       -1, -1, -1, -1, -1, -1, int(Format::F16), int(Format::F32), -1, int(Format::BF16)};
-  if (KW_CAPABILITY < 90) kw_cpu::unsupported("a tensor map before sm_90");
+  if (KW_CAPABILITY < 90) kw_cpu::unsupported("a tensor map on this tier");
   if (rank < 1 || rank > 5 || uintptr_t(base) % 16) return CUDA_ERROR_INVALID_VALUE;
   kw_cpu::TensorMap map{
       (char*)base,  {BYTES[type]}, {1, 1, 1, 1, 1}, {1, 1, 1, 1, 1}, swizzle ? 16u << swizzle : 0,
