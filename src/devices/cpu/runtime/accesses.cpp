@@ -52,7 +52,7 @@ __attribute__((noinline)) void report_race(Worker& self, const Region& region, u
       format("%s %s %s", own_name().c_str(), verb(how), element_name(region, address, 4).c_str());
   if (in_flight) {
     // In a cluster, any block may have started it.
-    const string whose = self.cluster->blocks.size() == 1 ? " of " + other_name : "";
+    const string whose = self.alone ? " of " + other_name : "";
     return report("race",
                   own + ", which the asynchronous copy" + whose +
                       " at {other} has not finished. Wait for the copy, then pass a barrier.",
@@ -119,15 +119,14 @@ inline void keep_read(Worker& self, Cell& cell, Record own, bool shared) {
   const auto covers = [&](Record old) {
     const u32 time = old.time();
     if (time < (shared ? self.start_time : self.grid_time)) return true;
-    if (precedes_cluster_barrier(*self.cluster, old)) return true;
-    return is_of_block(self, old, shared) &&
-           (old.thread() == self.current || time < self.barrier_time ||
-            time <
-                self.warps[self.current / 32].sync_time * (old.thread() / 32 == self.current / 32));
+    if (!is_of_block(self, old, shared)) return precedes_cluster_barrier(self, old);
+    return old.thread() == self.current || time < self.barrier_time ||
+           time <
+               self.warps[self.current / 32].sync_time * (old.thread() / 32 == self.current / 32);
   };
   if (covers(first)) return store(cell.reads[0], own.bits);
   const Record second = load(cell.reads[1]);
-  const bool alone = shared && self.cluster->blocks.size() == 1;
+  const bool alone = shared && self.alone;
   const auto distance = [&](Record a, u32 block, int thread) {
     return !alone && block_of(a) != block ? 2 : a.thread() / 32 != thread / 32;
   };

@@ -96,7 +96,7 @@ void exit_thread(Worker& self) {
   warp.alive &= ~own_bit(self);
   --self.alive;
   self.idle_rounds = 0;
-  leave_cluster(self);
+  if (self.cluster->arrived || self.visitor) leave_cluster(self);
   if (self.at_barrier) release_barrier_if_full(self);
   for (int lane = 0; warp.at_collective && lane < 32; ++lane) {
     if (warp.at_collective >> lane & 1) release_collective_if_full(self, 32 * index + lane);
@@ -111,7 +111,7 @@ void fiber_body();
 void switch_to_next(Worker& self, void** save) {
   if (!self.ready_warps) {
     wake_all(self, &Warp::polling);
-    const bool goes_on = self.ready_warps && self.cluster->blocks.size() == 1;
+    const bool goes_on = self.ready_warps && self.alone;
     if (goes_on && ++self.idle_rounds % IDLE_ROUNDS == 0) give_way(self);
     if (!goes_on || self.grid->error) return host::switch_fiber(save, self.scheduler_stack);
   }
@@ -315,7 +315,7 @@ void grid_barrier(int line) {
            KW_CALLER);
     abandon_block(cudaErrorLaunchFailure);
   }
-  if (self.cluster->blocks.size() > 1) unsupported("a grid's barrier in a launch with clusters");
+  if (!self.alone) unsupported("a grid's barrier in a launch with clusters");
   if (self.at_barrier + 1 == self.alive) wait_for_grid();
   join_barrier(0, line, KW_CALLER);
 }

@@ -17,10 +17,12 @@ u32 block_at(const Grid& grid, u32 cluster, u32 rank) {
          outer.x * own.x + inner.x;
 }
 
-void count_arrival(Cluster& cluster) {
-  if (--cluster.pending) return;
-  for (Worker* one : cluster.blocks) cluster.pending += one->alive;
-  if (!cluster.pending) return;
+// Threads that have ended are not awaited.
+void release_if_full(Cluster& cluster) {
+  int alive = 0;
+  for (Worker* one : cluster.blocks) alive += one->alive;
+  if (!cluster.arrived || cluster.arrived < alive) return;
+  cluster.arrived = 0;
   ++cluster.phase;
   if (worker->analyses) order_cluster(cluster);
   notify();
@@ -54,11 +56,10 @@ Worker& owner_of(const volatile void* pointer) {
 void run_cluster(Cluster& cluster, u32 index) {
   Worker& first = *cluster.blocks[0];
   const size_t size = cluster.blocks.size();
-  cluster.pending = cluster.phase = cluster.time = 0;
+  cluster.arrived = cluster.phase = cluster.time = 0;
   for (Worker* one : cluster.blocks) {
     begin_block(*one, block_at(*first.grid, index, one->rank));
     one->start_time = first.start_time;
-    cluster.pending += one->alive;
   }
   const auto is_ready = [](Worker* one) { return one->ready_warps && !one->grid->error; };
   for (int idle = 0; std::any_of(cluster.blocks.begin(), cluster.blocks.end(), is_ready);) {
@@ -73,8 +74,9 @@ void run_cluster(Cluster& cluster, u32 index) {
 }
 
 void leave_cluster(Worker& self) {
-  if (self.threads[self.current].cluster_arrivals == self.cluster->phase)
-    count_arrival(*self.cluster);
+  Cluster& cluster = *self.cluster;
+  cluster.arrived -= self.threads[self.current].cluster_arrivals > cluster.phase;
+  release_if_full(cluster);
   if (!self.alive) check_last_visit(self);
 }
 
@@ -92,7 +94,8 @@ void cluster_arrive() {
   Thread& thread = self.threads[self.current];
   if (thread.cluster_arrivals++ > self.cluster->phase)
     fault("it arrived at its cluster's barrier twice, without waiting in between");
-  count_arrival(*self.cluster);
+  ++self.cluster->arrived;
+  release_if_full(*self.cluster);
 }
 
 void cluster_wait() {

@@ -38,10 +38,12 @@ void learn(Worker& self, uintptr_t address);
 
 // Shared memory is the block's alone, unless it has a cluster.
 inline bool is_of_block(const Worker& self, Record record, bool shared) {
-  return (shared && self.cluster->blocks.size() == 1) || block_of(record) == self.block;
+  return (shared && self.alone) || block_of(record) == self.block;
 }
 
-inline bool precedes_cluster_barrier(const Cluster& cluster, Record record) {
+inline bool precedes_cluster_barrier(const Worker& self, Record record) {
+  if (__builtin_expect(self.alone, true)) return false;
+  const Cluster& cluster = *self.cluster;
   return record.time() < cluster.time &&
          std::any_of(
              cluster.blocks.begin(), cluster.blocks.end(),
@@ -64,7 +66,7 @@ inline bool is_ordered(Worker& self, Record record, bool shared) {
       return true;
     }
   }
-  return precedes_cluster_barrier(*self.cluster, record) || is_published(self, record);
+  return precedes_cluster_barrier(self, record) || is_published(self, record);
 }
 
 }  // namespace kw_cpu

@@ -108,6 +108,7 @@ struct QueuedProduct : WarpgroupProduct {
 
 struct Thread {
   uint3 index;
+  u32 cluster_arrivals, cluster_waits;
   void* stack_pointer;  // null until the thread first waits
   // The collective or barrier that it waits in.
   unsigned mask;
@@ -119,7 +120,6 @@ struct Thread {
   vector<BulkStore> stores;
   vector<QueuedProduct> products;
   int committed, stores_committed, products_committed;
-  u32 cluster_arrivals, cluster_waits;
   // For the analysis: the releases that it has seen, its last fence and its last volatile read.
   u64 known;
   u32 fence_time;
@@ -164,8 +164,8 @@ struct Worker;
 struct Cluster {
   // By rank. The first has the host thread, and keeps the `others` from one launch to the next.
   vector<Worker*> blocks, others;
-  // The barrier: how many threads it still awaits, how often it has been passed, and when last.
-  int pending;
+  // The barrier: how many threads are at it, how often it has been passed, and when last.
+  int arrived;
   u32 phase, time;
   bool was_notified;
 };
@@ -174,6 +174,8 @@ struct Cluster {
 struct Worker {
   Cluster* cluster;
   int rank;
+  // Whether its cluster has no other block. Every access asks.
+  bool alone;
   // The latest access from another block of the cluster, and whose it was.
   u64 visit;
   Worker* visitor;
@@ -262,6 +264,7 @@ void check_present(const Worker& owner, void* pc);
 // The block whose shared memory has this address, or null.
 inline Worker* shared_owner(Worker& self, uintptr_t address) {
   if (address - uintptr_t(self.arena) < ARENA_BYTES) return &self;
+  if (self.alone) return nullptr;
   for (Worker* one : self.cluster->blocks) {
     if (address - uintptr_t(one->arena) < ARENA_BYTES) return one;
   }

@@ -72,6 +72,7 @@ void serve_grid(Worker& self) {
   *self.built_ins.block_size = size;
   for (Worker* one : self.cluster->blocks) {
     one->grid = &grid, one->built_ins = self.built_ins, one->analyses = settings.analyses;
+    one->alone = pool.cluster_blocks == 1;
     for (unsigned i = 0; i < size.x * size.y * size.z; ++i)
       one->threads[i].index = index_in(size, i);
   }
