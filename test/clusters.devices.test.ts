@@ -46,6 +46,39 @@ int main() {
 
   test.each([
     [
+      'a plan',
+      "plan: () => [{ kernel: 'swap', grid: [2], block: [1], cluster: [2], args: ['y'] }]",
+    ],
+    ['a launcher', "launcher: 'launch', args: () => ['y']"],
+  ])('checks %s with clusters, and on another tier says why not', async (_, variant) => {
+    const cwd = folder({
+      'swap.cu': `#include <cooperative_groups.h>
+__global__ void __cluster_dims__(2) swap(float* y) {
+  __shared__ float own;
+  auto cluster = cooperative_groups::this_cluster();
+  own = blockIdx.x;
+  cluster.sync();
+  y[blockIdx.x] = *cluster.map_shared_rank(&own, blockIdx.x ^ 1);
+  cluster.sync();
+}
+void launch(float* y) { swap<<<2, 1>>>(y); }`,
+      'swap.kernel.ts': `import { defineOperator } from 'kernelwright';
+export default defineOperator({
+  name: 'swap',
+  shapes: [{}],
+  tensors: () => ({ y: { role: 'out', dtype: 'f32', shape: [2] } }),
+  reference: ({ y }) => y.set([1, 0]),
+  variants: { own: { source: './swap.cu', ${variant} } },
+});`,
+    });
+    const check = (flags) => kw(`check swap.kernel.ts --no-probes --json${flags}`, { cwd });
+    expect((await check(AS_HOPPER)).data.results).toMatchObject([{ status: 'pass' }]);
+    const { status, json } = await check('');
+    expect([status, json.error.message]).toEqual([3, expect.stringMatching(/sm_90|--tier h100/)]);
+  });
+
+  test.each([
+    [
       'a read before the write is known to be done',
       'own[lane] = 0; cluster.sync(); own[lane] = 1; mine = other[lane]; cluster.sync();',
       /^race 9: .*own\[\d+\].*cluster\.sync\(\) between/,

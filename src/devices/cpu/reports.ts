@@ -142,7 +142,7 @@ export function readReports(text: string): Reports {
       if (ofHopper)
         fail(
           'unsupported',
-          `${where} uses ${ofHopper}, which this tier lacks.`,
+          `${where} uses ${ofHopper}, which the cpu device has only with --tier h100.`,
           'Give --tier h100.',
         );
       fail('unsupported', `${where} uses ${line.message}, which the cpu device lacks.`, LACKS_FIX);

@@ -41,6 +41,8 @@ struct Limits {
 // A stack, because a kernel's arguments may launch kernels of their own.
 thread_local vector<Configuration> configurations;
 thread_local cudaError_t last_error;
+thread_local bool in_launcher;
+struct Unsupported {};
 
 struct Launches {
   std::recursive_mutex mutex;
@@ -214,6 +216,10 @@ cudaError_t set_error(cudaError_t error) {
   return error;
 }
 
+void leave_launcher() {
+  if (in_launcher) throw Unsupported();
+}
+
 int blocks_per_sm(size_t threads, size_t shared_bytes) {
   constexpr size_t RESERVED_SHARED = 1024;
   if (!threads || threads > MAX_THREADS) return 0;
@@ -381,15 +387,19 @@ KW_EXPORT int kw_enter(void (*entry)(void**), const unsigned* geometry, void** a
     asked.cluster = three(7);
     configurations.push_back(asked);
   }
+  in_launcher = true;
   try {
     entry(arguments);
+  } catch (Unsupported) {
+    last_error = cudaErrorNotSupported;
   } catch (const std::exception& thrown) {
     report("crash",
            format("The launcher threw \"%s\". It may need another shape, or other arguments.",
                   thrown.what()),
            nullptr);
-    return cudaErrorLaunchFailure;
+    last_error = cudaErrorLaunchFailure;
   }
+  in_launcher = false;
   return cudaPeekAtLastError();
 }
 

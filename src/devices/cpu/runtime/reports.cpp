@@ -147,6 +147,7 @@ void fault(const char* message) {
 void unsupported(const char* feature) {
   report("unsupported", feature, KW_CALLER);
   if (worker && report_file() < 0) abandon_block(cudaErrorNotSupported);
+  leave_launcher();
   if (report_file() < 0) fprintf(stderr, "The cpu device lacks %s.\n", feature);
   fflush(nullptr);
   _exit(3);

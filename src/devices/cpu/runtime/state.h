@@ -357,6 +357,8 @@ enum class Crash { ACCESS, STACK, DIVISION, TRAP, ABORT };
 void report_crash(Crash crash, uintptr_t address);
 // launch.cpp
 cudaError_t set_error(cudaError_t error);
+// Gives up the launcher that this host thread is in. It returns only if there is none.
+void leave_launcher();
 extern std::atomic<int> sticky_error;
 extern KW_PER_THREAD int library_depth;
 // streams.cpp. While it lives, the host thread runs one operation of a stream.
