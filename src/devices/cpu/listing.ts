@@ -12,6 +12,7 @@ import {
   specifiersOf,
 } from '../../formats/cuda/outline.ts';
 import { Edits, type Span, splitList, type Tokens } from '../../formats/cuda/tokens.ts';
+import { dropPragmasOfMacros } from './translate/translate.ts';
 
 /** The warning says which of the templates it is about. */
 const preludeFor = (templates: Declaration[]) =>
@@ -120,6 +121,7 @@ export function listingUnit(
   insistent: boolean,
 ): string {
   const edits = new Edits(tokens);
+  dropPragmasOfMacros(edits);
   for (const [i, { text }] of tokens.list.entries()) {
     if (QUALIFIER.test(text)) edits.replace(i, '');
     else if (/^__(launch_bounds|cluster_dims)__$/.test(text))

@@ -65,6 +65,9 @@ const CODE = ['-gdwarf-4', '-g1', '-ffunction-sections', '-fdata-sections', '-fn
 /** libcu++ gives these to C++17. The host's library, which stands in for it, has them from C++20. */
 const BACKPORTED = /^cuda\/std\/(span|bit|numbers|concepts|ranges)$/;
 
+/** nvcc and clang take a member such as `using Array = Array<T>`, and g++ does not. */
+const SHADOWS_TEMPLATE = /error: .* changes meaning of /;
+
 export const followedFlags = (flags: readonly string[]): string[] =>
   atLeastCpp17(flags).flatMap((flag, i) => {
     const takesNext = /^(-[DUI]|-include|-isystem)$/;
@@ -154,7 +157,12 @@ export function compileUnit(file: string, object: string, options: UnitOptions, 
       : translateForHost(own, { ...options, clang });
     writeFileSync(join(folder, 'unit.ii'), translation.text);
     const args = [...CODE, ...analysis, ...language, '-c', 'unit.ii', '-o', object];
-    runCompiler(args, folder, lacking, log);
+    try {
+      runCompiler(args, folder, lacking, log);
+    } catch (error) {
+      if (!(error instanceof Refused && SHADOWS_TEMPLATE.test(error.log))) throw error;
+      runCompiler(['-fpermissive', ...args], folder, lacking, log);
+    }
     return { read, functions: translation.functions };
   };
   if (!options.host || !readAsHost) return compile(text);

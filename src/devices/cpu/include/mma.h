@@ -13,6 +13,16 @@ struct accumulator;
 namespace precision {
 struct tf32;
 }
+// These are declared for the libraries that name them. A product of them is refused.
+namespace experimental {
+namespace precision {
+struct u4;
+struct s4;
+struct b1;
+}  // namespace precision
+enum bmmaBitOp { bmmaBitOpXOR = 1, bmmaBitOpAND };
+enum bmmaAccumulateOp { bmmaAccumulateOpPOPC = 1 };
+}  // namespace experimental
 enum layout_t { mem_row_major, mem_col_major };
 
 inline float __float_to_tf32(float x) {
@@ -37,6 +47,23 @@ struct fragment {
                 : (lane * num_elements + i) % COLUMNS;
   }
 };
+
+#define KW_NARROW(NAME, BITS)                                                                   \
+  template <class Use, int M, int N, int K, class Layout>                                       \
+  struct fragment<Use, M, N, K, experimental::precision::NAME, Layout> {                        \
+    using storage_element_type = int;                                                           \
+    enum { num_elements = 32 / BITS, num_storage_elements = 1 };                                \
+    int x[1];                                                                                   \
+  };                                                                                            \
+  template <class Use, int M, int N, int K, class Layout>                                       \
+  KW_THIN void load_matrix_sync(fragment<Use, M, N, K, experimental::precision::NAME, Layout>&, \
+                                const void*, unsigned) {                                        \
+    kw_cpu::unsupported("WMMA on elements of less than a byte");                                \
+  }
+KW_NARROW(u4, 4)
+KW_NARROW(s4, 4)
+KW_NARROW(b1, 1)
+#undef KW_NARROW
 
 namespace detail {
 
@@ -136,8 +163,17 @@ KW_THIN void store_matrix_sync(typename F::element_type* to, const F& tile, unsi
 
 template <class D, class A, class B, class C>
 KW_THIN void mma_sync(D& d, const A& a, const B& b, const C& c, bool = false) {
-  detail::Product<D, A, B, C> own{&d, &a, &b, &c};
-  kw_cpu::warp_collective(~0u, &own, own.run);
+  if constexpr (int(A::num_elements) == A::num_storage_elements) {
+    detail::Product<D, A, B, C> own{&d, &a, &b, &c};
+    kw_cpu::warp_collective(~0u, &own, own.run);
+  } else {
+    kw_cpu::unsupported("WMMA on elements of less than a byte");
+  }
+}
+
+template <class... A>
+KW_THIN void bmma_sync(A&&...) {
+  kw_cpu::unsupported("bmma_sync");
 }
 
 }  // namespace nvcuda::wmma

@@ -47,6 +47,8 @@ export function withHostView(device: string, host: string): string {
       if (words.includes('__device__')) return [];
       if (!has('__device__') && !has('constexpr')) return { start, end, text: body };
       if (other.words.some((word) => /^(__)?asm/.test(word))) return [];
+      // Two bodies in one function would have to agree on the type that they return.
+      if (has('auto')) return [];
       const onDevice = '__builtin_is_constant_evaluated() || kw_cpu::runs_device_code()';
       const text = `{ if (${onDevice}) ${device.slice(start, end)} else\n${place}\n${body} }`;
       return { start, end, text };

@@ -50,6 +50,12 @@ export function ownParts(text: string): Span[] {
   return parts.filter(({ file }) => own.has(file)).map(({ span }) => span);
 }
 
+/** nvcc lets a macro stand for `#pragma unroll`. The preprocessor leaves that indented, where it is no directive. */
+export function dropPragmasOfMacros(edits: Edits): void {
+  for (const directive of edits.tokens.directives)
+    if (edits.tokens.source[directive.start] !== '#') edits.dropDirective(directive);
+}
+
 class Translator {
   readonly edits: Edits;
   readonly #shared: SharedVariables;
@@ -62,6 +68,7 @@ class Translator {
     readonly options: TranslateOptions,
   ) {
     this.edits = new Edits(tokens);
+    dropPragmasOfMacros(this.edits);
     this.#shared = new SharedVariables(this.edits);
   }
 

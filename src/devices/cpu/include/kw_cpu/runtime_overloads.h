@@ -283,6 +283,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, K) {
   *attributes = {0, 0, 0, 1024, 32, KW_CAPABILITY, KW_CAPABILITY, 48 << 10};
   return kw_cpu::status();
 }
+constexpr unsigned cudaOccupancyDefault = 0, cudaOccupancyDisableCachingOverride = 1;
 template <class K>
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, K, int threads,
                                                           size_t shared_bytes) {

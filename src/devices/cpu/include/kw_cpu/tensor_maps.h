@@ -15,14 +15,27 @@ enum CUtensorMapDataType {
   CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
   CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
   CU_TENSOR_MAP_DATA_TYPE_FLOAT64,
-  CU_TENSOR_MAP_DATA_TYPE_BFLOAT16
+  CU_TENSOR_MAP_DATA_TYPE_BFLOAT16,
+  CU_TENSOR_MAP_DATA_TYPE_FLOAT32_FTZ,
+  CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
+  CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ,
+  CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN8B,
+  CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B,
+  CU_TENSOR_MAP_DATA_TYPE_16U6_ALIGN16B
 };
-enum CUtensorMapInterleave { CU_TENSOR_MAP_INTERLEAVE_NONE };
+enum CUtensorMapInterleave {
+  CU_TENSOR_MAP_INTERLEAVE_NONE,
+  CU_TENSOR_MAP_INTERLEAVE_16B,
+  CU_TENSOR_MAP_INTERLEAVE_32B
+};
 enum CUtensorMapSwizzle {
   CU_TENSOR_MAP_SWIZZLE_NONE,
   CU_TENSOR_MAP_SWIZZLE_32B,
   CU_TENSOR_MAP_SWIZZLE_64B,
-  CU_TENSOR_MAP_SWIZZLE_128B
+  CU_TENSOR_MAP_SWIZZLE_128B,
+  CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B,
+  CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B_FLIP_8B,
+  CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B
 };
 enum CUtensorMapL2promotion {
   CU_TENSOR_MAP_L2_PROMOTION_NONE,
@@ -30,20 +43,27 @@ enum CUtensorMapL2promotion {
   CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
   CU_TENSOR_MAP_L2_PROMOTION_L2_256B
 };
-enum CUtensorMapFloatOOBfill { CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE };
+enum CUtensorMapFloatOOBfill {
+  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+  CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
+};
 
 inline CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType type,
                                        cuuint32_t rank, void* base, const cuuint64_t* dims,
                                        const cuuint64_t* strides, const cuuint32_t* box,
-                                       const cuuint32_t* steps, CUtensorMapInterleave,
+                                       const cuuint32_t* steps, CUtensorMapInterleave interleave,
                                        CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
-                                       CUtensorMapFloatOOBfill) {
+                                       CUtensorMapFloatOOBfill fill) {
   using kw_cpu::Format;
   // By type.
-  constexpr unsigned BYTES[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2};
+  constexpr unsigned BYTES[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
   constexpr int FORMATS[] = {
-      -1, -1, -1, -1, -1, -1, int(Format::F16), int(Format::F32), -1, int(Format::BF16)};
+      -1, -1, -1, -1, -1, -1, int(Format::F16), int(Format::F32), -1, int(Format::BF16),
+      -1, -1, -1};
   if (KW_CAPABILITY < 90) kw_cpu::unsupported("a tensor map on this tier");
+  if (type > CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ || swizzle > CU_TENSOR_MAP_SWIZZLE_128B)
+    kw_cpu::unsupported("a tensor map in one of Blackwell's forms");
+  if (interleave || fill) kw_cpu::unsupported("a tensor map that interleaves, or fills with NaN");
   if (rank < 1 || rank > 5 || uintptr_t(base) % 16) return CUDA_ERROR_INVALID_VALUE;
   kw_cpu::TensorMap map{
       (char*)base,  {BYTES[type]}, {1, 1, 1, 1, 1}, {1, 1, 1, 1, 1}, swizzle ? 16u << swizzle : 0,
