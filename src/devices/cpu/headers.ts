@@ -46,22 +46,28 @@ const shielded = (header: string) =>
     '',
   ].join('\n');
 
+/** The text of the header that stands for this one, where we have its contents. */
+function standInFor(name: string): string | undefined {
+  const [pattern, own] = STAND_INS.find(([known]) => known.test(name)) ?? [];
+  const standard = /^cuda\/std\/(\w+)$/.exec(name)?.[1];
+  if (isFile(join(HEADERS, name))) return shielded(name);
+  if (pattern) return shielded(own!.includes('$') ? name.replace(pattern, own!) : own!);
+  return (
+    standard &&
+    `${shielded('cuda/functional')}#if __has_include(<${standard}>)\n#include <${standard}>\n#endif\n`
+  );
+}
+
+export const hasStandIn = (name: string): boolean => Boolean(standInFor(name));
+
 /** Writes a header into `folder` for each name that needs one. Gives the names that it left empty. */
 export function writeStandIns(names: string[], folder: string): string[] {
   const lacking: string[] = [];
   for (const name of new Set(names)) {
     const path = join(folder, name);
     if (!isInside(folder, path)) continue;
-    const [pattern, own] = STAND_INS.find(([known]) => known.test(name)) ?? [];
-    const standard = /^cuda\/std\/(\w+)$/.exec(name)?.[1];
-    if (isFile(join(HEADERS, name))) saveFile(path, shielded(name));
-    else if (pattern)
-      saveFile(path, shielded(own!.includes('$') ? name.replace(pattern, own!) : own!));
-    else if (standard)
-      saveFile(
-        path,
-        `${shielded('cuda/functional')}#if __has_include(<${standard}>)\n#include <${standard}>\n#endif\n`,
-      );
+    const text = standInFor(name);
+    if (text) saveFile(path, text);
     else if (GPU_ONLY.test(name)) {
       saveFile(path, name.startsWith('cuda/') ? 'namespace cuda {}\n' : '');
       lacking.push(name);

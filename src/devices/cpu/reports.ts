@@ -4,6 +4,7 @@ import { fail } from '../../core/errors.ts';
 import type { Fault, FaultKind } from '../../core/faults.ts';
 import { sum } from '../../core/numbers.ts';
 import { findKernels } from '../../formats/cuda/functions.ts';
+import { shortName } from '../../formats/kernel-names.ts';
 import { isFile, readText } from '../../system/files.ts';
 import { INCLUDE_DIR, isInside, packageFile, shortPath } from '../../system/paths.ts';
 import type { AccessCount, LaunchNotice } from '../backend.ts';
@@ -155,7 +156,7 @@ export function readReports(text: string): Reports {
       line.message.replace('{other}', () => (other ? nameOf(other) : 'another line')) +
       (call ? ` The kernel gets here from ${nameOf(call)}.` : '');
     const message = line.kernel
-      ? `In ${line.kernel}, ${told.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase())}`
+      ? `In ${shortName(line.kernel)}, ${told.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase())}`
       : told.replace(/^host/, 'Host');
     return [
       {

@@ -6,9 +6,10 @@ import { isInside, packageFile } from '../../system/paths.ts';
 import { runProgram, WINDOWS } from '../../system/programs.ts';
 import { atLeastCpp17 } from '../compile/build.ts';
 import { readDependencies } from '../compile/cache.ts';
+import { missingHeaderIn } from '../compile/missing-headers.ts';
 import { foreignIncludes, readSources } from '../compile/sources.ts';
 import { TORCH_STAND_IN } from '../compile/stand-ins.ts';
-import { writeStandIns } from './headers.ts';
+import { hasStandIn, writeStandIns } from './headers.ts';
 import { FLAGS, HEADERS, hostCompiler, LINK_FLAGS, runtimeLibrary } from './toolchain.ts';
 import { withHostView } from './translate/host-view.ts';
 import { translateForHost } from './translate/translate.ts';
@@ -84,6 +85,12 @@ function standardFor(headers: string[], flags: readonly string[]): string {
   return headers.some((name) => BACKPORTED.test(name)) ? given.replace(/17$/, '20') : given;
 }
 
+/** As on a GPU, Hopper's code is built for sm_90a. */
+const deviceMacros = (capability: number) => [
+  `-D__CUDA_ARCH__=${10 * capability}`,
+  ...(capability === 90 ? ['-D__CUDA_ARCH_FEAT_SM90_ALL'] : []),
+];
+
 /** `earlier` is what a step before it printed. */
 export function runCompiler(args: string[], folder: string, lacking: string[] = [], earlier = '') {
   // The preprocessor's warnings name the headers that were left out.
@@ -95,13 +102,14 @@ export function runCompiler(args: string[], folder: string, lacking: string[] = 
   return { text: stdout, log: stderr };
 }
 
-export function preprocess(file: string, options: UnitOptions, folder: string) {
+/** `named` are the toolkit's headers that only a macro names. */
+function preprocessWith(file: string, options: UnitOptions, folder: string, named: string[]) {
   // A toolkit's own headers would not compile here.
   const includeDirs = options.includeDirs.filter((path) => !isFile(join(path, 'cuda_runtime.h')));
   const texts = readSources(file, includeDirs);
   texts.delete(TORCH_STAND_IN);
   const standIns = join(folder, 'stand-ins');
-  const foreign = foreignIncludes(texts, includeDirs).map(({ name }) => name);
+  const foreign = [...foreignIncludes(texts, includeDirs).map(({ name }) => name), ...named];
   const lacking = writeStandIns(['cuda_runtime.h', ...foreign], standIns);
   const standard = standardFor(foreign, options.flags);
   const args = [
@@ -117,10 +125,10 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
     file,
   ];
   const asksWhere = [...texts].some(
-    ([path, text]) => !isInside(packageFile('src'), path) && text.includes('__CUDA_ARCH__'),
+    ([path, text]) => !isInside(packageFile('src'), path) && /__CUDA_ARCH_(_|FEAT)/.test(text),
   );
   return {
-    ...runCompiler([`-D__CUDA_ARCH__=${10 * options.capability}`, ...args], folder, lacking),
+    ...runCompiler([...deviceMacros(options.capability), ...args], folder, lacking),
     /** The host's reading of the file, where that may differ. */
     readAsHost: asksWhere ? () => runCompiler(args, folder, lacking).text : undefined,
     lacking,
@@ -129,6 +137,18 @@ export function preprocess(file: string, options: UnitOptions, folder: string) {
       (path) => !path.startsWith(HEADERS),
     ),
   };
+}
+
+export function preprocess(file: string, options: UnitOptions, folder: string) {
+  for (const named: string[] = []; ; ) {
+    try {
+      return preprocessWith(file, options, folder, named);
+    } catch (error) {
+      const missing = error instanceof Refused && missingHeaderIn(error.log);
+      if (!missing || named.includes(missing) || !hasStandIn(missing)) throw error;
+      named.push(missing);
+    }
+  }
 }
 
 /** Gives the second's result where the first is refused. If both are, the first refusal counts. */

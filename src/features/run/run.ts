@@ -1,12 +1,13 @@
 import { basename, dirname, resolve } from 'node:path';
 import { capabilitiesOf } from '../../core/capabilities.ts';
-import { groupBy } from '../../core/collections.ts';
+import { unique } from '../../core/collections.ts';
 import { fail, type Problem } from '../../core/errors.ts';
 import { type Fault, faultLines } from '../../core/faults.ts';
 import type { AccessCount, DeviceInfo, LaunchNotice } from '../../devices/backend.ts';
 import { usesOpenMp } from '../../devices/compile/build.ts';
 import { openBackend } from '../../devices/open.ts';
 import { deviceLine } from '../../devices/text.ts';
+import { shortName } from '../../formats/kernel-names.ts';
 import { counted, lines } from '../../formats/text.ts';
 import type { Context, Outcome } from '../../runtime/command.ts';
 import { overridesOf } from '../../runtime/load.ts';
@@ -55,7 +56,7 @@ function render({
   accesses,
   trace,
 }: RunData): string {
-  const kernels = [...groupBy(launches, ({ kernel }) => kernel).keys()];
+  const kernels = unique(launches.map(({ kernel }) => shortName(kernel)));
   const names = [
     ...kernels.slice(0, SHOWN_KERNELS),
     ...(kernels.length > SHOWN_KERNELS ? ['...'] : []),

@@ -9,6 +9,10 @@ typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st* CUcontext;
 typedef cudaStream_t CUstream;
+struct CUlaunchAttribute {
+  int id;
+  cudaLaunchAttributeValue value;
+};
 // The runtime's errors have the same numbers.
 enum CUresult : unsigned {
   CUDA_SUCCESS,
@@ -17,7 +21,8 @@ enum CUresult : unsigned {
   CUDA_ERROR_NOT_INITIALIZED,
   CUDA_ERROR_NO_DEVICE = 100,
   CUDA_ERROR_INVALID_DEVICE,
-  CUDA_ERROR_NOT_SUPPORTED = 801
+  CUDA_ERROR_NOT_SUPPORTED = 801,
+  CUDA_ERROR_UNKNOWN = 999
 };
 enum CUdevice_attribute {
   CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = cudaDevAttrMaxThreadsPerBlock,

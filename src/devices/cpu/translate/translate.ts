@@ -91,7 +91,10 @@ class Translator {
         edits.replaceAll([i, tokens.after(i + 1)]);
       else if (isCall && ALLOCATORS.test(text))
         this.#nameAllocation(tokens.split(tokens.inside(i + 1))[0]);
-      else if (text === 'void' && tokens.at(i + 1) === '*') this.#keepKernelType(i + 2, kernels);
+      else if (text === 'void') {
+        const star = i + 1 + Number(tokens.at(i + 1) === 'const');
+        if (tokens.at(star) === '*') this.#keepKernelType(star + 1, kernels);
+      }
     }
     for (const { kernel, configuration, arguments: open } of launchesIn(tokens)) {
       edits.before(kernel[0], `(kw_cpu::configure(${tokens.text(configuration)}), `);

@@ -143,7 +143,8 @@ enum cudaLaunchAttributeID {
   cudaLaunchAttributeClusterDimension = 4,
   cudaLaunchAttributeClusterSchedulingPolicyPreference,
   cudaLaunchAttributeProgrammaticStreamSerialization,
-  cudaLaunchAttributePriority = 8
+  cudaLaunchAttributePriority = 8,
+  cudaLaunchAttributePreferredClusterDimension = 11
 };
 enum cudaClusterSchedulingPolicy {
   cudaClusterSchedulingPolicyDefault,
@@ -152,7 +153,7 @@ enum cudaClusterSchedulingPolicy {
 };
 union cudaLaunchAttributeValue {
   int cooperative, programmaticStreamSerializationAllowed, priority;
-  uint3 clusterDim;
+  uint3 clusterDim, preferredClusterDim;
   cudaClusterSchedulingPolicy clusterSchedulingPolicyPreference;
 };
 struct cudaLaunchAttribute {

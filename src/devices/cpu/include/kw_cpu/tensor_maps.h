@@ -83,6 +83,8 @@ inline CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType
 
 using PFN_cuTensorMapEncodeTiled = decltype(&cuTensorMapEncodeTiled);
 using PFN_cuTensorMapEncodeTiled_v12000 = PFN_cuTensorMapEncodeTiled;
+// Only named: asking for it is refused.
+using PFN_cuTensorMapEncodeIm2col = CUresult (*)(...);
 enum cudaDriverEntryPointQueryResult {
   cudaDriverEntryPointSuccess,
   cudaDriverEntryPointSymbolNotFound
