@@ -69,7 +69,9 @@ describe.skipIf(onGpu || lacks(hasCudaCompiler))('inspect', () => {
     const deep = 'repo/csrc/ops/rows/forward';
     write(cwd, {
       'repo/.git/HEAD': '',
-      'repo/csrc/common/tile.h': '#include <cuda/lanes.h>\nconstexpr int TILE = 2 * LANES;',
+      'repo/csrc/common/tile.h':
+        '#include <cuda/lanes.h>\n#include "stdint.h"\nconstexpr int TILE = 2 * LANES;',
+      'repo/test/mock/stdint.h': '#error not the real one',
       'repo/archive/tile.h': '#error another target',
       'repo/include/cuda/lanes.h': 'constexpr int LANES = 32;',
       [`${deep}/fill.cu`]: '#include "tile.h"\n__global__ void fill(int* y) { *y = TILE; }',

@@ -77,7 +77,7 @@ test.each([
 test('wgmma reads static arrays in every swizzle, loaded through cuda/ptx', async () => {
   const { status, stdout, stderr } = await kw(['run', fixture('programs/wgmma.cu'), ...AS_HOPPER]);
   expect(status && stderr + stdout).toBe(0);
-  expect(stdout).toContain('wrong: 0 0 0 0 0 0 0 0\n');
+  expect(stdout).toContain('wrong: 0 0 0 0\n');
 });
 
 describe.runIf(!onGpu)('the cpu device finds', () => {

@@ -49,6 +49,14 @@ describe.each(onGpu ? ['g++'] : ['g++', 'clang++'])('with %s', (CXX) => {
     expect(stdout).toContain(readFileSync(fixture('programs/collectives.gpu.txt'), 'utf8'));
   });
 
+  test('what template libraries do is taken, as nvcc takes it', async () => {
+    const { status, stdout, stderr } = await kw(['run', fixture('programs/templates.cu')], {
+      env: { CXX },
+    });
+    expect(status && stderr + stdout).toBe(0);
+    expect(stdout).toContain('6 4 12347f80 1234567f 8000007b 39\n');
+  });
+
   test.runIf(DEVICE === 'cpu')("a fault in a helper gives the kernel's line too", async () => {
     const body = 'put(data, threadIdx.x);\n  put(data, 32 + threadIdx.x);';
     const cwd = folder({
@@ -137,6 +145,12 @@ test.runIf(DEVICE === 'cpu').each([
 ])('what the cpu device lacks is refused by name and line (%#)', async (source, message) => {
   const { status, json } = await run(source);
   expect([status, json.error.message]).toEqual([3, expect.stringMatching(message)]);
+});
+
+test('a program that uses CUTLASS is asked for its headers', async () => {
+  const source = '#include <cute/tensor.hpp>\nint main() { return cute::size(0); }';
+  const { status, json } = await run(source);
+  expect([status, json.error.fix]).toEqual([2, expect.stringContaining('Add -I')]);
 });
 
 test.runIf(DEVICE === 'cpu')('--profile counts the transactions of each line', async () => {

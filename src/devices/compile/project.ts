@@ -6,7 +6,7 @@ import { lazy, unique } from '../../core/collections.ts';
 import { isFile, isFolder } from '../../system/files.ts';
 import { isInside } from '../../system/paths.ts';
 import { foreignIncludes, type Include, readSources } from './sources.ts';
-import { isTorchHeader } from './stand-ins.ts';
+import { isSystemHeader, isTorchHeader } from './stand-ins.ts';
 
 const MOST_FOLDERS = 20000;
 /** What a project's top has, surest first. */
@@ -62,6 +62,7 @@ function indexProject(source: string): Map<string, string[]> {
 const mayBeOwn = ({ name, quoted }: Include) =>
   (quoted || /^helper_|\/|\.(cuh|hpp)$/.test(name)) &&
   !/^(cub[/l]|thrust\/|sys\/|cuda\/[^.]+$|cuda(_(runtime|fp|bf|pipeline)\w*)?\.h)/.test(name) &&
+  !isSystemHeader(name) &&
   !isTorchHeader(name);
 
 export class Project {

@@ -9,6 +9,12 @@ export const CUB_OPERATORS = own('cub_operators');
 export const isTorchHeader = (name: string): boolean =>
   /^(torch|ATen|c10|THC|pybind11)\//.test(name);
 
+/** C++'s, C's and the operating system's. */
+export const isSystemHeader = (name: string): boolean =>
+  /^(\w+|(std\w+|assert|ctype|errno|fcntl|fenv|float|getopt|inttypes|limits|m(alloc|ath|emory)|omp|pthread|signal|strings?|time|unistd|windows|sys\/\w+)\.h)$/.test(
+    name,
+  );
+
 export const PYTORCH_NAME = /\b(at|c10|torch)(::|["'’])|\b(AT|C10|TORCH|THC)_[A-Z]/;
 
 /** These headers declare global names, which a file that does without them often defines itself. */

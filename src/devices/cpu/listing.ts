@@ -12,7 +12,7 @@ import {
   specifiersOf,
 } from '../../formats/cuda/outline.ts';
 import { Edits, type Span, splitList, type Tokens } from '../../formats/cuda/tokens.ts';
-import { dropPragmasOfMacros } from './translate/translate.ts';
+import { dropPragmasOfMacros } from './translate/leniency.ts';
 
 /** The warning says which of the templates it is about. */
 const preludeFor = (templates: Declaration[]) =>

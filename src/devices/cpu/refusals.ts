@@ -12,7 +12,7 @@ import {
   parseDiagnostics,
 } from '../compile/diagnostics.ts';
 import { olderCudaFix } from '../compile/fixes.ts';
-import { missingHeaderIn } from '../compile/missing-headers.ts';
+import { failMissingHeader, missingHeaderIn } from '../compile/missing-headers.ts';
 import { defineLines } from '../compile/probe.ts';
 import { findTool } from '../cuda/toolkit.ts';
 import { HEADERS, hostCompiler } from './toolchain.ts';
@@ -77,6 +77,9 @@ export function failRefused(
   missing?: string,
 ): never {
   const errors = parseDiagnostics(log).filter(({ severity }) => severity === 'error');
+  // CUTLASS is only headers, which run here when they are given.
+  const cutlass = lacking.find((header) => /^(cute|cutlass)\//.test(header));
+  if (cutlass) failMissingHeader(cutlass, request);
   if (!errors.every(isGenerated) && !missingHeaderIn(log)) {
     const opinion = secondOpinion(request, capability);
     // With no second opinion, an unknown name of CUDA's further down is the likelier cause.

@@ -12,6 +12,7 @@ import { TORCH_STAND_IN } from '../compile/stand-ins.ts';
 import { hasStandIn, writeStandIns } from './headers.ts';
 import { FLAGS, HEADERS, hostCompiler, LINK_FLAGS, runtimeLibrary } from './toolchain.ts';
 import { withHostView } from './translate/host-view.ts';
+import { ONLY_NVCC_TAKES } from './translate/leniency.ts';
 import { translateForHost } from './translate/translate.ts';
 
 /** The compiler refused. Callers decide whose fault that is. */
@@ -65,9 +66,6 @@ const CODE = ['-gdwarf-4', '-g1', '-ffunction-sections', '-fdata-sections', '-fn
 
 /** libcu++ gives these to C++17. The host's library, which stands in for it, has them from C++20. */
 const BACKPORTED = /^cuda\/std\/(span|bit|numbers|concepts|ranges)$/;
-
-/** nvcc and clang take a member such as `using Array = Array<T>`, and g++ does not. */
-const SHADOWS_TEMPLATE = /error: .* changes meaning of /;
 
 export const followedFlags = (flags: readonly string[]): string[] =>
   atLeastCpp17(flags).flatMap((flag, i) => {
@@ -171,19 +169,22 @@ export function compileUnit(file: string, object: string, options: UnitOptions, 
   const { text, log, lacking, read, readAsHost, standard } = preprocess(file, options, folder);
   const analysis = options.analysed ? ANALYSIS[clang ? 'clang' : 'gcc'] : [];
   const language = [standard, ...options.flags.filter((flag) => flag === '-fopenmp')];
-  const compile = (own: string) => {
+  const attempt = (own: string, lenient: boolean) => {
     const translation = options.plain
       ? { text: own, functions: [] }
-      : translateForHost(own, { ...options, clang });
+      : translateForHost(own, { ...options, clang, lenient });
     writeFileSync(join(folder, 'unit.ii'), translation.text);
-    const args = [...CODE, ...analysis, ...language, '-c', 'unit.ii', '-o', object];
-    try {
-      runCompiler(args, folder, lacking, log);
-    } catch (error) {
-      if (!(error instanceof Refused && SHADOWS_TEMPLATE.test(error.log))) throw error;
-      runCompiler(['-fpermissive', ...args], folder, lacking, log);
-    }
+    const flags = [...CODE, ...analysis, ...language, ...(lenient ? ['-fpermissive'] : [])];
+    runCompiler([...flags, '-c', 'unit.ii', '-o', object], folder, lacking, log);
     return { read, functions: translation.functions };
+  };
+  const compile = (own: string) => {
+    try {
+      return attempt(own, false);
+    } catch (error) {
+      if (error instanceof Refused && ONLY_NVCC_TAKES.test(error.log)) return attempt(own, true);
+      throw error;
+    }
   };
   if (!options.host || !readAsHost) return compile(text);
   // A host's function may need something that only the host's reading declares.

@@ -25,6 +25,7 @@ import { missingHeaderIn } from '../compile/missing-headers.ts';
 import { type Extent, includeLine, type Prepared, prepare } from '../compile/prepare.ts';
 import { probeUnit, readSignature } from '../compile/probe.ts';
 import { hasComputedInclude, readSources } from '../compile/sources.ts';
+import { isSystemHeader } from '../compile/stand-ins.ts';
 import {
   compileArch,
   compileWithNvcc,
@@ -34,7 +35,7 @@ import {
   nvccVersion,
 } from './nvcc.ts';
 import { type Compiled, compileWithNvrtc, nvrtcVersion } from './nvrtc.ts';
-import { isSystemHeader, NVRTC_BASICS, NVRTC_LIBRARY, writeLibrary } from './nvrtc-headers.ts';
+import { NVRTC_BASICS, NVRTC_LIBRARY, writeLibrary } from './nvrtc-headers.ts';
 import { type FoundLibrary, findLibrary, findTool, headersFor, toolkitRoots } from './toolkit.ts';
 
 /** Reads one kernel's lines of `ptxas -v`. */

@@ -6,16 +6,10 @@ import { isInside, packageFile } from '../../system/paths.ts';
 import { type BuildRequest, includePath } from '../compile/build.ts';
 import { includeLine } from '../compile/prepare.ts';
 import { foreignIncludes, readSources } from '../compile/sources.ts';
-import { CUB_OPERATORS } from '../compile/stand-ins.ts';
+import { CUB_OPERATORS, isSystemHeader } from '../compile/stand-ins.ts';
 
 export const NVRTC_BASICS = packageFile('src/devices/compile/nvrtc_basics.h');
 export const NVRTC_LIBRARY = packageFile('src/devices/compile/nvrtc_library.h');
-
-/** C++'s, C's and the operating system's. */
-export const isSystemHeader = (name: string): boolean =>
-  /^(\w+|(std\w+|assert|ctype|errno|fcntl|fenv|float|getopt|inttypes|limits|m(alloc|ath|emory)|omp|pthread|signal|strings?|time|unistd|windows|sys\/\w+)\.h)$/.test(
-    name,
-  );
 
 /** The toolkit's own headers include these. */
 const ALWAYS = ['assert.h', 'math.h', 'stddef.h', 'stdint.h', 'stdio.h', 'stdlib.h', 'string.h'];

@@ -97,6 +97,8 @@ const INTEGER: Record<string, Formula> = {
   prmt: (a, b, c, op) => (op.modifiers.length > 1 ? op.refuse() : `prmt(${a}, ${b}, ${c})`),
   dp4a: (a, b, c, op) =>
     `dot_product<${op.types.map((type) => integerOf(`${type[0]}8`))}>(${a}, ${b}, ${c})`,
+  dp2a: (a, b, c, op) =>
+    `dot_product<${op.types.map((type, i) => integerOf(`${type[0]}${i ? 8 : 16}`))}>(${a}, ${b}, ${c}, ${op.has('hi') ? 2 : 0})`,
 };
 
 function narrowed(op: Instruction, real: string, type: string, rounding = 'NEAREST'): string {
@@ -131,9 +133,22 @@ function compute(op: Instruction): string {
   return op.set(0, `${op.has('sat') ? `clamped<${integerOf(type)}>` : integerOf(type)}(${result})`);
 }
 
+/** Two saturated integers, the first above the second, and above those what fits of a third operand. */
+function pack(op: Instruction): string {
+  const type = op.types.length > 1 && op.types[0] !== 's32' ? op.types[0]! : op.refuse();
+  const [bits, above] = [bitsOf(type), op.operands[3] ? op.word(3) : 'u64(0)'];
+  const low = type.startsWith('s') ? -(2 ** (bits - 1)) : 0;
+  const [a, b] = [1, 2].map(
+    (i) =>
+      `(::min(::max(${op.value(i, 's32')}, ${low}), ${low + 2 ** bits - 1}) & ${2 ** bits - 1})`,
+  );
+  return op.set(0, `u32((${above} << ${bits} | ${a}) << ${bits} | ${b})`);
+}
+
 function convert(op: Instruction): string {
+  if (op.has('pack')) return pack(op);
   const [to, from] = op.types as [string, string];
-  if (op.types.length !== 2 || op.has('pack')) op.refuse();
+  if (op.types.length !== 2) op.refuse();
   if (!isReal(to)) {
     const source = op.value(1, from);
     if (isReal(from))

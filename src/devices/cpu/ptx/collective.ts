@@ -23,6 +23,7 @@ function arrivals(op: Instruction): string {
     const arrival = at ? op.set(0, `arrive(${op.address(1)}, 1, false)`) : '';
     return `arrivals_expect(${op.address(at)}, ${op.word(at + 1)}); ${arrival}`;
   }
+  if (op.has('complete_tx')) return `arrivals_expect(${op.address(0)}, -int(${op.word(1)}));`;
   if (op.has('inval')) return '';
   if (op.has('init')) return `arrivals_init(${op.address(0)}, ${op.word(1)});`;
   if (op.has('test_wait', 'try_wait'))

@@ -35,7 +35,8 @@ export function warpgroupProduct(op: Instruction): string {
   if (op.has('commit_group')) return 'warpgroup_commit();';
   if (op.has('wait_group')) return `warpgroup_wait(${op.word(0)});`;
   const [sums, a] = [op.parts(0), op.parts(1)];
-  if (op.types[0] !== 'f32' || op.has('sp') || !sums.every((sum) => /^%\d+$/.test(sum)))
+  const isReal = op.types[0] !== 's32';
+  if (op.types.length !== 3 || op.has('sp') || !sums.every((sum) => /^%\d+$/.test(sum)))
     op.refuse();
   const inRegisters = a.length > 1;
   const [transposesA = '0', transposesB = '0'] = [
@@ -43,10 +44,11 @@ export function warpgroupProduct(op: Instruction): string {
     ...op.operands.slice(6),
   ];
   const fields = [
-    ...op.types.slice(1).map((type) => `Element::${FORMATS[type] ?? op.refuse()}`),
+    ...op.types.map((type) => `Element::${FORMATS[type] ?? type.toUpperCase()}`),
     inRegisters,
+    Boolean(op.has('satfinite')),
     ...[3, transposesA, transposesB].map((flag) => `bool(${op.word(flag)})`),
-    `int(${op.word(4)}) * int(${op.word(5)})`,
+    isReal ? `int(${op.word(4)}) * int(${op.word(5)})` : 1,
     `{${a.map((part) => op.word(part))}}`,
     op.word(2),
   ];

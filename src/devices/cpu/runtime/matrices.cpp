@@ -119,7 +119,8 @@ void move_matrices(void* row, u64* registers, int count, bool transposes, bool s
   // The lanes meet first, so what any of them wrote before is in place.
   warp_barrier(~0u);
   if (names_row && worker->analyses)
-    check_access(*worker, uintptr_t(row), 16, stores ? WRITES : READS, KW_CALLER);
+    check_access(*worker, uintptr_t(row), 16, stores ? WRITES : READS | MAY_BE_UNWRITTEN,
+                 KW_CALLER);
   warp_collective(~0u, &own, move);
 }
 

@@ -315,7 +315,8 @@ enum How : unsigned {
   PEEKED = 8,
   ASYNC = 16,
   UPDATES = 32,
-  // A tile's rows beyond an edge are often left unloaded. Their poison shows if they matter.
+  // A tile's rows beyond an edge are often left unloaded, and a pipeline's last turn reads a stage
+  // ahead. Their poison shows if they matter.
   MAY_BE_UNWRITTEN = 64
 };
 void check_access(Worker& self, uintptr_t address, size_t bytes, unsigned how, void* pc);

@@ -52,12 +52,28 @@ void read_operand(Worker& self, Rows to, u64 descriptor, Element type, bool mn_m
   }
 }
 
+// `term` is exact where it is a sum of bytes' products. A register holds two halves.
+void add_to_sums(const QueuedProduct& own, int index, float term) {
+  if (own.sum_type == Element::F32) {
+    float& to = *static_cast<float*>(own.sums[index]);
+    to = term + (own.accumulates ? to : 0);
+  } else if (own.sum_type == Element::S32) {
+    int& to = *static_cast<int*>(own.sums[index]);
+    const i64 sum = i64(term) + (own.accumulates ? to : 0);
+    to = own.saturates ? std::clamp<i64>(sum, INT32_MIN, INT32_MAX) : sum;
+  } else {
+    u16& to = static_cast<u16*>(own.sums[index / 2])[index % 2];
+    to = encode(term + (own.accumulates ? decode(to, Format::F16) : 0), Format::F16, NEAREST);
+  }
+}
+
 void multiply(Worker& self, void* const (&lanes)[32], size_t index) {
   const auto of = [&](int lane) -> QueuedProduct& {
     return static_cast<Thread*>(lanes[lane])->products[index];
   };
   const QueuedProduct& product = of(0);
-  const int count = product.sums.size(), per_word = 32 / bits_of(product.a_type);
+  const int count = product.sums.size() * 32 / bits_of(product.sum_type),
+            per_word = 32 / bits_of(product.a_type);
   float a[16][DEPTH_BYTES], b[MOST_COLUMNS][DEPTH_BYTES];
   read_operand(self, b, product.b, product.b_type, product.transposes_b, 0, 2 * count, product.pc);
   if (!product.a_in_registers)
@@ -71,9 +87,9 @@ void multiply(Worker& self, void* const (&lanes)[32], size_t index) {
   for (int lane = 0; lane < 32; ++lane) {
     for (int i = 0; i < count; ++i) {
       const float *row = a[lane / 4 + i / 2 % 2 * 8], *column = b[i / 4 * 8 + lane % 4 * 2 + i % 2];
-      float sum = 0, &to = *static_cast<float*>(of(lane).sums[i]);
+      float sum = 0;
       for (int k = 0; k < 8 * per_word; ++k) sum += row[k] * column[k];
-      to = product.sign * sum + (product.accumulates ? to : 0);
+      add_to_sums(of(lane), i, product.sign * sum);
     }
   }
 }

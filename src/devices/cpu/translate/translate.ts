@@ -12,6 +12,7 @@ import {
 import { Edits, type Span, Tokens } from '../../../formats/cuda/tokens.ts';
 import { translateAsm } from '../ptx/statement.ts';
 import { checkIndexes, pollInLoops } from './bodies.ts';
+import { dropPragmasOfMacros, markMemberTemplates } from './leniency.ts';
 import { SharedVariables } from './shared.ts';
 import { checkSides } from './sides.ts';
 
@@ -29,6 +30,8 @@ export interface TranslateOptions {
   unshared?: boolean;
   /** For a whole program, whose functions are the host's unless they are marked, as they are to nvcc. */
   program?: boolean;
+  /** Guesses where a call lacks the word `template`. */
+  lenient?: boolean;
 }
 
 const SPACES = new Set(['__global__', '__device__', '__host__', '__constant__', '__managed__']);
@@ -48,12 +51,6 @@ export function ownParts(text: string): Span[] {
       .map(({ file }) => file),
   );
   return parts.filter(({ file }) => own.has(file)).map(({ span }) => span);
-}
-
-/** nvcc lets a macro stand for `#pragma unroll`. The preprocessor leaves that indented, where it is no directive. */
-export function dropPragmasOfMacros(edits: Edits): void {
-  for (const directive of edits.tokens.directives)
-    if (edits.tokens.source[directive.start] !== '#') edits.dropDirective(directive);
 }
 
 class Translator {
@@ -251,6 +248,7 @@ export function translateForHost(preprocessed: string, options: TranslateOptions
       functions.filter(({ isKernel }) => isKernel).map(({ name }) => name.split('::').at(-1)!),
     ),
   );
+  if (options.lenient) markMemberTemplates(translator.edits, declarations);
   for (const own of options.unshared ? declarations : []) translator.unshare(own);
   for (const own of declarations) translator.declaration(own);
   if (options.analysed)

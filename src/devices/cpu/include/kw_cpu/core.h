@@ -129,8 +129,8 @@ void move_matrices(void* row, u64* registers, int count, bool transposes, bool s
 
 // wgmma. Shared memory is read, and the sums written, only by the wait that covers it.
 struct WarpgroupProduct {
-  Element a_type, b_type;
-  bool a_in_registers, accumulates, transposes_a, transposes_b;
+  Element sum_type, a_type, b_type;
+  bool a_in_registers, saturates, accumulates, transposes_a, transposes_b;
   int sign;
   u64 a[4], b;  // descriptors, or A's registers
 };
