@@ -4,7 +4,7 @@ import type { Edits } from '../../../formats/cuda/tokens.ts';
 
 /** How g++ or clang refuses `using Array = Array<T>` in a class, or a call without its `template`. */
 export const ONLY_NVCC_TAKES =
-  /error: .*( changes meaning of |unresolved overloaded function type|'template' keyword)/;
+  /error: .*( changes meaning of |unresolved overloaded function type|'template' keyword|member function must be called)/;
 
 /** nvcc lets a macro stand for `#pragma unroll`. The preprocessor leaves that indented, where it is no directive. */
 export function dropPragmasOfMacros(edits: Edits): void {
