@@ -91,6 +91,13 @@ describe.runIf(!onGpu)('the cpu device finds', () => {
 
   test('nothing in a sound kernel', async () => expect(await check(source)).toEqual([]));
 
+  test("nothing where one thread's wait frees an operand for the whole warpgroup", async () => {
+    const reuse = `wgmma_wait<0>(sums);
+  extern __shared__ int reused[];
+  for (int i = 0; threadIdx.x == 0 && i < 2048; ++i) reused[i] = 0;`;
+    expect(await check(source.replace('wgmma_wait<0>(sums);', reuse))).toEqual([]);
+  });
+
   test.each([
     ['a load that nothing waits for', 'full.wait(0);', 'race'],
     ['sums that are read before their wait', 'wgmma_wait<0>(sums);', 'wrong-value'],

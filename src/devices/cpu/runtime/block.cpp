@@ -264,7 +264,7 @@ void begin_block(Worker& self, u32 block) {
     thread->copies.clear(), thread->stores.clear(), thread->products.clear();
     thread->known = thread->fence_time = thread->polled = 0;
     thread->last_read = thread->last_update = 0;
-    thread->cluster_arrivals = thread->cluster_waits = 0;
+    thread->cluster_arrivals = thread->cluster_waits = thread->products_committed = 0;
     thread->host_words = {};
     thread->overflowed_at = nullptr;
   }

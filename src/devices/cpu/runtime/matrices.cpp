@@ -23,6 +23,11 @@ u64 bits_for(double value, const MatrixProduct& product) {
   return u32(i64(product.saturates ? std::clamp<double>(value, INT_MIN, INT_MAX) : value));
 }
 
+void require_whole_warp(void* const (&lanes)[32]) {
+  if (std::count(lanes, lanes + 32, nullptr))
+    fault("a matrix operation needs all 32 lanes, and some have exited");
+}
+
 struct Factors {
   const MatrixProduct* product;
   u64* d;
@@ -99,11 +104,6 @@ double element_at(const u64* registers, int index, Element type) {
     return same_bits<float>(u32((bits & 0x8000) << 16 | (bits & 0x7fff) << 13)) * 0x1p112f;
   if (type <= Element::F64) return decode(bits, Format(type));
   return type == Element::U8 || type == Element::U4 ? i64(bits) : i64(high) >> unused;
-}
-
-void require_whole_warp(void* const (&lanes)[32]) {
-  if (std::count(lanes, lanes + 32, nullptr))
-    fault("a matrix operation needs all 32 lanes, and some have exited");
 }
 
 void multiply_matrices(const MatrixProduct& product, u64* d, const u64* a, const u64* b,

@@ -275,7 +275,6 @@ int land_loads(Worker& self, void* barrier);
 // matrices.cpp
 int bits_of(Element type);
 double element_at(const u64* registers, int index, Element type);
-void require_whole_warp(void* const (&lanes)[32]);
 // workers.cpp
 void run_grid(Grid& grid);
 void give_way(Worker& first);

@@ -1,11 +1,13 @@
-// wgmma. Each warp computes its own 16 rows when it waits, so an operand that was released too
-// soon, or a sum that is read too soon, gives a wrong result. include/kw/wgmma.cuh has the layouts.
+// wgmma. A product is computed when the first of its warps waits for it, so an operand that was
+// released too soon, or a sum that is read too soon, gives a wrong result. It is then done for all
+// four warps, as kernels assume that let one thread release a stage. include/kw/wgmma.cuh has the
+// layouts.
 #include "state.h"
 
 namespace kw_cpu {
 namespace {
 
-constexpr int DEPTH_BYTES = 32, MOST_COLUMNS = 256, ADDRESS_SPAN = 1 << 18;
+constexpr int WARPGROUP = 128, DEPTH_BYTES = 32, MOST_COLUMNS = 256, ADDRESS_SPAN = 1 << 18;
 // A static array below this size is more likely to hold barriers than an operand.
 constexpr size_t SMALL_STATIC = 1024;
 
@@ -67,9 +69,10 @@ void add_to_sums(const QueuedProduct& own, int index, float term) {
   }
 }
 
-void multiply(Worker& self, void* const (&lanes)[32], size_t index) {
+// The rows of the current warp.
+void multiply(Worker& self, size_t index) {
   const auto of = [&](int lane) -> QueuedProduct& {
-    return static_cast<Thread*>(lanes[lane])->products[index];
+    return self.threads[self.current / 32 * 32 + lane].products[index];
   };
   const QueuedProduct& product = of(0);
   const int count = product.sums.size() * 32 / bits_of(product.sum_type),
@@ -94,6 +97,40 @@ void multiply(Worker& self, void* const (&lanes)[32], size_t index) {
   }
 }
 
+// Whether each thread of the current warpgroup has committed so many groups.
+bool has_committed(const Worker& self, int groups) {
+  for (int step = 1; step < WARPGROUP; ++step) {
+    const int other = self.current / WARPGROUP * WARPGROUP + (self.current + step) % WARPGROUP;
+    if (self.threads[other].products_committed < groups) return false;
+  }
+  return true;
+}
+
+size_t products_before(const Thread& thread, int group) {
+  return std::count_if(thread.products.begin(), thread.products.end(),
+                       [&](const QueuedProduct& one) { return one.group < group; });
+}
+
+// Each warp's reads are judged as those of its own first lane.
+void finish_products(Worker& self, int groups) {
+  const int waiter = self.current, first = waiter / WARPGROUP * WARPGROUP;
+  for (self.current = first; self.current < first + WARPGROUP; self.current += 32) {
+    if (~self.warps[self.current / 32].alive)
+      fault("wgmma needs all four warps of a warpgroup, whole");
+    Thread* const lanes = self.threads + self.current;
+    const size_t due = products_before(*lanes, groups);
+    if (std::any_of(lanes, lanes + 32,
+                    [&](Thread& one) { return products_before(one, groups) != due; }))
+      fault("the lanes of a warp have issued different numbers of wgmma");
+    for (size_t index = 0; index < due; ++index) multiply(self, index);
+    for (Thread* one = lanes; one < lanes + 32; ++one)
+      one->products.erase(one->products.begin(), one->products.begin() + due);
+  }
+  for (self.current = first; self.current < first + WARPGROUP; self.current += 32)
+    release(self.threads + first);
+  self.current = waiter;
+}
+
 }  // namespace
 
 void warpgroup_multiply(const WarpgroupProduct& product, void* const* sums, int count) {
@@ -102,29 +139,19 @@ void warpgroup_multiply(const WarpgroupProduct& product, void* const* sums, int 
   thread.products.push_back({product, {sums, sums + count}, thread.products_committed, KW_CALLER});
 }
 
-void warpgroup_commit() { ++running("wgmma").threads[worker->current].products_committed; }
+void warpgroup_commit() {
+  Worker& self = running("wgmma");
+  if (has_committed(self, ++self.threads[self.current].products_committed)) notify();
+}
 
 void warpgroup_wait(int groups_left) {
-  struct Wait {
-    Thread* thread;
-    size_t due;
-  } own{running("wgmma").threads + worker->current, 0};
-  vector<QueuedProduct>& queue = own.thread->products;
-  while (own.due < queue.size() &&
-         queue[own.due].group < own.thread->products_committed - groups_left)
-    ++own.due;
-  warp_collective(~0u, &own, [](void* const(&lanes)[32]) {
-    require_whole_warp(lanes);
-    const size_t due = static_cast<Wait*>(lanes[0])->due;
-    void* threads[32];
-    for (int lane = 0; lane < 32; ++lane) {
-      const Wait& other = *static_cast<Wait*>(lanes[lane]);
-      if (other.due != due) fault("the lanes of a warp have issued different numbers of wgmma");
-      threads[lane] = other.thread;
-    }
-    for (size_t index = 0; index < due; ++index) multiply(*worker, threads, index);
-  });
-  queue.erase(queue.begin(), queue.begin() + own.due);
+  Worker& self = running("wgmma");
+  const Thread& thread = self.threads[self.current];
+  const int groups = thread.products_committed - groups_left;
+  while (products_before(thread, groups) && !has_committed(self, groups)) park_at(KW_CALLER);
+  if (products_before(thread, groups)) finish_products(self, groups);
+  acquire(self.threads + self.current / WARPGROUP * WARPGROUP);
+  warp_barrier(~0u);
 }
 
 }  // namespace kw_cpu
