@@ -147,6 +147,22 @@ test.runIf(DEVICE === 'cpu').each([
   expect([status, json.error.message]).toEqual([3, expect.stringMatching(message)]);
 });
 
+test.runIf(DEVICE === 'cpu')(
+  "a long kernel's name is short in text, and whole in JSON",
+  async () => {
+    const name = `work<${Array(30).fill('double').join(', ')}>`;
+    const source = program('data[32] = 1;')
+      .replace('__global__', 'template <class... T> __global__')
+      .replace('work<<<', `${name}<<<`);
+    const [{ stdout }, { data }] = [
+      await kw('run a.cu', { cwd: folder({ 'a.cu': source }) }),
+      await run(source),
+    ];
+    expect(stdout).toMatch(/In work<double>, thread[\s\S]*launch: work<double>\n/);
+    expect(data.faults[0].kernel.match(/double/g)).toHaveLength(30);
+  },
+);
+
 test('a program that uses CUTLASS is asked for its headers', async () => {
   const source = '#include <cute/tensor.hpp>\nint main() { return cute::size(0); }';
   const { status, json } = await run(source);

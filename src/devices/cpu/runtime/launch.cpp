@@ -1,10 +1,11 @@
-// From `<<<>>>` to a running grid: what a GPU would refuse, and errors as CUDA keeps them.
+// From `<<<>>>` to a running grid, and errors as CUDA keeps them.
 #include <unwind.h>
 
 #include <exception>
 #include <memory>
 #include <utility>
 
+#include "geometry.h"
 #include "hosts/host.h"
 #include "streams.h"
 
@@ -17,26 +18,7 @@ KW_PER_THREAD int library_depth;
 
 namespace {
 
-constexpr size_t MAX_LISTED_LAUNCHES = 10000, MAX_ARGUMENT_BYTES = 32764;
-
-struct Configuration {
-  dim3 grid, block;
-  size_t shared_bytes;
-  cudaStream_t stream;
-  bool cooperative;
-  // From a plan, which asks the driver for as much shared memory as it needs.
-  bool planned;
-  void* pc;
-  const char* file;
-  unsigned line;
-  dim3 cluster;
-};
-
-// What cudaFuncSetAttribute can raise.
-struct Limits {
-  size_t shared_bytes = DEFAULT_SHARED_LIMIT;
-  unsigned cluster = PORTABLE_CLUSTER;
-};
+constexpr size_t MAX_LISTED_LAUNCHES = 10000;
 
 // A stack, because a kernel's arguments may launch kernels of their own.
 thread_local vector<Configuration> configurations;
@@ -85,71 +67,6 @@ string kernel_name(const string& signature, int count) {
       arguments += c;
   }
   return arguments.empty() ? name : name + "<" + arguments.substr(1) + ">";
-}
-
-struct Refusal {
-  cudaError_t error;
-  string why;
-};
-
-u64 product(dim3 size) { return u64(size.x) * size.y * size.z; }
-
-// `declared` is the kernel's own __cluster_dims__. Gives nothing if all is well.
-string wrong_with_cluster(const Configuration& asked, dim3 declared, unsigned most_blocks) {
-  const dim3 grid = asked.grid, own = asked.cluster;
-  if (product(own) == 1) return "";
-  if (settings.capability < 90) unsupported("clusters on this tier");
-  const string clusters = format("clusters of [%u, %u, %u]", own.x, own.y, own.z);
-  if (product(declared) != 1 && memcmp(&own, &declared, sizeof own))
-    return clusters + ", which differs from its __cluster_dims__";
-  if (!product(own) || product(own) > most_blocks) {
-    return clusters +
-           "; a cluster has 1 to 8 blocks, or up to 16 with "
-           "cudaFuncAttributeNonPortableClusterSizeAllowed";
-  }
-  if (grid.x % own.x || grid.y % own.y || grid.z % own.z)
-    return clusters +
-           format(", which do not divide its grid of [%u, %u, %u]", grid.x, grid.y, grid.z);
-  return "";
-}
-
-Refusal refusal_of(const Configuration& asked, unsigned most_threads, dim3 cluster, Limits limits,
-                   size_t argument_bytes) {
-  const dim3 grid = asked.grid, block = asked.block;
-  const u64 threads = product(block), blocks = product(grid);
-  if (!threads || threads > MAX_THREADS || block.z > 64) {
-    return {cudaErrorInvalidValue,
-            format("a block of [%u, %u, %u]; a block has 1 to 1024 threads, and at most 64 along z",
-                   block.x, block.y, block.z)};
-  }
-  if (!blocks || grid.x >= 1u << 31 || grid.y > 65535 || grid.z > 65535) {
-    return {cudaErrorInvalidValue,
-            format("a grid of [%u, %u, %u]; each size is at least 1, and y and z are at most 65535",
-                   grid.x, grid.y, grid.z)};
-  }
-  if (most_threads && threads > most_threads) {
-    return {cudaErrorInvalidValue, format("%llu threads a block, above its __launch_bounds__ of %u",
-                                          threads, most_threads)};
-  }
-  if (const string why = wrong_with_cluster(asked, cluster, limits.cluster); !why.empty())
-    return {cudaErrorInvalidClusterSize, why};
-  if (asked.shared_bytes > limits.shared_bytes) {
-    return {cudaErrorInvalidValue,
-            format("%zu bytes of dynamic shared memory; the limit is %zu, which "
-                   "cudaFuncSetAttribute can raise to %lld",
-                   asked.shared_bytes, limits.shared_bytes, settings.shared_per_block)};
-  }
-  if (argument_bytes > MAX_ARGUMENT_BYTES + 8)
-    return {cudaErrorInvalidValue,
-            format("%zu bytes of arguments; the limit is %zu", argument_bytes, MAX_ARGUMENT_BYTES)};
-  const u64 resident = settings.sm_count * blocks_per_sm(threads, asked.shared_bytes);
-  if (asked.cooperative && blocks > resident) {
-    return {cudaErrorCooperativeLaunchTooLarge,
-            format("%llu cooperating blocks, of which the GPU holds only %llu at once", blocks,
-                   resident)};
-  }
-  if (blocks >> 32 && !settings.sampled_blocks) unsupported("a grid of more than 2^32 blocks");
-  return {cudaSuccess, ""};
 }
 
 void run(Grid& grid) {
@@ -218,14 +135,6 @@ cudaError_t set_error(cudaError_t error) {
 
 void leave_launcher() {
   if (in_launcher) throw Unsupported();
-}
-
-int blocks_per_sm(size_t threads, size_t shared_bytes) {
-  constexpr size_t RESERVED_SHARED = 1024;
-  if (!threads || threads > MAX_THREADS) return 0;
-  return std::min<i64>({settings.blocks_per_sm,
-                        i64(settings.threads_per_sm / ((threads + 31) / 32 * 32)),
-                        i64(settings.shared_per_sm / (shared_bytes + RESERVED_SHARED))});
 }
 
 dim3 cluster_of(const cudaLaunchConfig_t& config) {

@@ -1,6 +1,6 @@
 // wgmma. A product is computed when the first of its warps waits for it, so an operand that was
-// released too soon, or a sum that is read too soon, gives a wrong result. It is then done for all
-// four warps, as kernels assume that let one thread release a stage. include/kw/wgmma.cuh has the
+// released too soon, or a sum that is read too soon, gives a wrong result. All four warps' rows are
+// computed then, since kernels let one thread release a stage. include/kw/wgmma.cuh has the
 // layouts.
 #include "state.h"
 
