@@ -55,6 +55,21 @@ describe.skipIf(onGpu || lacks(hasCudaCompiler))('inspect', () => {
     );
   });
 
+  test("finds an instance of a library's own types, and keeps what its traits ask about", async () => {
+    write(cwd, {
+      'library.cu': `#include "absent.h"
+namespace library {
+namespace shapes { template <int N> struct Square { static constexpr int SIDE = N; }; }
+template <class T> auto side_of(T*) -> shapes::Square<T::SIDE>;
+template <class T> __global__ void run(int* y) { *y = decltype(side_of((T*)0))::SIDE; }
+}
+void launch(int* y) { library::run<library::shapes::Square<4>><<<1, 1>>>(y); }`,
+    });
+    expect(kernelsOf(await here('inspect library.cu'))).toEqual([
+      'library::run<library::shapes::Square<4>>',
+    ]);
+  });
+
   test('names the header that hides the launches, and then finds them', async () => {
     expect((await here('inspect csrc/dispatched.cu')).json.error).toMatchObject({
       message: expect.stringContaining('needs the header widths.h'),

@@ -2,7 +2,7 @@
 import { groupBy } from '../../core/collections.ts';
 import { macrosIn, wordsIn } from '../../formats/cuda/macros.ts';
 import { type Declaration, outline, specifiersOf } from '../../formats/cuda/outline.ts';
-import type { Edits } from '../../formats/cuda/tokens.ts';
+import type { Edits, Tokens } from '../../formats/cuda/tokens.ts';
 import type { BuildRequest } from './build.ts';
 
 const ON_DEVICE = ['__global__', '__device__', '__constant__', '__shared__'];
@@ -24,6 +24,11 @@ function drop({ edits, own: { span } }: Part): void {
       edits.dropDirective(directive);
 }
 
+const wordsInDecltype = (tokens: Tokens): string[] =>
+  tokens.list.flatMap(({ text }, i) =>
+    text === 'decltype' ? tokens.words(tokens.inside(i + 1)) : [],
+  );
+
 export function dropUnneeded(files: Edits[], { entries, defines, host }: BuildRequest): void {
   const macros = macrosIn(files.map(({ tokens }) => tokens));
   const deviceWords = new Set(ON_DEVICE);
@@ -43,7 +48,12 @@ export function dropUnneeded(files: Edits[], { entries, defines, host }: BuildRe
       return { edits, own, onDevice };
     }),
   );
-  const usable = parts.filter(({ own, onDevice }) => host || onDevice || own.kind !== 'function');
+  const asked = new Set(files.flatMap(({ tokens }) => wordsInDecltype(tokens)));
+  // A function that is only declared, for its type to be asked, is on neither side.
+  const isTrait = ({ body, names }: Declaration) => body === null && asked.has(names[0]!);
+  const usable = parts.filter(
+    ({ own, onDevice }) => host || onDevice || own.kind !== 'function' || isTrait(own),
+  );
   const byName = new Map([
     ...groupBy(
       usable.flatMap((part) => part.own.names.map((name) => ({ name, part }))),

@@ -79,7 +79,13 @@ function spelling(
       names.map((word) => [word, [...namespaces, word].join('::')] as const),
     );
   // In a template's arguments, g++ leaves out the kernel's own namespaces, and those of a function.
-  const near = new Map(neighbours);
+  const inner = all.flatMap(({ namespaces }) => {
+    const depth = namespaces.findIndex((part, i) => part !== own.namespaces[i]);
+    return depth > 0
+      ? [[namespaces[depth]!, namespaces.slice(0, depth + 1).join('::')] as const]
+      : [];
+  });
+  const near = new Map([...inner, ...neighbours]);
   const qualified = (value: string) =>
     value.replace(
       /(?<![\w:])\w+/g,

@@ -1,4 +1,5 @@
 /** Writes one variant, from what the file says of a launcher or of a kernel's launch. */
+import { groupBy, remember } from '../../core/collections.ts';
 import { bytesOf } from '../../core/dtypes.ts';
 import {
   bareName,
@@ -56,10 +57,15 @@ export const launcherName = (callee: string): string => callee.replace(/\$\{(\w+
 const TUNABLE = /BLOCK|TILE|THREAD|WARPS|^[BT][MNK]$|TPB/i;
 const quantity = (code: string): Formula => ({ code });
 
+/** A library's headers have thousands of functions, so the tree is walked once. */
+const definitions = new WeakMap<HostCode, Map<string, Node[]>>();
+
 export const definitionOf = ({ host }: Source, { name }: SourceFunction): Node | undefined =>
-  within(host.root, 'function_definition').find(
-    (node) => bareName(nameIn(field(node, 'declarator')) ?? '') === bareName(name),
-  );
+  remember(definitions, host, () =>
+    groupBy(within(host.root, 'function_definition'), (node) =>
+      bareName(nameIn(field(node, 'declarator')) ?? ''),
+    ),
+  ).get(bareName(name))?.[0];
 
 /** Numeric macros that look like tuning choices, and that this code uses. */
 function macroKnobs({ host }: Source, code: string): Map<string, string> {

@@ -1,11 +1,15 @@
 import { groupBy, unique } from '../../core/collections.ts';
 import { formatBytes } from '../../core/numbers.ts';
 import { formatPairs } from '../../core/shape.ts';
+import { shortName } from '../../formats/kernel-names.ts';
 import { clip, counted, figure, indent, lines, percent, table } from '../../formats/text.ts';
 import { skipLines } from '../check/text.ts';
 import type { KernelChange } from './changes.ts';
 import type { InspectData, KernelFacts } from './facts.ts';
 import type { InstructionMix } from './instructions.ts';
+
+/** A name is given whole, for `--kernel`, unless nobody would type it. */
+const LONGEST_NAME = 400;
 
 function mixLines(mix: InstructionMix): string[] {
   const widths = (counts: Record<string, number>) =>
@@ -38,7 +42,9 @@ export function renderKernelFacts(facts: KernelFacts): string {
   } = facts;
   return lines(
     assumed
-      ? kernel
+      ? kernel.length > LONGEST_NAME
+        ? shortName(kernel)
+        : kernel
       : `${kernel} (${`${variant} ${formatPairs(knobs)}`.trim()}) for ${formatPairs(facts.shape)}`,
     indent(
       lines(
