@@ -22,8 +22,8 @@ class CpuLaunches:
         self.steps = []
         for launch in plan["launches"]:
             entry = ctypes.CDLL(launch["binary"])[launch["symbol"]]
-            sizes = (ctypes.c_uint * 7)(*launch["grid"], *launch["block"], launch["sharedBytes"])
-            geometry = None if plan["host"] else sizes
+            sizes = [*launch["grid"], *launch["block"], launch["sharedBytes"], *launch["cluster"]]
+            geometry = None if plan["host"] else (ctypes.c_uint * len(sizes))(*sizes)
             self.steps.append((launch["kernel"], entry, geometry, Packed(launch, places)))
 
     def stream(self) -> int:

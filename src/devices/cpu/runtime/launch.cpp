@@ -282,8 +282,8 @@ KW_EXPORT int kw_settle(const Settings* given) {
   return 0;
 }
 
-// Calls a module's entry: a kernel, with this geometry, or with none a host function. Gives 0 if
-// all is well.
+// Calls a module's entry: a kernel, or with no geometry a host function. Gives 0 if all is well.
+// backend.ts and on_cpu.py write the geometry: grid, block, shared bytes and cluster.
 KW_EXPORT int kw_enter(void (*entry)(void**), const unsigned* geometry, void** arguments) {
   if (sticky_error != cudaErrorLaunchTimeout) sticky_error = last_error = cudaSuccess;
   wait_for_device();
