@@ -33,6 +33,9 @@ export interface Prepared {
 
 export const includeLine = (path: string): string => `#include "${path.replaceAll('\\', '/')}"`;
 
+export const includeIfThere = (name: string) =>
+  `#if __has_include(<${name}>)\n#include <${name}>\n#endif`;
+
 export const macroOf = ({ text }: Directive): string | undefined =>
   /^#\s*define\s+(\w+)/.exec(text)?.[1];
 

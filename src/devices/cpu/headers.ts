@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { lazy, unique } from '../../core/collections.ts';
 import { isFile, saveFile } from '../../system/files.ts';
 import { isInside } from '../../system/paths.ts';
-import { includeLine } from '../compile/prepare.ts';
+import { includeIfThere, includeLine } from '../compile/prepare.ts';
 import { HEADERS, textsUnder } from './toolchain.ts';
 
 const STAND_INS: [RegExp, string][] = [
@@ -52,10 +52,7 @@ function standInFor(name: string): string | undefined {
   const standard = /^cuda\/std\/(\w+)$/.exec(name)?.[1];
   if (isFile(join(HEADERS, name))) return shielded(name);
   if (pattern) return shielded(own!.includes('$') ? name.replace(pattern, own!) : own!);
-  return (
-    standard &&
-    `${shielded('cuda/functional')}#if __has_include(<${standard}>)\n#include <${standard}>\n#endif\n`
-  );
+  return standard && `${shielded('cuda/functional')}${includeIfThere(standard)}\n`;
 }
 
 export const hasStandIn = (name: string): boolean => Boolean(standInFor(name));

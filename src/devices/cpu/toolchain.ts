@@ -68,7 +68,9 @@ export const textsUnder = (folder: string) =>
     .map((path) => readText(path));
 
 const libraryKey = lazy(() => {
-  const shared = ['core.h', 'runtime_api.h'].map((name) => readText(join(HEADERS, 'kw_cpu', name)));
+  const shared = ['core.h', 'runtime_api.h', 'runtime_types.h'].map((name) =>
+    readText(join(HEADERS, 'kw_cpu', name)),
+  );
   return keyOf([hostCompiler(), FLAGS, textsUnder(RUNTIME), shared, readText(WIRE)]);
 });
 

@@ -4,7 +4,7 @@ import { unique } from '../../core/collections.ts';
 import { saveFile } from '../../system/files.ts';
 import { isInside, packageFile } from '../../system/paths.ts';
 import { type BuildRequest, includePath } from '../compile/build.ts';
-import { includeLine } from '../compile/prepare.ts';
+import { includeIfThere, includeLine } from '../compile/prepare.ts';
 import { foreignIncludes, readSources } from '../compile/sources.ts';
 import { CUB_OPERATORS, isSystemHeader } from '../compile/stand-ins.ts';
 
@@ -18,8 +18,6 @@ const FROM_LIBCUXX = /^(array|bit|complex|concepts|functional|numbers|optional|s
 /** What launches kernels, or holds the host's memory. */
 const FOR_THE_HOST =
   /^cub\/device\/|^thrust\/(?!(complex|functional|pair|tuple|version)\.h$|iterator\/|detail\/)/;
-
-const includeIfThere = (name: string) => `#if __has_include(<${name}>)\n#include <${name}>\n#endif`;
 
 /** In place of CUB's umbrella header, those that `text` needs: `BlockScan` is in `block/block_scan.cuh`. */
 function cubFor(text: string): string[] {

@@ -8,6 +8,7 @@ import { roundUp, sum } from '../../core/numbers.ts';
 import { sizeOf } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
 import { type Build, type BuildRequest, includePath } from '../../devices/compile/build.ts';
+import { includeIfThere } from '../../devices/compile/prepare.ts';
 import { defineLines } from '../../devices/compile/probe.ts';
 import { foreignIncludes, readSources } from '../../devices/compile/sources.ts';
 import { buildCubin } from '../../devices/cuda/compiler.ts';
@@ -119,9 +120,7 @@ function unitText(steps: Step[], path: string, space: string, isolated: boolean)
   return [
     "// One source file's kernels, with their knobs fixed, and a function that launches each.",
     '#include <cmath>\n\n#include "support.cuh"\n',
-    ...(isolated
-      ? system.map((name) => `#if __has_include(<${name}>)\n#include <${name}>\n#endif`)
-      : []),
+    ...(isolated ? system.map(includeIfThere) : []),
     ...defineLines(request.defines),
     `#define main ${space}_unused_main`,
     ...(isolated

@@ -1,6 +1,6 @@
 /** PTX instructions in which threads meet. */
 import { warpgroupProduct } from './hopper.ts';
-import { FORMATS, type Instruction, type Translators } from './instruction.ts';
+import { elementOf, type Instruction, type Translators } from './instruction.ts';
 import { changeOf } from './memory.ts';
 
 const MAX_DEPTH = 64;
@@ -47,7 +47,7 @@ function multiply(op: Instruction): string {
     op.modifiers.map((modifier) => /^m(8|16)n8k(\d+)$/.exec(modifier)).find(Boolean) ?? op.refuse();
   const isVolta = m === '8' && op.types[1] === 'f16';
   if (op.types.length !== 4 || op.has('sp') || isVolta || Number(k) > MAX_DEPTH) op.refuse();
-  const types = op.types.map((type) => `Element::${FORMATS[type] ?? type.toUpperCase()}`);
+  const types = op.types.map(elementOf);
   const inputs = ['a', 'b', 'c'].map(
     (name, i) => `${name}[] = {${op.parts(i + 1).map((part) => op.word(part, op.types[i + 1]))}}`,
   );

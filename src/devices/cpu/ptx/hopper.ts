@@ -1,5 +1,5 @@
 /** Hopper's PTX: bulk copies, TMA and wgmma. */
-import { FORMATS, type Instruction, registerName } from './instruction.ts';
+import { elementOf, type Instruction, isReal, registerName } from './instruction.ts';
 
 /** `[map, {x, y}]` as a `Box`. */
 function boxOf(op: Instruction, index: number): string {
@@ -35,7 +35,6 @@ export function warpgroupProduct(op: Instruction): string {
   if (op.has('commit_group')) return 'warpgroup_commit();';
   if (op.has('wait_group')) return `warpgroup_wait(${op.word(0)});`;
   const [sums, a] = [op.parts(0), op.parts(1)];
-  const isReal = op.types[0] !== 's32';
   if (op.types.length !== 3 || op.has('sp') || !sums.every((sum) => /^%\d+$/.test(sum)))
     op.refuse();
   const inRegisters = a.length > 1;
@@ -44,11 +43,11 @@ export function warpgroupProduct(op: Instruction): string {
     ...op.operands.slice(6),
   ];
   const fields = [
-    ...op.types.map((type) => `Element::${FORMATS[type] ?? type.toUpperCase()}`),
+    ...op.types.map(elementOf),
     inRegisters,
     Boolean(op.has('satfinite')),
     ...[3, transposesA, transposesB].map((flag) => `bool(${op.word(flag)})`),
-    isReal ? `int(${op.word(4)}) * int(${op.word(5)})` : 1,
+    isReal(op.types[0]!) ? `int(${op.word(4)}) * int(${op.word(5)})` : 1,
     `{${a.map((part) => op.word(part))}}`,
     op.word(2),
   ];

@@ -56,6 +56,8 @@ export const bitsOf = (type: string): number =>
     : (/^e\d/.test(type) ? 8 : Number(/\d+/.exec(type))) * (type.endsWith('x2') ? 2 : 1);
 export const isReal = (type: string): boolean => type.replace(/x2$/, '') in FORMATS;
 export const formatOf = (type: string): string => `Format::${FORMATS[type.replace(/x2$/, '')]}`;
+export const elementOf = (type: string): string =>
+  `Element::${FORMATS[type] ?? type.toUpperCase()}`;
 
 /** The C++ integer that holds a value of this type. */
 export const integerOf = (type: string): string =>

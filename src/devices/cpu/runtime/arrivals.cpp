@@ -34,7 +34,7 @@ void arrivals_init(void* barrier, unsigned count) { state_of(barrier) = {count, 
 void arrivals_expect(void* barrier, int bytes) { advance(barrier, 0, false, bytes); }
 
 unsigned arrive(void* barrier, unsigned count, bool drops_out) {
-  const Worker* owner = worker ? shared_owner(*worker, uintptr_t(barrier)) : nullptr;
+  const Worker* owner = shared_owner(barrier);
   if (owner && owner != worker && worker->analyses) check_present(*owner, KW_CALLER);
   release(barrier);
   return advance(barrier, count, drops_out, 0);

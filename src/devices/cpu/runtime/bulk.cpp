@@ -45,8 +45,8 @@ void load_chunk(Worker& self, char* to, const char* from, int bytes, int valid, 
     if (valid) check_access(self, uintptr_t(from), valid, READS, pc);
     check_access(self, uintptr_t(to), bytes, WRITES | ASYNC, pc);
   }
-  Worker* owner = shared_owner(self, uintptr_t(to));
-  if (!owner || owner != shared_owner(self, uintptr_t(barrier)))
+  Worker* owner = shared_owner(to);
+  if (!owner || owner != shared_owner(barrier))
     fault("a bulk copy and its barrier must be in the shared memory of one block");
   AsyncCopy copy{to, {}, bytes, 0, pc};
   memcpy(copy.data, from, valid);

@@ -1,6 +1,5 @@
 // Clusters. Their blocks take turns on one host thread, so what they share needs no lock. A launch
 // without clusters has one for each block.
-#include "hosts/host.h"
 #include "records.h"
 
 namespace kw_cpu {
@@ -46,7 +45,7 @@ void check_last_visit(Worker& self) {
 }
 
 Worker& owner_of(const volatile void* pointer) {
-  Worker* owner = worker ? shared_owner(*worker, uintptr_t(pointer)) : nullptr;
+  Worker* owner = shared_owner(pointer);
   if (!owner) fault("it asked for another block's copy of something that is not shared memory");
   return *owner;
 }
@@ -117,7 +116,7 @@ char* in_rank(const volatile void* pointer, unsigned rank) {
 }
 
 size_t shared_address(const volatile void* pointer) {
-  const Worker* owner = worker ? shared_owner(*worker, uintptr_t(pointer)) : nullptr;
+  const Worker* owner = shared_owner(pointer);
   if (!owner || owner == worker) return uintptr_t(pointer) - uintptr_t(shared_window());
   const size_t offset = uintptr_t(pointer) - uintptr_t(owner->arena);
   if (offset >= OFFSETS) unsupported("clusters beside so many __shared__ variables in one process");

@@ -28,8 +28,6 @@ struct Refusal {
   string why;
 };
 
-inline u64 product(dim3 size) { return u64(size.x) * size.y * size.z; }
-
 // `most_threads` and `cluster` are what the kernel itself declares.
 Refusal refusal_of(const Configuration& asked, unsigned most_threads, dim3 cluster, Limits limits,
                    size_t argument_bytes);

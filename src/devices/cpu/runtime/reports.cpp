@@ -33,11 +33,11 @@ string callers(const void* first) {
   return list;
 }
 
-string coordinates(u64 index, dim3 size) {
-  const u64 x = index % size.x, y = index / size.x % size.y, z = index / size.x / size.y;
-  return size.z > 1   ? format("(%llu, %llu, %llu)", x, y, z)
-         : size.y > 1 ? format("(%llu, %llu)", x, y)
-                      : format("%llu", x);
+string coordinates(u32 index, dim3 size) {
+  const auto [x, y, z] = index_in(size, index);
+  return size.z > 1   ? format("(%u, %u, %u)", x, y, z)
+         : size.y > 1 ? format("(%u, %u)", x, y)
+                      : format("%u", x);
 }
 
 const char* cause_of(Crash crash, uintptr_t address) {

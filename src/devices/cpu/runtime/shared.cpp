@@ -129,7 +129,7 @@ char* shared_window() { return worker ? worker->arena : nullptr; }
 
 Space space_of(const volatile void* pointer) {
   const uintptr_t address = uintptr_t(pointer);
-  if (const Worker* block = worker ? shared_owner(*worker, address) : nullptr)
+  if (const Worker* block = shared_owner(pointer))
     return block == worker ? Space::SHARED : Space::CLUSTER;
   if (worker && host::is_local(*worker, address)) return Space::LOCAL;
   const Region* region = region_near(address);

@@ -245,6 +245,8 @@ struct Grid {
   std::atomic<int> error;
 };
 
+inline u64 product(dim3 size) { return u64(size.x) * size.y * size.z; }
+
 inline uint3 index_in(dim3 size, u32 rank) {
   return {rank % size.x, rank / size.x % size.y, rank / size.x / size.y};
 }
@@ -269,6 +271,9 @@ inline Worker* shared_owner(Worker& self, uintptr_t address) {
     if (address - uintptr_t(one->arena) < ARENA_BYTES) return one;
   }
   return nullptr;
+}
+inline Worker* shared_owner(const volatile void* pointer) {
+  return worker ? shared_owner(*worker, uintptr_t(pointer)) : nullptr;
 }
 // bulk.cpp. Gives the bytes that have landed.
 int land_loads(Worker& self, void* barrier);

@@ -167,7 +167,7 @@ void run_grid(Grid& grid) {
   std::unique_lock<std::mutex> held(pool.mutex);
   pool.grid = &grid;
   pool.low = pool.ended = 0;
-  pool.cluster_blocks = grid.cluster.x * grid.cluster.y * grid.cluster.z;
+  pool.cluster_blocks = product(grid.cluster);
   pool.high = grid.blocks / pool.cluster_blocks;
   pool.descending = settings.reversed && !settings.sampled_blocks;
   for (i64 core = 0; core < settings.cores; ++core) start_block();
