@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import struct
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -125,21 +127,27 @@ class Launcher:
         self.order(PER_THREAD_STREAM, stream)
 
 
+@contextlib.contextmanager
+def entered(context: ctypes.c_void_p) -> Iterator[None]:
+    require(driver().cuCtxPushCurrent_v2(context), "Entering the GPU's context")
+    try:
+        yield
+    finally:
+        received("cuCtxPopCurrent_v2")
+
+
 class GpuLaunches:
     def __init__(self, plan: dict[str, Any], places: list[str], device: torch.device) -> None:
         self.index, self.driver = device.index or 0, driver()
-        self.context, self.left = context_of(self.index), Word()
-        self.left_at = ctypes.byref(self.left)
+        self.context, self.current = context_of(self.index), Word()
+        self.current_at = ctypes.byref(self.current)
         self.steps = []
-        self.driver.cuCtxPushCurrent_v2(self.context)
-        try:
+        with entered(self.context):
             for launch in plan["launches"]:
                 packed = Packed(launch, places)
                 maps = [TensorMap(spec, packed, places) for spec in launch["maps"]]
                 kind = Launcher if plan["host"] else Kernel
                 self.steps.append((packed, maps, kind(launch, packed, self.index)))
-        finally:
-            self.driver.cuCtxPopCurrent_v2(self.left_at)
 
     def stream(self) -> int:
         return torch._C._cuda_getCurrentRawStream(self.index)
@@ -149,15 +157,15 @@ class GpuLaunches:
 
     def run(self, addresses: list[int], stream: int) -> None:
         # The tensors' device need not be the current one, and a new thread has no context at all.
-        self.driver.cuCtxPushCurrent_v2(self.context)
-        try:
-            for packed, maps, enqueue in self.steps:
-                packed.point(addresses)
-                for tensor_map in maps:
-                    tensor_map.point(addresses)
-                for place, count in packed.clears:
-                    start, size = Word(addresses[place]), ctypes.c_size_t(count)
-                    require(self.driver.cuMemsetD8Async(start, 0, size, Word(stream)), "Clearing")
-                enqueue(stream)
-        finally:
-            self.driver.cuCtxPopCurrent_v2(self.left_at)
+        self.driver.cuCtxGetCurrent(self.current_at)
+        if self.current.value != self.context.value:
+            with entered(self.context):
+                return self.run(addresses, stream)
+        for packed, maps, enqueue in self.steps:
+            packed.point(addresses)
+            for tensor_map in maps:
+                tensor_map.point(addresses)
+            for place, count in packed.clears:
+                start, size = Word(addresses[place]), ctypes.c_size_t(count)
+                require(self.driver.cuMemsetD8Async(start, 0, size, Word(stream)), "Clearing")
+            enqueue(stream)

@@ -42,6 +42,11 @@ def empty(spec: dict[str, Any], shape: Sequence[Any], device: torch.device) -> t
     return torch.empty(shape, dtype=dtype_of(spec), device=device)
 
 
+def layout_of(spec: dict[str, Any]) -> tuple[tuple[int, ...], tuple[int, ...], torch.dtype]:
+    model = empty(spec, spec["shape"], torch.device("meta"))
+    return tuple(model.shape), model.stride(), model.dtype
+
+
 class Scratch:
     """The offsets of some of a plan's scratch spaces, in one block."""
 
@@ -61,7 +66,7 @@ class Plan:
         specs = data["tensors"]
         self.outputs = [key for key, spec in specs.items() if spec["role"] != "in"]
         self.made = [key for key in self.outputs if key not in names]
-        self.templates = [(specs[key], tuple(specs[key]["shape"])) for key in self.made]
+        self.layouts = [layout_of(specs[key]) for key in self.made]
         self.plain, self.zeroed = Scratch(data["scratch"], False), Scratch(data["scratch"], True)
         self.clears = any(spec["cleared"] for spec in data["scratch"].values())
         self.kept: dict[int, torch.Tensor] = {}
@@ -122,7 +127,11 @@ class Plan:
     def __call__(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Gives the outputs that it made."""
         device, launches = self.device, self.launches
-        made = [empty(spec, shape, device) for spec, shape in self.templates]
+        # PyTorch reads these arguments in half the time that it takes over those of `empty`.
+        made = [
+            torch.empty_strided(shape, strides, dtype=dtype, device=device)
+            for shape, strides, dtype in self.layouts
+        ]
         if launches is None:
             self.run_python([*tensors, *made])
             return made
