@@ -5,7 +5,6 @@
 #include <cuda_runtime.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -36,7 +35,8 @@ struct Problem {
 // Defines PROBLEMS, the sizes of scratch space, `run`, and the reference's `enqueue`.
 #include "problem.cuh"
 
-constexpr int GRID = 1024, BLOCK = 256;
+constexpr int GRID = 1024, BLOCK = 256, TURNS = 3;
+constexpr double ROUND_US = 4e3, TURN_US = 1e6;
 
 void must(int status) {
   if (status == 0) return;
@@ -150,30 +150,37 @@ double median_microseconds(void* scratch) {
   cudaStream_t stream;
   cudaEvent_t start, stop;
   must(cudaStreamCreate(&stream)), must(cudaEventCreate(&start)), must(cudaEventCreate(&stop));
-  auto rounds = [&](size_t launches, double seconds) {
+  auto record = [&](size_t launches) {
     cudaGraph_t graph;
     cudaGraphExec_t runnable;
     must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
     for (size_t i = 0; i < launches; ++i)
       must(run(sets[i % sets.size()].data(), problem->sizes.data(), scratch, stream));
     must(cudaStreamEndCapture(stream, &graph)), must(cudaGraphInstantiate(&runnable, graph, 0));
-    std::vector<double> samples;
-    for (const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-         samples.empty() || std::chrono::steady_clock::now() < end;) {
-      float milliseconds;
-      must(cudaEventRecord(start, stream)), must(cudaGraphLaunch(runnable, stream)),
-          must(cudaEventRecord(stop, stream));
-      must(cudaEventSynchronize(stop)), must(cudaEventElapsedTime(&milliseconds, start, stop));
-      samples.push_back(1e3 * milliseconds / launches);
-    }
-    std::sort(samples.begin(), samples.end());
-    return samples[samples.size() / 2];
+    return runnable;
+  };
+  auto mean = [&](cudaGraphExec_t runnable, size_t launches, int rounds) {
+    float milliseconds;
+    must(cudaEventRecord(start, stream));
+    for (int round = 0; round < rounds; ++round) must(cudaGraphLaunch(runnable, stream));
+    must(cudaEventRecord(stop, stream)), must(cudaEventSynchronize(stop));
+    must(cudaEventElapsedTime(&milliseconds, start, stop));
+    return 1e3 * milliseconds / launches / rounds;
   };
   must(cudaDeviceSynchronize());
-  // A card's power controller works over a second, so the sustained clock takes as long to come.
-  const double warm = rounds(sets.size(), 1.2);
-  return rounds(
-      sets.size() * std::clamp<size_t>(4000 / (warm * sets.size()), 1, 2048 / sets.size()), 2.0);
+  const cudaGraphExec_t pass = record(sets.size());
+  mean(pass, sets.size(), 1);
+  const double pass_us = sets.size() * mean(pass, sets.size(), 1);
+  const size_t launches =
+      sets.size() * std::clamp<size_t>(ROUND_US / pass_us + 0.5, 1, 2048 / sets.size());
+  const cudaGraphExec_t round = record(launches);
+  // The clock rises and falls within the power controller's period, so a turn is its mean over one.
+  // The first only brings the card to that clock.
+  double turns[1 + TURNS], us = mean(round, launches, 1);
+  for (double& turn : turns)
+    turn = us = mean(round, launches, std::max(1.0, TURN_US / (us * launches) + 0.5));
+  std::sort(turns + 1, std::end(turns));
+  return turns[1 + TURNS / 2];
 }
 
 int main(int count, char** words) {
