@@ -43,7 +43,6 @@ export const ring: Variant<MatvecShape> = {
   preferred: (shape, target) =>
     target.capability === 90 &&
     shape.m > 8 &&
-    shape.m <= MOST_ROWS &&
     suggest(shape, target).TILES === tilesPerSm(shape, target),
   constraint,
   suggest,

@@ -67,9 +67,9 @@ function byHeuristic(operator: Operator, shape: Shape, target: Target, request: 
     if (baseline) return 3;
     // Only CUDA can be inspected, exported or called from the library.
     if (python) return 2;
-    return preferred && !callDeclared(operator, `${name}.preferred`, () => preferred(shape, target))
-      ? 1
-      : 0;
+    if (!preferred) return 0;
+    if (whyUnsupported(operator, name, shape, target)) return 1;
+    return callDeclared(operator, `${name}.preferred`, () => preferred(shape, target)) ? 0 : 1;
   };
   const names = request.variant
     ? [request.variant]
