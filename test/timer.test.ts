@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { GPU_SAMPLING, timeInTurns } from '../dist/features/bench/timer.js';
+import { GPU_SAMPLING, LONG_TURNS, timeInTurns } from '../dist/features/bench/timer.js';
 import { ratioOf, sustainedUs } from '../dist/features/bench/timings.js';
 
 const [LIMIT_WATTS, IDLE_WATTS] = [700, 100];
@@ -18,6 +18,7 @@ function simulatedCard() {
       throttle: slowing() > 1 ? ['power-cap'] : [],
     }),
     joules: () => card.counter,
+    limitWatts: LIMIT_WATTS,
   };
   const kernel = (us, watts) => {
     let launches = 0;
@@ -71,6 +72,19 @@ test.each([
     expect(timings[i].burstUs).toBeCloseTo(kernel[0]);
     expect(timings[i].watts / Math.min(LIMIT_WATTS, kernel[1])).toBeCloseTo(1, 0.8);
   }
+});
+
+test.each([
+  [300, 'short', 0, 400],
+  [600, 'short', 700, 900],
+  [900, 'long', 1000, 20000],
+])('with no details asked, a probe at %i W leads to %s turns', async (watts, turns, least, most) => {
+  const start = performance.now();
+  const changes = { long: { ...LONG_TURNS, details: false }, warmupRounds: 0, rounds: 1 };
+  const twin = [200, watts];
+  expect((await race([twin, twin], changes)).turns).toBe(turns);
+  expect(performance.now() - start).toBeGreaterThan(least);
+  expect(performance.now() - start).toBeLessThan(most + 50);
 });
 
 test('short turns alone would hide the waste', async () => {

@@ -167,4 +167,6 @@ export interface Backend extends Disposable {
   clocks(): Clocks | null;
   /** The card's energy counter, where it has one. It moves in steps, some tens of milliseconds apart. */
   joules?(): number | null;
+  /** The power that the card is held to. */
+  readonly limitWatts?: number | null;
 }

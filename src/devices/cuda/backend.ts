@@ -317,6 +317,10 @@ export class CudaBackend implements Backend {
     return this.#card?.joules() ?? null;
   }
 
+  get limitWatts(): number | null {
+    return this.#card?.limitWatts() ?? null;
+  }
+
   inReverse(work: () => void): void {
     work();
   }

@@ -15,6 +15,7 @@ const FUNCTIONS = {
   nvmlDeviceGetClockInfo: 'wip',
   nvmlDeviceGetCurrentClocksThrottleReasons: 'wp',
   nvmlDeviceGetPowerUsage: 'wp',
+  nvmlDeviceGetEnforcedPowerLimit: 'wp',
   nvmlDeviceGetTotalEnergyConsumption: 'wp',
   nvmlDeviceGetTemperature: 'wip',
   nvmlDeviceGetMemoryInfo: 'wp',
@@ -71,6 +72,7 @@ export interface PhysicalGpu {
   clocks(): Clocks | null;
   /** Used since the driver was loaded. */
   joules(): number | null;
+  limitWatts(): number | null;
   load(): { usedBytes: number | null; busyPct: number | null; mig: boolean };
 }
 
@@ -113,6 +115,10 @@ export const physicalGpus = lazy((): PhysicalGpu[] => {
         )?.readBigUInt64LE();
         return millijoules === undefined ? null : Number(millijoules) / 1000;
       },
+      limitWatts: lazy(() => {
+        const limit = query((api, out) => api.nvmlDeviceGetEnforcedPowerLimit(card, out));
+        return limit ? limit.readUInt32LE() / 1000 : null;
+      }),
       load() {
         const used = query((api, out) => api.nvmlDeviceGetMemoryInfo(card, out))?.readBigUInt64LE(
           16,

@@ -4,13 +4,16 @@ import { sum } from '../../core/numbers.ts';
 import type { Backend, Clocks } from '../../devices/backend.ts';
 import { median } from './statistics.ts';
 
-export type Sensors = Pick<Backend, 'clocks' | 'joules'>;
+export type Sensors = Pick<Backend, 'clocks' | 'joules' | 'limitWatts'>;
 
 export type ClockSummary = Clocks & { minSmMhz: number };
 
 /** Whether the card has lowered its clock to stay within its power or its temperature. */
 export const isHeldBack = (clocks: Clocks | null): boolean =>
   clocks?.throttle.some((reason) => /power|thermal|slowdown/.test(reason)) ?? false;
+
+/** One step of the energy counter gives the power to within about a fifth. */
+const FAR_UNDER_LIMIT = 0.7;
 
 export class Meter {
   readonly readings: Clocks[] = [];
@@ -44,6 +47,12 @@ export class Meter {
     const total = (key: 'seconds' | 'joules') =>
       sum(spans.map((steps) => steps.at(-1)![key] - steps[0]![key]));
     return spans.length ? total('joules') / total('seconds') : null;
+  }
+
+  get isFarUnderLimit(): boolean {
+    const [watts, limit] = [this.watts, this.sensors.limitWatts];
+    if (!watts || !limit || this.readings.some(isHeldBack)) return false;
+    return watts < FAR_UNDER_LIMIT * limit;
   }
 }
 

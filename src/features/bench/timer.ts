@@ -39,7 +39,8 @@ export interface LongTurns {
   fewest: number;
   most: number;
   precision: number;
-  burst: boolean;
+  /** Whether bursts and energy are reported. If not, a probe ends once it is far from the limit. */
+  details: boolean;
 }
 
 export const LONG_TURNS: LongTurns = {
@@ -49,7 +50,7 @@ export const LONG_TURNS: LongTurns = {
   fewest: 3,
   most: 6,
   precision: 0.008,
-  burst: true,
+  details: true,
 };
 export const GPU_SAMPLING: Sampling = {
   roundUs: 4000,
@@ -123,8 +124,8 @@ class Contender {
     return (await this.timeable.time()) / this.launches;
   }
 
-  /** Runs with no rival and no pause, and gives each piece's time per launch. */
-  async alone(ms: number, meter: Meter): Promise<number[]> {
+  /** Runs with no rival and no pause, for `ms` or until `enough`, and gives each piece's time per launch. */
+  async alone(ms: number, meter: Meter, enough = () => false): Promise<number[]> {
     const [pieces, held, elapsed] = [[] as number[], [] as boolean[], stopwatch()];
     const read = () => {
       const clocks = meter.readClocks();
@@ -136,7 +137,7 @@ class Contender {
       const rounds = Math.max(1, Math.round(PIECE_US / this.#roundUs));
       this.#roundUs = (await this.timeable.time(rounds, read)) / rounds;
       pieces.push(this.#roundUs / this.launches);
-    } while (elapsed() * (1 + 0.5 / pieces.length) < ms);
+    } while (elapsed() * (1 + 0.5 / pieces.length) < ms && !enough());
     // The first half may still show the state that a rival left.
     const late = <T>(all: T[]) => all.slice(Math.floor(all.length / 2));
     this.limited = held.length
@@ -261,9 +262,10 @@ export async function timeInTurns(
     clocks: summarize(contenders.flatMap(({ meter }) => meter.readings)),
   });
   const { long } = sampling;
-  if (long?.burst) await timeBursts(contenders, sensors);
+  if (long?.details) await timeBursts(contenders, sensors);
   for (const contender of long ? contenders : []) {
-    await contender.alone(long!.probeMs, contender.meter);
+    const { meter } = contender;
+    await contender.alone(long!.probeMs, meter, () => !long!.details && meter.isFarUnderLimit);
     if (!contender.limited) continue;
     await takeLongTurns(contenders, contender, { ...sampling, long: long! }, sensors);
     return result('long', Math.round((1000 * long!.turnMs) / sampling.roundUs));

@@ -11,6 +11,7 @@ import { type Run, runOf } from '../../runtime/worker/protocol.ts';
 import { shortPath } from '../../system/paths.ts';
 import { BENCH_JOBS, measureOptions } from '../bench/bench.ts';
 import type { CandidateResult, MeasureOptions } from '../bench/measure.ts';
+import { LONG_TURNS } from '../bench/timer.ts';
 import { round } from '../bench/statistics.ts';
 import { ratioOf, sustainedUs } from '../bench/timings.ts';
 import { faultsOf } from '../check/faults.ts';
@@ -44,7 +45,8 @@ const faultsAlone = (runner: Runner, run: Run) =>
 /** Races the two. After a crash or a hang, it finds out whose it was. */
 async function raceBoth(runner: Runner, runs: Run[], options: MeasureOptions): Promise<Measured[]> {
   try {
-    return (await runner.worker.call(BENCH_JOBS.measure, { runs, ...options, peers: [] }))
+    const sampling = { ...options.sampling, long: { ...LONG_TURNS, details: false } };
+    return (await runner.worker.call(BENCH_JOBS.measure, { runs, ...options, sampling, peers: [] }))
       .candidates;
   } catch (error) {
     const fault = faultsOf(error)[0]!;

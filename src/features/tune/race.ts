@@ -36,7 +36,7 @@ export interface Raced<C> {
 
 const turns = (count: number): Partial<Sampling> => ({
   maxMs: 800,
-  long: { ...LONG_TURNS, probeMs: 300, fewest: count, most: count, burst: false },
+  long: { ...LONG_TURNS, fewest: count, most: count, details: false },
 });
 export const FULL_RACE = turns(1);
 export const QUICK_RACE: Partial<Sampling> = { long: null, warmupRounds: 1, rounds: 9 };
