@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { range, seededRandom, sum } from '../dist/core/numbers.js';
 import { GPU_SAMPLING, LONG_TURNS, timeInTurns } from '../dist/features/bench/timer.js';
 import { ratioOf, sustainedUs } from '../dist/features/bench/timings.js';
 
@@ -78,14 +79,17 @@ test.each([
   [300, 'short', 0, 400],
   [600, 'short', 700, 900],
   [900, 'long', 1000, 20000],
-])('with no details asked, a probe at %i W leads to %s turns', async (watts, turns, least, most) => {
-  const start = performance.now();
-  const changes = { long: { ...LONG_TURNS, details: false }, warmupRounds: 0, rounds: 1 };
-  const twin = [200, watts];
-  expect((await race([twin, twin], changes)).turns).toBe(turns);
-  expect(performance.now() - start).toBeGreaterThan(least);
-  expect(performance.now() - start).toBeLessThan(most + 50);
-});
+])(
+  'with no details asked, a probe at %i W leads to %s turns',
+  async (watts, turns, least, most) => {
+    const start = performance.now();
+    const changes = { long: { ...LONG_TURNS, details: false }, warmupRounds: 0, rounds: 1 };
+    const twin = [200, watts];
+    expect((await race([twin, twin], changes)).turns).toBe(turns);
+    expect(performance.now() - start).toBeGreaterThan(least);
+    expect(performance.now() - start).toBeLessThan(most + 50);
+  },
+);
 
 test('short turns alone would hide the waste', async () => {
   const { timings } = await race(
@@ -98,16 +102,15 @@ test('short turns alone would hide the waste', async () => {
   expect(ratioOf(timings[1], timings[0]).value).toBeCloseTo(1);
 });
 
-test('contenders pay alike where the driver comes to make slower graphs', async () => {
-  let recorded = 0;
-  const twin = () => {
-    let kernel = card.kernel(2, 200);
-    const prepare = (launches) => {
-      kernel = card.kernel(++recorded > 2 ? 2.35 : 2, 200);
-      kernel.prepare(launches);
-    };
-    return { prepare, time: (...args) => kernel.time(...args) };
+test('a kernel with two speeds gets their mean, whichever is the commoner', async () => {
+  const random = seededRandom(3);
+  const [fast, slow] = [card.kernel(200, 300), card.kernel(230, 300)];
+  const either = {
+    prepare: (launches) => [fast, slow].map((own) => own.prepare(launches)),
+    time: (rounds = 1, meanwhile = () => {}) =>
+      sum(range(rounds).map(() => (random() < 0.3 ? slow : fast).time(1, meanwhile))),
   };
-  const { timings } = await timeInTurns([twin(), twin()], 1, GPU_SAMPLING, card.sensors);
-  expect(ratioOf(timings[1], timings[0]).value).toBeCloseTo(1, 3);
+  const { timings, turns } = await timeInTurns([either], 1, GPU_SAMPLING, card.sensors);
+  expect(turns).toBe('long');
+  expect(sustainedUs(timings[0]) / 209).toBeCloseTo(1, 1.7);
 });

@@ -123,8 +123,11 @@ export interface Recording extends Disposable {
   /** Whether each launch in it may start before the one before has ended. */
   readonly overlaps: boolean;
   replay(): void;
-  /** Replays, waits, and gives the device time in microseconds. A GPU runs `meanwhile` as it works. */
-  time(replays?: number, meanwhile?: () => void): number;
+  /**
+   * Replays, waits, and gives the device time in microseconds. A GPU runs `meanwhile` as it works,
+   * and what `before` enqueues ahead of each replay. The time starts after the first of those.
+   */
+  time(replays?: number, meanwhile?: () => void, before?: (replay: number) => void): number;
 }
 
 /** What runs plans. All work goes to one stream, in order; `read` and `write` wait for it. */

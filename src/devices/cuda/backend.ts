@@ -279,10 +279,13 @@ export class CudaBackend implements Backend {
     const [start, stop] = [0, 1].map(() => receiveWord((out) => this.cu.cuEventCreate(out, 0)));
     return {
       ...work,
-      time: (replays = 1, meanwhile = () => {}) => {
+      time: (replays = 1, meanwhile = () => {}, before = () => {}) => {
         const { cu, stream } = this;
-        cu.cuEventRecord(start, stream);
-        for (let i = 0; i < replays; i++) work.replay();
+        for (let i = 0; i < replays; i++) {
+          before(i);
+          if (i === 0) cu.cuEventRecord(start, stream);
+          work.replay();
+        }
         cu.cuEventRecord(stop, stream);
         meanwhile();
         this.synchronize();

@@ -2,7 +2,7 @@ import { capabilitiesOf } from '../../core/capabilities.ts';
 import { mapValues, Scope } from '../../core/collections.ts';
 import { clamp, mixSeed, range, roundUp, sum } from '../../core/numbers.ts';
 import { isInput, sizeOf } from '../../core/tensors.ts';
-import type { Habit, Recording } from '../../devices/backend.ts';
+import type { Habit, Memory, Recording } from '../../devices/backend.ts';
 import type { Addresses } from '../../devices/program.ts';
 import type { Executable } from '../../runtime/executable.ts';
 import { scratchFor } from '../../runtime/executable.ts';
@@ -26,6 +26,7 @@ export class InputSets implements Disposable {
   readonly cache: CacheMode | 'warm';
   readonly #scope: Scope;
   readonly #sets: Addresses[];
+  readonly #evictor: Memory | undefined;
 
   constructor(
     readonly task: Task,
@@ -54,6 +55,8 @@ export class InputSets implements Disposable {
         return next - roundUp(sizeOf(spec), ALIGNMENT);
       }),
     );
+    if (this.cache === 'cold' && capabilitiesOf(backend.info).gpuTimes)
+      this.#evictor = scope.use(backend.allocate(2 * backend.target.l2Bytes));
     this.fill(isInput);
     backend.unpinCache();
     this.#scope = scope.move();
@@ -86,6 +89,13 @@ export class InputSets implements Disposable {
     }
   }
 
+  /** Earlier work leaves its mark on L2, and on the order in which blocks meet SMs. Neither may decide a time. */
+  readonly #forget = (replay: number): void => {
+    const { harness } = this.task.executor;
+    if (replay === 0 && this.#evictor) harness.evict(this.#evictor);
+    harness.stir();
+  };
+
   /** An executable, ready to race over these sets for as long as `scope` lasts. */
   timeable(executable: Executable, scope: Scope): Timeable & { rounds?: PythonRounds } {
     const { executor } = this.task;
@@ -113,7 +123,7 @@ export class InputSets implements Disposable {
       },
       time: (replays, meanwhile) =>
         executor.watch(
-          () => recording.time(replays, meanwhile),
+          () => recording.time(replays, meanwhile, this.#forget),
           Math.min(launches, this.count) + 1,
         ),
     };

@@ -26,7 +26,7 @@ interface Effort {
   burstUs: number | null;
   /** The whole card's energy for one call. */
   joules: number | null;
-  /** The mean of each long turn, where the work reached the power limit. */
+  /** The mean of each long turn, where the work reached the power limit or was uneven. */
   turnsUs: number[] | null;
 }
 

@@ -123,7 +123,9 @@ function conditions(rows: BenchRow[]): string[] {
         ]
       : []),
     ...(rows.some(({ timing }) => timing?.turns === 'long')
-      ? ['at the power limit, times are sustained: each side ran alone, a second at a time']
+      ? [
+          'at the power limit, or where they were uneven, times are sustained: each side ran alone, a second at a time',
+        ]
       : []),
     ...(rows.some(({ peers }) => peers.length)
       ? ["vs: the peer's time over ours, with its 95% interval; above 1 we win"]

@@ -22,7 +22,7 @@ export interface Sampling {
   maxMs: number;
   precision: number;
   minRounds: number;
-  /** For work that reaches the power limit. Without it, turns are always short. */
+  /** For work that reaches the power limit, or is uneven. Without it, turns are always short. */
   long: LongTurns | null;
   /** Fixed counts of rounds, in place of the rules above. */
   warmupRounds?: number;
@@ -87,6 +87,7 @@ const PIECE_US = 20000;
 const [BURST_ROUNDS, BURST_REST_MS, LONGEST_REST_MS] = [3, 10, 1200];
 /** A card that does not say why it slows is taken to be at its limit beyond this loss. */
 const UNEXPLAINED_SLOWING = 1.02;
+const [UNEVEN_BEYOND, FEWEST_PIECES] = [0.004, 4];
 
 function stopwatch(): () => number {
   const start = performance.now();
@@ -118,6 +119,7 @@ class Contender {
     const passes = clamp(Math.round(roundUs / passUs), 1, Math.ceil(MAX_LAUNCHES / sets));
     this.launches = passes * sets;
     this.#roundUs = passes * passUs;
+    if (passes > 1) await this.timeable.prepare(this.launches);
   }
 
   async round(): Promise<number> {
@@ -158,6 +160,15 @@ const widestInterval = ([first, ...others]: Contender[]): number =>
       halfWidth,
     ),
   );
+
+/** Some kernels have two or more speeds. A median would pick one, so they need the means of long turns. */
+function isUneven(pieces: number[]): boolean {
+  if (pieces.length < FEWEST_PIECES) return false;
+  const middle = median(pieces);
+  const gaps = pieces.map((us) => Math.abs(us / middle - 1)).sort((a, b) => b - a);
+  // One slow piece is more likely an interruption.
+  return sum(gaps.slice(1)) / pieces.length > UNEVEN_BEYOND;
+}
 
 async function timeBursts(contenders: Contender[], sensors: Sensors): Promise<void> {
   const resting = stopwatch();
@@ -212,7 +223,7 @@ async function takeShortTurns(contenders: Contender[], sampling: Sampling): Prom
 }
 
 /**
- * For work at the power limit, where `hungry` has just run its probe. A turn counts only if the card
+ * For work at the power limit, or uneven work, where `hungry` has just run its probe. A turn counts only if the card
  * entered it as it leaves it, at the limit or under it; otherwise it leads in to one that does.
  */
 async function takeLongTurns(
@@ -252,9 +263,6 @@ export async function timeInTurns(
 ): Promise<TimingResult> {
   const contenders = timeables.map((timeable) => new Contender(timeable, sensors));
   for (const contender of contenders) await contender.calibrate(sets, sampling.roundUs);
-  // Recorded together, since the state of the driver sets what a graph's launches cost.
-  for (const { timeable, launches } of contenders)
-    if (launches > sets) await timeable.prepare(launches);
   const result = (turns: TimingResult['turns'], warmupRounds: number) => ({
     timings: contenders.map(({ timings }) => timings),
     turns,
@@ -265,8 +273,9 @@ export async function timeInTurns(
   if (long?.details) await timeBursts(contenders, sensors);
   for (const contender of long ? contenders : []) {
     const { meter } = contender;
-    await contender.alone(long!.probeMs, meter, () => !long!.details && meter.isFarUnderLimit);
-    if (!contender.limited) continue;
+    const enough = () => !long!.details && meter.isFarUnderLimit;
+    const pieces = await contender.alone(long!.probeMs, meter, enough);
+    if (!contender.limited && !isUneven(pieces.slice(1))) continue;
     await takeLongTurns(contenders, contender, { ...sampling, long: long! }, sensors);
     return result('long', Math.round((1000 * long!.turnMs) / sampling.roundUs));
   }

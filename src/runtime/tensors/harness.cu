@@ -98,6 +98,18 @@ __global__ void widen(const void* from, double* to, i64 count, int dtype) {
   FOR_EACH (i, count) to[i] = load(from, dtype, i);
 }
 
+// Reads memory that nothing else uses, so that L2 forgets what earlier kernels left in it.
+__global__ void evict(u64* data, i64 count) {
+  u64 folded = 0;
+#pragma unroll 8
+  FOR_EACH (i, count) folded ^= data[i];
+  if (folded == GOLDEN) *data = 0;
+}
+
+// A GPU deals blocks to its SMs in an order that each launch may change for the next. Grids of
+// changing sizes keep it changing.
+__global__ void stir() {}
+
 // Adds a position-dependent hash of the bytes to *sum. `data` is 8-byte aligned.
 __global__ void checksum(const u8* data, i64 bytes, u64* sum) {
   u64 own = 0;

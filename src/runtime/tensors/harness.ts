@@ -1,9 +1,9 @@
 import { lazy } from '../../core/collections.ts';
 import { bytesOf, DTYPES, type Dtype, decode, viewAs } from '../../core/dtypes.ts';
-import { ceilDiv } from '../../core/numbers.ts';
+import { ceilDiv, seededRandom } from '../../core/numbers.ts';
 import type { Argument, Launch } from '../../core/plan.ts';
 import { countOf, type TensorType } from '../../core/tensors.ts';
-import type { Address, Backend } from '../../devices/backend.ts';
+import type { Address, Backend, Memory } from '../../devices/backend.ts';
 import { KernelSet } from '../../devices/kernel-set.ts';
 import { packageFile } from '../../system/paths.ts';
 import type { Limits } from './tolerance.ts';
@@ -63,11 +63,15 @@ export class Harness {
       new KernelSet(this.backend, packageFile('src/runtime/tensors/harness.cu'), {
         fill: [],
         widen: [],
+        evict: [],
+        stir: [],
         checksum: [],
         row_scales: [],
         compare: [0, 0, 0, 0, 0, 0, 0, LIMITS],
       }),
   );
+
+  readonly #random = seededRandom(1);
 
   constructor(readonly backend: Backend) {}
 
@@ -94,6 +98,17 @@ export class Harness {
       from: from.address,
       to,
     });
+  }
+
+  /** Fills L2 with this memory, which should be twice its size. */
+  evict({ address, bytes }: Memory): void {
+    this.#run('evict', bytes / 8, ['data', bytes / 8], { data: address });
+  }
+
+  /** Changes the order in which the GPU deals out later blocks. */
+  stir(): void {
+    const grid = [1 + Math.floor(this.#random() * 2 * this.backend.target.smCount)];
+    this.#kernels().run({ kernel: 'stir', grid, block: [32], args: [] }, {});
   }
 
   checksum(address: Address, bytes: number): string {

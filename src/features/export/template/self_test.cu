@@ -159,10 +159,15 @@ double median_microseconds(void* scratch) {
     must(cudaStreamEndCapture(stream, &graph)), must(cudaGraphInstantiate(&runnable, graph, 0));
     return runnable;
   };
+  u64* const evictor = allocate<u64>(2 * size_t(l2_bytes));
   auto mean = [&](cudaGraphExec_t runnable, size_t launches, int rounds) {
     float milliseconds;
+    evict<<<GRID, BLOCK, 0, stream>>>(evictor, l2_bytes / 4);
     must(cudaEventRecord(start, stream));
-    for (int round = 0; round < rounds; ++round) must(cudaGraphLaunch(runnable, stream));
+    for (int round = 0; round < rounds; ++round) {
+      must(cudaGraphLaunch(runnable, stream));
+      stir<<<1 + std::rand() % 256, 32, 0, stream>>>();
+    }
     must(cudaEventRecord(stop, stream)), must(cudaEventSynchronize(stop));
     must(cudaEventElapsedTime(&milliseconds, start, stop));
     return 1e3 * milliseconds / launches / rounds;
