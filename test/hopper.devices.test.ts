@@ -30,6 +30,10 @@ test.each(
       'BLOCK_M=128,BLOCK_N=128,CLUSTER_M=2,CLUSTER_N=1,SPLIT_K=1',
     ],
     ['linear-logp', 'wgmma', 'tokens=200,hidden=72,vocab=701', 'CLUSTER_M=2'],
+    // Enough k for the consumers to be staggered; then enough waves for the blocks to be paced.
+    ['linear-logp', 'wgmma', 'tokens=100,hidden=264,vocab=1201', 'CLUSTER_M=1'],
+    ['linear-logp', 'wgmma', 'tokens=130,hidden=8,vocab=8200', 'CLUSTER_M=1'],
+    ['grouped-gemm', 'wgmma', 'groups=1,m=1030,n=256,k=584', 'BLOCK_M=64,BLOCK_N=64'],
     [
       'attention',
       'wgmma',

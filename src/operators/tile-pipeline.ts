@@ -1,7 +1,7 @@
 /** The host's side of include/kw/tile_pipeline.cuh. */
 import { bytesOf, type Dtype } from '../core/dtypes.ts';
 import { roundUp } from '../core/numbers.ts';
-import { type Argument, tensorMap } from '../core/plan.ts';
+import { type Argument, type ScratchSpec, tensorMap } from '../core/plan.ts';
 import type { Target } from '../core/tiers.ts';
 
 export const PANEL_ROW_BYTES = 128;
@@ -15,6 +15,16 @@ export const threadsOf = (tileM: number): number => 128 * (consumersOf(tileM) + 
 
 export const stageBytes = (tileM: number, tileN: number, bMnMajor = false): number =>
   PANEL_ROW_BYTES * (tileM + (bMnMajor ? roundUp(tileN, 64) : tileN));
+
+/** Blocks take this many waves to drift apart. */
+const FEWEST_PACED_WAVES = 16;
+
+/** The argument for a `Pace` (see include/kw/pace.cuh) over so many waves, and the scratch that it names. */
+export function pacing(waves: number): { counts: Argument; scratch: Record<string, ScratchSpec> } {
+  return waves < FEWEST_PACED_WAVES
+    ? { counts: null, scratch: {} }
+    : { counts: 'paces', scratch: { paces: { dtype: 'u32', shape: [2], zeroed: true } } };
+}
 
 export interface StoredOperand {
   tensor: string;

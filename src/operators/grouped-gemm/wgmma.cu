@@ -1,11 +1,14 @@
 // Grouped GEMM on Hopper: the GEMM's pipeline, over the tiles of every group.
 //   Tile          BLOCK_M x BLOCK_N x 64. A consumer whose 64 rows lie beyond its group rests.
 //   Launch        persistent, one block an SM, in clusters of CLUSTER_M x CLUSTER_N. Blocks find
-//                 their tiles from the ends, so the grid serves any routing.
+//                 their tiles from the ends, so the grid serves any routing. Over tall groups they
+//                 are kept in step (pace.cuh).
 //   Memory        a ring of STAGES swizzled stages. A tile loads whatever rows follow its group;
 //                 their results are not stored or, along k, they are cleared before use.
 //   Accumulation  f32
 //   Runs on       sm_90a
+#include <kw/pace.cuh>
+
 #include "../gemm/staged_output.cuh"
 #include "groups.cuh"
 
@@ -55,7 +58,8 @@ struct GroupLoop {
 };
 
 KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int* ends,
-                       const OperandMaps& a, const OperandMaps& b) {
+                       const OperandMaps& a, const OperandMaps& b, u32* paces) {
+  Pace pace{warp == 0 ? paces : nullptr};
   // Every other tile goes back along k, and so starts on what L2 still holds.
   bool backwards = false;
   for_each_tile(size, ends, [&](TileWork work, const Group& group) {
@@ -64,7 +68,9 @@ KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int
       if (warp == 0) {
         Pipeline::LoaderB loader(b, work.column, size.n);
         (ALONG_K ? loader.k_origin : work.batch) = ALONG_K ? group.begin : group.index;
-        pipeline.load_tiles(loader, Pipeline::A_BYTES, work);
+        pace.load_tile(work, [&](const TileWork& part) {
+          pipeline.load_tiles(loader, Pipeline::A_BYTES, part);
+        });
       } else {
         Pipeline::LoaderA loader(a, work.row, ENDLESS);
         if (ALONG_K) loader.k_origin = group.begin;
@@ -73,7 +79,7 @@ KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int
     }
     __syncwarp();
   });
-  if (elect_one()) pipeline.finish();
+  if (elect_one()) pace.leave(), pipeline.finish();
 }
 
 // `warp` counts the consumers' warps.
@@ -97,7 +103,8 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int
 __global__ void __launch_bounds__(Pipeline::THREADS, 1)
     grouped_wgmma(const __grid_constant__ Size size, const int* ends,
                   const __grid_constant__ Output output, const __grid_constant__ OperandMaps a,
-                  const __grid_constant__ OperandMaps b, const __grid_constant__ TensorMap c) {
+                  const __grid_constant__ OperandMaps b, const __grid_constant__ TensorMap c,
+                  u32* paces) {
   const SharedAddress shared = aligned_dynamic_shared();
   Pipeline pipeline{shared, {shared + Pipeline::BYTES + STAGING_BYTES}};
   const int warp = warp_index();
@@ -105,7 +112,7 @@ __global__ void __launch_bounds__(Pipeline::THREADS, 1)
   wait_for_previous_launch();
   if (warp < 4) {
     Pipeline::become_producer();
-    if (warp < 2) produce(pipeline, warp, size, ends, a, b);
+    if (warp < 2) produce(pipeline, warp, size, ends, a, b, paces);
   } else {
     Pipeline::become_consumer();
     let_next_launch_start();

@@ -1,7 +1,7 @@
 import type { KnobValues, Variant } from '../../core/operator.ts';
 import { boxColumns, canDefer, mostSums, outputMap, sumsPerThread } from '../gemm/staged-output.ts';
 import { sharedMemoryOf } from '../gemm/wgmma-schedule.ts';
-import { needsHopper, operandMaps, threadsOf } from '../tile-pipeline.ts';
+import { needsHopper, operandMaps, pacing, threadsOf } from '../tile-pipeline.ts';
 import {
   definesOf,
   type GroupedGemmShape,
@@ -11,6 +11,8 @@ import {
   outputArgument,
   productOf,
 } from './problem.ts';
+
+const TALL_ROWS = 1024;
 
 const memoryOf = (shape: GroupedGemmShape, { BLOCK_M, BLOCK_N }: KnobValues) =>
   sharedMemoryOf(BLOCK_M, BLOCK_N, { staged: true, bMn: productOf(shape).b.mn });
@@ -38,7 +40,7 @@ export const wgmma: Variant<GroupedGemmShape> = {
     return {
       BLOCK_M: rows <= 48 ? 64 : 128,
       BLOCK_N: rows <= 48 || size.n <= 128 ? 128 : 256,
-      CLUSTER_N: rows >= 1024 && size.n % 512 === 0 ? 2 : 1,
+      CLUSTER_N: rows >= TALL_ROWS && size.n % 512 === 0 ? 2 : 1,
     };
   },
   defines: (shape, knobs) => ({
@@ -54,10 +56,14 @@ export const wgmma: Variant<GroupedGemmShape> = {
     const { size, a, b, c } = productOf(shape);
     const blocks = CLUSTER_M * CLUSTER_N;
     const tiles = mostTiles(shape, BLOCK_M * CLUSTER_M, BLOCK_N * CLUSTER_N);
-    return [
+    const clusters = Math.min(tiles, Math.floor(target.smCount / blocks));
+    // Pacing suits tiles that take equally long: whole ones, over one k.
+    const isEven = !isAlongK(shape) && shape.m / shape.groups >= TALL_ROWS;
+    const { counts, scratch } = pacing(isEven ? tiles / clusters : 0);
+    const launches = [
       {
         kernel: 'grouped_wgmma',
-        grid: [Math.min(tiles, Math.floor(target.smCount / blocks)) * blocks],
+        grid: [clusters * blocks],
         cluster: [blocks],
         block: [threadsOf(BLOCK_M)],
         sharedBytes: memoryOf(shape, knobs).sharedBytes,
@@ -68,9 +74,11 @@ export const wgmma: Variant<GroupedGemmShape> = {
           operandMaps(a, shape.dtype, 1, BLOCK_M, CLUSTER_N, true),
           operandMaps(b, shape.dtype, b.matrices, BLOCK_N, CLUSTER_M),
           outputMap(c, c.matrices, BLOCK_N),
+          counts,
         ],
         overlap: true,
       },
     ];
+    return { launches, scratch };
   },
 };

@@ -60,7 +60,7 @@ KW_INLINE void exponentiate(float (&sums)[COUNT], const Rows& rows, int count, i
       const float d = fmaf(value(i) - own.reference, rows.scale, own.offset), power = fast_exp2(d);
       mass = {fmaxf(mass.top, value(i)), mass.sum + power,
               mass.weighted + power * fmaxf(d, -1e30f)};
-      if (AS != DEPTHS) value(i) = AS == GRADIENTS ? own.factor * power : power;
+      if (AS == POWERS || AS == GRADIENTS) value(i) = AS == GRADIENTS ? own.factor * power : power;
     }
     if (AS == GRADIENTS && has_target) {
 #pragma unroll

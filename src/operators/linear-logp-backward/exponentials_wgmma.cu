@@ -1,9 +1,12 @@
 // X Wᵀ on Hopper: the GEMM's pipeline, with exponentials.cuh for its epilogue.
 //   Tile          128 tokens x BLOCK_N of the vocabulary x 64 of the hidden size
-//   Launch        persistent, in clusters of CLUSTER_M that share the weights
+//   Launch        persistent, in clusters of CLUSTER_M that share the weights. The two consumers
+//                 finish a tile in turn (staggered.cuh).
 //   Memory        a ring of STAGES. Results leave through TMA: gradients, during the next tile.
 //   Accumulation  f32
 //   Runs on       sm_90a
+#include <kw/staggered.cuh>
+
 #include "../gemm/staged_output.cuh"
 #include "exponentials.cuh"
 
@@ -45,8 +48,9 @@ __global__ void __launch_bounds__(Pipeline::THREADS, 1)
     StagedOutput<1> staged(shared + Pipeline::BYTES, warp - 4, c, output);
     Pipeline::Sums sums = {};
     for_each_tile(size, count, [&](const TileWork& work) {
-      const int top = work.row + 16 * (warp - 4);
-      pipeline.consume(sums, warp / 4 - 1, work, staged);
+      const int consumer = warp / 4 - 1, top = work.row + 16 * (warp - 4);
+      pipeline.consume(sums, consumer, work,
+                       Staggered<STAGES, decltype(staged)>(staged, consumer, work));
       staged.flush();
       exponentiate<MASSES, RESULT>(sums[0], rows, count, size.n, top, work.column);
       if (RESULT) staged.take(sums, {output, size, 0}, top, work.column, 0);

@@ -1,4 +1,5 @@
 /** The host's side of kept_rows.cuh: a plan over only the tokens that count. */
+import { minBy } from '../../core/collections.ts';
 import { ceilDiv, range, roundUp, sum } from '../../core/numbers.ts';
 import type { KnobValues } from '../../core/operator.ts';
 import { type Argument, at } from '../../core/plan.ts';
@@ -7,7 +8,13 @@ import type { Target } from '../../core/tiers.ts';
 import { Composition } from '../embed.ts';
 import { needsAmpere } from '../tile-pipeline.ts';
 import { defines, type GradientShape } from './gradients.ts';
-import { addExponentials, addGradientProducts, partsPerRow, type Slice } from './products.ts';
+import {
+  addExponentials,
+  addGradientProducts,
+  partsPerRow,
+  type Slice,
+  weightWaves,
+} from './products.ts';
 
 type Sizes = Omit<GradientShape, 'ignoreIndex'>;
 
@@ -16,6 +23,8 @@ export const SLICE_STEP = 256;
 const SCRATCH_MB = [1000, 512, 256, 1];
 /** The gradients may take this share of the scratch, however much the rest needs. */
 const LEAST_SHARE = 0.25;
+/** One more slice is taken to cost as much as so many waves of a product. */
+const SLICE_WAVES = 1;
 
 export const KEPT_VARIANT = {
   knobs: { SCRATCH_MB, CLUSTER: [2, 1] },
@@ -151,14 +160,20 @@ export class KeptPlan extends Composition {
     };
   }
 
-  /** The vocabulary from `first` on, in even slices. */
+  /** The vocabulary from `first` on, in slices whose products for dWeights fill their last waves. */
   slices(first: number, mostWidth: number): Slice[] {
     const left = this.shape.vocab - first;
-    const count = ceilDiv(left, mostWidth);
-    const width = roundUp(ceilDiv(left, Math.max(1, count)), SLICE_STEP);
-    return range(count).map((i) =>
-      this.slice(first + i * width, Math.min(width, left - i * width)),
-    );
+    const widthsOf = (steps: number) =>
+      range(ceilDiv(left, steps * SLICE_STEP)).map((i) =>
+        Math.min(steps * SLICE_STEP, left - i * steps * SLICE_STEP),
+      );
+    const wavesOf = (widths: number[]) =>
+      sum(widths.map((width) => SLICE_WAVES + weightWaves(width, this.shape.hidden, this.target)));
+    const widths = minBy(
+      range(mostWidth / SLICE_STEP).map((i) => widthsOf(i + 1)),
+      wavesOf,
+    )!;
+    return widths.map((width, i) => this.slice(first + i * widths[0]!, width));
   }
 
   /** Each row of dWeights is one product, rounded once. A slice that is not `stored` has its logits made again, as their gradients. */

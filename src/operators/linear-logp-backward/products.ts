@@ -61,6 +61,12 @@ export function tileFor(rows: number, hidden: number, { smCount }: Target) {
   return minBy(timed, ({ time }) => time)!;
 }
 
+const WEIGHT_TILE = { BLOCK_M: 128, BLOCK_N: 256 };
+
+/** The waves of tiles that `width` rows of dWeights take. */
+export const weightWaves = (width: number, hidden: number, { smCount }: Target): number =>
+  ceilDiv(ceilDiv(width, WEIGHT_TILE.BLOCK_M) * ceilDiv(hidden, WEIGHT_TILE.BLOCK_N), smCount);
+
 const matrix = (tensor: string, rows: number, columns: number, ld = columns) => ({
   tensor,
   rows,
@@ -158,9 +164,5 @@ export function addGradientProducts(plan: Composition, slice: Slice, chunk: numb
     b: ['weights', first * hidden],
     c: 'share',
   });
-  add(
-    'weight-grad',
-    { BLOCK_M: 128, BLOCK_N: 256 },
-    { b: 'states', c: ['dWeights', first * hidden] },
-  );
+  add('weight-grad', WEIGHT_TILE, { b: 'states', c: ['dWeights', first * hidden] });
 }

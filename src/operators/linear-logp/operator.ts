@@ -17,6 +17,7 @@ import {
   needsAmpere,
   needsHopper,
   operandMaps,
+  pacing,
   stageBytes,
   threadsOf,
 } from '../tile-pipeline.ts';
@@ -171,10 +172,11 @@ export const linearLogp = defineOperator<LinearLogpShape, TensorSpecs>({
       defines: (shape) => ({ ...defines(shape), BLOCK_N: WGMMA_WIDTH, STAGES: WGMMA_STAGES }),
       plan(shape, { CLUSTER_M }, { smCount }) {
         const [a, b] = operandsOf(shape);
-        const clusters = Math.min(
-          Math.floor(smCount / CLUSTER_M),
-          ceilDiv(shape.tokens, 128 * CLUSTER_M) * ceilDiv(shape.vocab, WGMMA_WIDTH),
-        );
+        const down = ceilDiv(shape.tokens, 128 * CLUSTER_M);
+        const tiles = down * ceilDiv(shape.vocab, WGMMA_WIDTH);
+        const clusters = Math.min(Math.floor(smCount / CLUSTER_M), tiles);
+        // One row of tiles shares no weights.
+        const pace = pacing(down > 1 ? tiles / clusters : 0);
         const sharedBytes = WGMMA_STAGES * stageBytes(128, WGMMA_WIDTH) + BARRIER_BYTES;
         const main = {
           kernel: 'linear_logp_wgmma',
@@ -183,10 +185,12 @@ export const linearLogp = defineOperator<LinearLogpShape, TensorSpecs>({
           block: [threadsOf(128)],
           sharedBytes,
         };
-        return planOf(shape, WGMMA_WIDTH, main, [
+        const { launches, scratch } = planOf(shape, WGMMA_WIDTH, main, [
           operandMaps(a, shape.dtype, 1, 128, 1),
           operandMaps(b, shape.dtype, 1, WGMMA_WIDTH, CLUSTER_M),
+          pace.counts,
         ]);
+        return { launches, scratch: { ...scratch, ...pace.scratch } };
       },
     },
     mma: {

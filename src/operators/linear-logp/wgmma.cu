@@ -1,10 +1,12 @@
 // Log-probabilities from hidden states on Hopper: the GEMM's pipeline, with a softmax for its
 // epilogue.
 //   Tile          128 tokens x BLOCK_N of the vocabulary x 64 of the hidden size
-//   Launch        persistent, in clusters of CLUSTER_M that share the weights
+//   Launch        persistent, in clusters of CLUSTER_M that share the weights, kept in step
+//                 (pace.cuh). The two consumers finish a tile in turn (staggered.cuh).
 //   Accumulation  f32; the logits are never rounded to 16 bits
 //   Runs on       sm_90a
-#include <kw/tile_pipeline.cuh>
+#include <kw/pace.cuh>
+#include <kw/staggered.cuh>
 
 #include "parts.cuh"
 
@@ -24,7 +26,7 @@ KW_INLINE void for_each_tile(const Size& size, F visit) {
 __global__ void __launch_bounds__(Pipeline::THREADS, 1)
     linear_logp_wgmma(const __grid_constant__ Size size, const __grid_constant__ Targets targets,
                       const __grid_constant__ Parts parts, const __grid_constant__ OperandMaps a,
-                      const __grid_constant__ OperandMaps b) {
+                      const __grid_constant__ OperandMaps b, u32* paces) {
   const SharedAddress shared = aligned_dynamic_shared();
   Pipeline pipeline{shared, {shared + Pipeline::BYTES}};
   const int warp = warp_index(), lane = threadIdx.x % 32;
@@ -32,15 +34,22 @@ __global__ void __launch_bounds__(Pipeline::THREADS, 1)
   if (warp < 4) {
     Pipeline::become_producer();
     if (warp < 2 && elect_one()) {
-      for_each_tile(
-          size, [&](const TileWork& work) { pipeline.produce(warp, a, b, size.m, size.n, work); });
+      Pace pace{warp == 0 ? paces : nullptr};
+      for_each_tile(size, [&](const TileWork& tile) {
+        pace.load_tile(tile, [&](const TileWork& work) {
+          pipeline.produce(warp, a, b, size.m, size.n, work);
+        });
+      });
+      pace.leave();
       pipeline.finish();
     }
   } else {
     Pipeline::become_consumer();
     Pipeline::Sums sums = {};
     for_each_tile(size, [&](const TileWork& work) {
-      pipeline.consume(sums, warp / 4 - 1, work);
+      const int consumer = warp / 4 - 1;
+      PlainLoop plain;
+      pipeline.consume(sums, consumer, work, Staggered<STAGES, PlainLoop>(plain, consumer, work));
       const int row = work.row + 16 * (warp - 4), own = row + lane / 4 + lane % 2 * 8;
       Mass masses[2];
       weigh_strip(masses, sums[0], size, targets, parts, row, work.column);
