@@ -4,17 +4,18 @@ import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { kw } from './support.mjs';
 
-const [WARM_SECONDS, SECONDS] = [1, 3];
+/** Work at the power limit needs longer to settle, and to average over the cycles of its clock. */
+const SECONDS = { long: [1, 3], short: [0.3, 2] };
 /** A tiling that wastes power, since the heuristic's do not. */
 const WASTEFUL = { BLOCK_M: 64, BLOCK_N: 128, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1 };
 const PAIRS = [
   ['m=8192,n=8192,k=8192'],
-  ['m=4096,n=4096,k=4096'],
   ['m=3000,n=5120,k=13824', WASTEFUL],
   ['m=2048,n=2048,k=2048', WASTEFUL],
   ['m=4096,n=4096,k=4096,dtype=f32'],
   ['m=128,n=4096,k=4096'],
   ['m=1024,n=1024,k=1024'],
+  ['m=64,n=14336,k=4096'],
   ['m=1,n=14336,k=4096'],
   ['m=16,n=4096,k=14336'],
   ['m=8,n=1024,k=1024'],
@@ -22,14 +23,14 @@ const PAIRS = [
 
 if (process.argv[2] === 'alone') {
   const { calibrated, openShape, sustain } = await import('./lab.mjs');
-  const [shape, request, chained] = JSON.parse(process.argv[3]);
+  const [shape, [warm, seconds], request, chained] = JSON.parse(process.argv[3]);
   const lab = await openShape('gemm', shape);
   const time = await calibrated(
     request ? lab.ours(request, chained) : await lab.peer('cublas'),
     lab.sets,
   );
-  await sustain(time, WARM_SECONDS);
-  console.log(await sustain(time, SECONDS));
+  await sustain(time, warm);
+  console.log(await sustain(time, seconds));
   process.exit(0);
 }
 
@@ -46,8 +47,9 @@ for (const [shape, knobs = {}] of chosen.length ? chosen.map((i) => PAIRS[i]) : 
     () => kw('bench', 'gemm', '--shape', shape, ...flags).results[0],
   );
   const [{ variant, knobs: used, timing, medianUs, burstUs, joules }] = rows;
-  const ours = alone(shape, { variant, knobs: used }, timing.overlap !== 'none');
-  const truth = alone(shape, null) / ours;
+  const seconds = SECONDS[timing.turns];
+  const ours = alone(shape, seconds, { variant, knobs: used }, timing.overlap !== 'none');
+  const truth = alone(shape, seconds, null) / ours;
   const peers = rows.map((row) => row.peers[0]);
   const worst = Math.max(...peers.map(({ ratio }) => Math.abs(ratio / truth - 1)));
   const overlap =

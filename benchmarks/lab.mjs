@@ -67,15 +67,16 @@ export async function openShape(name, text) {
   const task = taskOf(executor, operator, shape);
   const scope = new Scope();
   const sets = scope.use(new InputSets(task, 'cold', 1));
+  const load = (request, chained = false) =>
+    loadCandidate(task, choose(operator, shape, request), { chained });
   return {
     operator,
     shape,
     task,
     inputs: sets,
     sets: sets.count,
-    ours(request, chained = false, own = scope) {
-      return sets.timeable(loadCandidate(task, choose(operator, shape, request), { chained }), own);
-    },
+    load,
+    ours: (request, chained = false, own = scope) => sets.timeable(load(request, chained), own),
     peer: (peer) => preparePeer(peer, sets, scope),
     close: () => scope[Symbol.dispose](),
   };

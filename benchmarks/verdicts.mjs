@@ -3,13 +3,13 @@
 import { kw, write } from './support.mjs';
 
 const [SAME = 200, SLOWER = 20] = process.argv.slice(2).map(Number);
-const N = 1 << 20;
+const N = 1 << 19;
 
 const source = (comment) => `// ${comment}
 __global__ void chain(const float* x, float* y) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   float busy = i;
-#pragma unroll
+#pragma unroll 41
   for (int turn = 0; turn < TURNS; ++turn) busy = busy * 0.999f + 1;
   y[i] = (busy < 0 ? 3 : 2) * x[i];
 }`;
@@ -26,7 +26,7 @@ write(
     shapes: [{ n: ${N} }],
     tensors: ({ n }) => ({ x: { role: 'in', dtype: 'f32', shape: [n] }, y: { role: 'out', dtype: 'f32', shape: [n] } }),
     reference: ({ x, y }, { n }) => { for (let i = 0; i < n; i++) y[i] = 2 * x[i]; },
-    variants: { base: variant(2000), slower: variant(2041) },
+    variants: { base: variant(98 * 41), slower: variant(100 * 41) },
   };`,
 );
 

@@ -1,7 +1,6 @@
 /** Checks a few candidates in full, and times them against each other. */
 import type { Candidate } from '../../core/candidate.ts';
 import { hasCode } from '../../core/errors.ts';
-import { sum } from '../../core/numbers.ts';
 import type { Operator, Shape } from '../../core/operator.ts';
 import type { Fingerprints } from '../../runtime/fingerprint.ts';
 import type { Worker } from '../../runtime/worker/client.ts';
@@ -34,14 +33,12 @@ export interface Raced<C> {
   recalled: boolean;
 }
 
-const turns = (count: number): Partial<Sampling> => ({
+/** One long turn is within about 0.3% of the next, which is less than counts as a tie. */
+export const FULL_RACE: Partial<Sampling> = {
   maxMs: 800,
-  long: { ...LONG_TURNS, fewest: count, most: count, details: false },
-});
-export const FULL_RACE = turns(1);
+  long: { ...LONG_TURNS, fewest: 1, most: 1, details: false },
+};
 export const QUICK_RACE: Partial<Sampling> = { long: null, warmupRounds: 1, rounds: 9 };
-/** At the power limit each has one turn. Those this close to the fastest have two more. */
-const [CLOSE, MOST_CLOSE, RUN_OFF] = [1.02, 3, turns(2)];
 
 export const trialOf = (
   { variant, knobs }: Candidate,
@@ -130,21 +127,7 @@ export async function race<C extends Candidate>(
       recalled: true,
     };
 
-  const timings = await timeSurvivors(track, entrants, sampling, failures);
-  const times = timesOf(timings);
-  const fastest = Math.min(...times.values());
-  const close = [...times.keys()]
-    .filter((entrant) => timings.get(entrant)!.turnsUs && times.get(entrant)! < CLOSE * fastest)
-    .sort((a, b) => times.get(a)! - times.get(b)!)
-    .slice(0, MOST_CLOSE);
-  if (close.length > 1) {
-    const again = timesOf(await timeSurvivors(track, close, RUN_OFF, failures));
-    // The card has warmed since, so only the differences between them carry over.
-    const drift = sum([...again.values()]) / sum([...again.keys()].map((own) => times.get(own)!));
-    for (const [entrant, us] of again)
-      times.set(entrant, (times.get(entrant)! + (2 * us) / drift) / 3);
-    for (const entrant of failures.keys()) times.delete(entrant);
-  }
+  const times = timesOf(await timeSurvivors(track, entrants, sampling, failures));
   const recorded = [...times].map(([entrant, us]) => [keys[entrants.indexOf(entrant)], us]);
   journal.add({ race: Object.fromEntries(recorded), compiler });
   return { times, failures, recalled: false };

@@ -37,7 +37,7 @@ interface Tried {
   from?: 'resumed' | 'reused';
 }
 
-const FASTEST_FINALISTS = 5;
+const FASTEST_FINALISTS = 4;
 /** Screening shares one clock, so it cannot see who wastes power. Estimates may, and name more finalists. */
 const [ESTIMATED_FINALISTS, WITHIN_REACH] = [3, 1.12];
 const DROP_FACTOR = 1.6;
