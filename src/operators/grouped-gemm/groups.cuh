@@ -1,7 +1,7 @@
 // What every grouped GEMM variant shares. Size's `batch` counts the groups.
 //   ALONG_K 0   C[rows of g] = A[rows of g] B[g]. Rows after the last group become zeros.
 //   ALONG_K 1   C[g] = A[rows of g]ᵀ B[rows of g]. An empty group gives zeros.
-//   ACCUMULATES along k, adds to C instead, and passes over empty groups
+//   ACCUMULATES adds to C instead, and along k passes over empty groups
 // An end is read as at least the one before and at most the rows that exist, so none can cause an
 // access out of bounds.
 #pragma once

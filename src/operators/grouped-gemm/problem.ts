@@ -19,8 +19,8 @@ export type GroupedGemmShape = {
   routing: (typeof ROUTINGS)[number];
 };
 
-/** What a plan that embeds the product may add: y's distance from row to row, and whether `weight-grad` adds to c. */
-export type EmbeddedShape = GroupedGemmShape & { ldy?: number; adds?: boolean };
+/** What a plan that embeds the product may add: y's distance from row to row, whether it adds to c, and c's type. */
+export type EmbeddedShape = GroupedGemmShape & { ldy?: number; adds?: boolean; out?: 'f32' };
 
 /** The product that a pass computes: its size, where `batch` counts the groups, and its tensors. */
 export function productOf({ groups, m, n, k, pass, ldy = n }: EmbeddedShape) {
@@ -66,7 +66,7 @@ export function definesOf(shape: EmbeddedShape) {
   const { a, b } = productOf(shape);
   return {
     IN: shape.dtype,
-    OUT: shape.dtype,
+    OUT: shape.out ?? shape.dtype,
     A_MN: a.mn,
     B_MN: b.mn,
     HAS_BIAS: false,

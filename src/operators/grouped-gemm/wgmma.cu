@@ -13,7 +13,7 @@
 #include "groups.cuh"
 
 using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, CLUSTER_N, A_MN, B_MN>;
-using Staged = StagedOutput<Pipeline::ROW_TILES, false, !ALONG_K, ACCUMULATES>;
+using Staged = StagedOutput<Pipeline::ROW_TILES, false, !ALONG_K, STAGED && ACCUMULATES>;
 
 constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
 constexpr int CONSUMER_THREADS = Pipeline::CONSUMERS * WARPGROUP_THREADS, ENDLESS = 0x7fffffff;
@@ -82,6 +82,24 @@ KW_INLINE void produce(Pipeline& pipeline, int warp, const Size& size, const int
   if (elect_one()) pace.leave(), pipeline.finish();
 }
 
+// A strip of 16 rows of an f32 result, from registers. It is added in L2, so nothing waits for a
+// load. Each value has one writer, so the sum is the same in every run.
+KW_INLINE void store_wide(const float (&sums)[BLOCK_N / 2], const Epilogue& epilogue, int top,
+                          int left) {
+  const int lane = threadIdx.x % 32;
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    const Epilogue::Cursor at = epilogue.cursor(top + 8 * half + lane / 4, left + lane % 4 * 2);
+#pragma unroll
+    for (int i = 0; i < BLOCK_N / 8; ++i) {
+      float2* const to = reinterpret_cast<float2*>(at.to + 8 * i);
+      const float2 pair{sums[4 * i + 2 * half], sums[4 * i + 2 * half + 1]};
+      if (8 * i < at.room && ACCUMULATES) atomicAdd(to, pair);
+      if (8 * i < at.room && !ACCUMULATES) *to = pair;
+    }
+  }
+}
+
 // `warp` counts the consumers' warps.
 KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int* ends,
                        const Output& output, const TensorMap& c) {
@@ -94,10 +112,16 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int
     for (int i = 0; i < Pipeline::ROW_TILES * BLOCK_N / 2; ++i)
       sums[i / (BLOCK_N / 2)][i % (BLOCK_N / 2)] = 0;
     pipeline.consume(sums, warp / 4, work, GroupLoop{staged, group.rows()});
-    staged.take(sums, group.epilogue(output, size), top + warp % 4 * 16, work.column,
-                group.matrix_of_c());
+    const Epilogue epilogue = group.epilogue(output, size);
+#if STAGED
+    staged.take(sums, epilogue, top + warp % 4 * 16, work.column, group.matrix_of_c());
+#else
+#pragma unroll
+    for (int i = 0; i < Pipeline::ROW_TILES; ++i)
+      store_wide(sums[i], epilogue, top + 64 * i + warp % 4 * 16, work.column);
+#endif
   });
-  staged.drain();
+  if (STAGED) staged.drain();
 }
 
 __global__ void __launch_bounds__(Pipeline::THREADS, 1)

@@ -4,6 +4,7 @@ import { sharedMemoryOf } from '../gemm/wgmma-schedule.ts';
 import { needsHopper, operandMaps, pacing, threadsOf } from '../tile-pipeline.ts';
 import {
   definesOf,
+  type EmbeddedShape,
   type GroupedGemmShape,
   isAlongK,
   mostTiles,
@@ -14,8 +15,10 @@ import {
 
 const TALL_ROWS = 1024;
 
+const isStaged = ({ out }: EmbeddedShape) => out !== 'f32';
+
 const memoryOf = (shape: GroupedGemmShape, { BLOCK_M, BLOCK_N }: KnobValues) =>
-  sharedMemoryOf(BLOCK_M, BLOCK_N, { staged: true, bMn: productOf(shape).b.mn });
+  sharedMemoryOf(BLOCK_M, BLOCK_N, { staged: isStaged(shape), bMn: productOf(shape).b.mn });
 
 export const wgmma: Variant<GroupedGemmShape> = {
   source: './wgmma.cu',
@@ -46,10 +49,10 @@ export const wgmma: Variant<GroupedGemmShape> = {
   defines: (shape, knobs) => ({
     ...definesOf(shape),
     HAS_BETA: false,
-    STAGED: true,
+    STAGED: isStaged(shape),
     BOX_COLUMNS: boxColumns(knobs.BLOCK_N),
     STAGES: memoryOf(shape, knobs).stages,
-    DEFERRED: canDefer(knobs.BLOCK_M, knobs.BLOCK_N),
+    DEFERRED: isStaged(shape) && canDefer(knobs.BLOCK_M, knobs.BLOCK_N),
   }),
   plan(shape, knobs, target) {
     const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N } = knobs;
@@ -73,7 +76,7 @@ export const wgmma: Variant<GroupedGemmShape> = {
           outputArgument(c),
           operandMaps(a, shape.dtype, 1, BLOCK_M, CLUSTER_N, true),
           operandMaps(b, shape.dtype, b.matrices, BLOCK_N, CLUSTER_M),
-          outputMap(c, c.matrices, BLOCK_N),
+          isStaged(shape) ? outputMap(c, c.matrices, BLOCK_N) : null,
           counts,
         ],
         overlap: true,

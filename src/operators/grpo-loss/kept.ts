@@ -77,7 +77,8 @@ function chunkRows(
   megabytes: number,
   target: Target,
 ): number {
-  const rowBytes = 2 * roundUp(vocab, 64) + 12 * partsPerRow(vocab, target) + 4 * hidden;
+  const floats = Math.max(3 * partsPerRow(vocab, target), hidden);
+  const rowBytes = 2 * roundUp(vocab, 64) + 4 * floats + 2 * hidden;
   const most = clamp(
     Math.floor((megabytes * 2 ** 20) / rowBytes / ROW_STEP),
     1,
@@ -111,7 +112,7 @@ export const chunked: Variant<GrpoShape> = {
       addExponentials(plan, whole, plan.rowsOf(chunk), 'powers');
       addSettling(plan, shape, whole, chunk, 'powers');
       addGradientProducts(plan, whole, chunk);
-      plan.scatter(chunk, { needs_factor: true });
+      plan.scatter(chunk, true);
     }
     addObjective(plan, shape, 'float');
     return plan.plan;

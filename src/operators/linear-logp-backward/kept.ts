@@ -62,7 +62,7 @@ export class KeptPlan extends Composition {
       repeats: ints(chunks),
       rows: { dtype: 'f32', shape: [rows, 6] },
       states: { dtype: 'bf16', shape: [rows, shape.hidden] },
-      share: { dtype: 'bf16', shape: [rows, shape.hidden] },
+      floats: { dtype: 'f32', shape: [rows, shape.hidden] },
     });
   }
 
@@ -83,7 +83,7 @@ export class KeptPlan extends Composition {
     return {
       count: at(counts, chunk),
       row_words: 'rows',
-      part_words: this.scratch.floats ? 'floats' : null,
+      part_words: 'floats',
       parts_per_row: partsPerRow(this.shape.vocab, this.target),
       first_column: first,
       scale: Math.min(Math.LOG2E / Math.fround(this.shape.temperature), 3e38),
@@ -109,32 +109,22 @@ export class KeptPlan extends Composition {
     this.byRow('gather_rows', chunk, 'targets', 'hiddenStates', 'weights');
   }
 
-  scatter(
-    chunk: number,
-    how: { earlier?: string | null; later?: string | null; needs_factor?: boolean },
-  ): void {
-    this.byRow('scatter_rows', chunk, {
-      own: 'share',
-      earlier: null,
-      later: null,
-      d_hidden: 'dHidden',
-      needs_factor: false,
-      ...how,
-    });
+  /** `needsFactor` is for sums of powers, which lack the row's factor that gradients have. */
+  scatter(chunk: number, needsFactor = false): void {
+    this.byRow('scatter_rows', chunk, 'floats', 'dHidden', needsFactor);
   }
 
   /** The forward's parts, and later the sums of dHidden, share the scratch `floats`. */
   reserveFloats(perRow: number): void {
-    const most = Math.max(perRow, this.scratch.floats?.shape[1] ?? 0);
+    const most = Math.max(perRow, this.shape.hidden);
     this.scratch.floats = { dtype: 'f32', shape: [this.rows, most] };
   }
 
   /** The widest slice that fits the scratch beside all else. */
   mostWidth(): number {
-    const { rows, shape, knobs, scratch } = this;
+    const { rows, knobs, scratch } = this;
     const budget = knobs.SCRATCH_MB * 2 ** 20;
-    const sums = 4 * rows * Math.max(0, shape.hidden - (scratch.floats?.shape[1] ?? 0));
-    const taken = sum(Object.values(scratch).map(sizeOf)) + sums;
+    const taken = sum(Object.values(scratch).map(sizeOf));
     const room = Math.max(budget - taken, LEAST_SHARE * budget);
     return SLICE_STEP * Math.max(1, Math.floor(room / (2 * SLICE_STEP * rows)));
   }
@@ -176,15 +166,10 @@ export class KeptPlan extends Composition {
     return widths.map((width, i) => this.slice(first + i * widths[0]!, width));
   }
 
-  /** Each row of dWeights is one product, rounded once. A slice that is not `stored` has its logits made again, as their gradients. */
+  /** Each gradient is rounded once. A slice that is not `stored` has its logits made again, as their gradients. */
   addSlice(slice: Slice, stored = false): void {
-    const [earlier, later] = [slice.first > 0, slice.first + slice.width < this.shape.vocab];
-    if (later) this.reserveFloats(this.shape.hidden);
     if (!stored) addExponentials(this, slice, this.rowsOf(0, slice.first), 'gradients');
     addGradientProducts(this, slice, 0);
-    this.scatter(0, {
-      earlier: earlier ? 'floats' : null,
-      later: later ? 'floats' : null,
-    });
+    if (slice.first + slice.width >= this.shape.vocab) this.scatter(0);
   }
 }

@@ -82,35 +82,17 @@ __global__ void __launch_bounds__(128) gather_rows(Rows rows, Kept kept, const I
   if (threadIdx.x % 32 == 0) rows.row(row) = {chosen, 0, 0, chosen, 0, target};
 }
 
-// One product's share of dHidden. It is added to `earlier`, if any, and goes to `later` or
-// `d_hidden`.
-struct Shares {
-  const bf16* own;
-  const float* earlier;
-  float* later;
-  bf16* d_hidden;
-  bool needs_factor;
-};
-
-__global__ void __launch_bounds__(128) scatter_rows(Rows rows, Kept kept, Shares shares) {
+// Rounds the kept rows' sums, once, into their tokens' rows of dHidden.
+__global__ void __launch_bounds__(128)
+    scatter_rows(Rows rows, Kept kept, const float* sums, bf16* d_hidden, bool needs_factor) {
   const i64 row = own_row();
   if (row >= *rows.count) return;
-  const float factor = shares.needs_factor ? rows.row(row).factor : 1;
+  const float factor = needs_factor ? rows.row(row).factor : 1;
 #pragma unroll 2
   for (int column = threadIdx.x % 32 * 8; column < kept.hidden; column += 256) {
-    const i64 at = (row * kept.hidden + column) / 4;
-    float sums[8];
-    unpack<bf16>(sums, eight(shares.own, row, kept.hidden, column));
-#pragma unroll
-    for (int i = 0; i < 8; i += 4) {
-      const float4 old =
-          shares.earlier ? reinterpret_cast<const float4*>(shares.earlier)[at + i / 4] : float4{};
-      sums[i] += old.x, sums[i + 1] += old.y, sums[i + 2] += old.z, sums[i + 3] += old.w;
-      if (shares.later)
-        reinterpret_cast<float4*>(shares.later)[at + i / 4] = {sums[i], sums[i + 1], sums[i + 2],
-                                                               sums[i + 3]};
-    }
-    if (!shares.later)
-      eight(shares.d_hidden, kept.tokens[row], kept.hidden, column) = packed(sums, factor);
+    const float4* own = reinterpret_cast<const float4*>(sums + row * kept.hidden + column);
+    const float4 a = own[0], b = own[1];
+    eight(d_hidden, kept.tokens[row], kept.hidden, column) =
+        packed({a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}, factor);
   }
 }

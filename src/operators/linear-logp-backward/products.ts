@@ -131,13 +131,12 @@ export function addExponentials(
   });
 }
 
-/** From a slice's powers to the scratch `share` of dHidden, and to dWeights. They are the grouped GEMM's, with one group. */
+/** From a slice's powers to the sums of dHidden in the scratch `floats`, and to dWeights. They are the grouped GEMM's, with one group. */
 export function addGradientProducts(plan: Composition, slice: Slice, chunk: number): void {
   const { target } = plan;
   const { rows, hidden, first, width, place, ld, cluster } = slice;
   const variant = groupedGemm.variants[isHopper(target) ? 'wgmma' : 'mma']!;
   const add = (pass: EmbeddedShape['pass'], tile: KnobValues, places: Places) => {
-    const adds = pass === 'weight-grad' && chunk > 0;
     const shape = {
       groups: 1,
       m: rows,
@@ -147,7 +146,7 @@ export function addGradientProducts(plan: Composition, slice: Slice, chunk: numb
       routing: 'equal',
       ldy: ld,
       pass,
-      adds,
+      ...(pass === 'weight-grad' ? { adds: chunk > 0 } : { adds: first > 0, out: 'f32' as const }),
     } as const;
     const knobs = isHopper(target)
       ? { ...tile, CLUSTER_M: 1, CLUSTER_N: hidden % 512 ? 1 : cluster }
@@ -162,7 +161,7 @@ export function addGradientProducts(plan: Composition, slice: Slice, chunk: numb
   };
   add('input-grad', tileFor(rows, hidden, target).knobs, {
     b: ['weights', first * hidden],
-    c: 'share',
+    c: 'floats',
   });
   add('weight-grad', WEIGHT_TILE, { b: 'states', c: ['dWeights', first * hidden] });
 }
