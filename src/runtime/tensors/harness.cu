@@ -106,9 +106,14 @@ __global__ void evict(u64* data, i64 count) {
   if (folded == GOLDEN) *data = 0;
 }
 
-// A GPU deals blocks to its SMs in an order that each launch may change for the next. Grids of
-// changing sizes keep it changing.
-__global__ void stir() {}
+// A GPU deals blocks to its SMs in an order that earlier launches set. Blocks that end at random,
+// and are replaced as they do, leave it in a random one.
+__global__ void __launch_bounds__(1024) stir(u64 seed, u32 most_cycles) {
+  const i64 end = clock64() + u32(mix64(seed * GOLDEN + blockIdx.x)) % most_cycles;
+  while (threadIdx.x == 0 && clock64() < end) {
+  }
+  __syncthreads();
+}
 
 // Adds a position-dependent hash of the bytes to *sum. `data` is 8-byte aligned.
 __global__ void checksum(const u8* data, i64 bytes, u64* sum) {

@@ -166,7 +166,7 @@ double median_microseconds(void* scratch) {
     must(cudaEventRecord(start, stream));
     for (int round = 0; round < rounds; ++round) {
       must(cudaGraphLaunch(runnable, stream));
-      stir<<<1 + std::rand() % 256, 32, 0, stream>>>();
+      stir<<<300 + std::rand() % 256, 1024, 0, stream>>>(round, 2000);
     }
     must(cudaEventRecord(stop, stream)), must(cudaEventSynchronize(stop));
     must(cudaEventElapsedTime(&milliseconds, start, stop));
