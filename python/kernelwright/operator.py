@@ -21,6 +21,7 @@ Call = tuple[tuple[str, ...], tuple[tuple[str, Any], ...]]
 NAMESPACE = str(__package__).replace(".", "_")
 library = torch.library.Library(NAMESPACE, "FRAGMENT")
 PLAIN = (torch.Tensor, torch.nn.Parameter)
+KEY_TYPES = (int, float, bool, str, type(None))
 
 
 def free_name(name: str) -> str:
@@ -48,6 +49,7 @@ class Operator:
         self.name, self.inputs = description["name"], description["inputs"]
         self.outputs = description["outputs"]
         self.plans: dict[Any, Plan] = {}
+        self.unwatched: dict[Any, Plan] = {}
         self.related: dict[str, Operator] = {}
         name = free_name(self.name)
         self.op = self.define(name, "", "Tensor[]", self.run, self.run_fake)
@@ -200,14 +202,35 @@ class Operator:
                 message = f"{self.name} takes {self.inputs}, and got {len(positional)} by position."
                 raise error_of("bad-argument", message, "Pass the others by name.")
             named = {**dict(zip(self.inputs, positional)), **named}
-        tensors, call, updated = self.split(named)
-        if not torch.compiler.is_compiling() and not updated and is_unwatched(tensors):
-            results = self.plan_for(tensors, call)(tensors)
-        elif updated:
-            results = self.fill(tensors, text_of(call), updated)
-        else:
-            results = self.op(tensors, text_of(call))
+        results = None if torch.compiler.is_compiling() else self.run_unwatched(named)
+        if results is None:
+            tensors, call, updated = self.split(named)
+            text = text_of(call)
+            results = self.fill(tensors, text, updated) if updated else self.op(tensors, text)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def run_unwatched(self, named: dict[str, Any]) -> list[torch.Tensor] | None:
+        """Leaves out the dispatcher's cost. It gives None where something needs to see the call."""
+        if torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active():
+            return None
+        tensors, parts = [], []
+        for name, value in named.items():
+            if type(value) in PLAIN:
+                if value.requires_grad and torch.is_grad_enabled():
+                    return None
+                tensors.append(value)
+                value = value.dtype, value.shape, value.stride(), value.device
+            elif type(value) not in KEY_TYPES:
+                return None
+            parts.append((name, value))
+        key = tuple(parts)
+        plan = self.unwatched.get(key)
+        if plan is None:
+            _, call, updated = self.split(named)
+            if updated or any(one.is_meta for one in tensors):
+                return None
+            plan = self.unwatched[key] = self.plan_for(tensors, call)
+        return plan(tensors)
 
     def fill(self, tensors: list[torch.Tensor], call: str, updated: int) -> list[torch.Tensor]:
         if torch.is_grad_enabled() and any(one.requires_grad for one in tensors):
@@ -229,12 +252,3 @@ def text_of(call: Call) -> str:
     names = "".join(f"'{name}'," for name in call[0])
     keys = "".join(f"('{key}',{literal_of(value)})," for key, value in call[1])
     return f"(({names}),({keys}))"
-
-
-def is_unwatched(tensors: Tensors) -> bool:
-    """Whether nothing needs to see the call, so that it can leave out the dispatcher's cost."""
-    records = torch.is_grad_enabled()
-    for tensor in tensors:
-        if type(tensor) not in PLAIN or tensor.is_meta or (records and tensor.requires_grad):
-            return False
-    return not (torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active())
