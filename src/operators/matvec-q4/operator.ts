@@ -33,6 +33,10 @@ const RESIDENT_WARPS = 40;
 function knobsForOneRow({ n, k }: MatvecShape, { smCount }: Target) {
   const fitsOneWave = (warps: number) =>
     ceilDiv(n, 16) <= Math.floor(RESIDENT_WARPS / warps) * smCount;
+  // Here 16 warps would be mostly idle in their second turn.
+  const steps = ceilDiv(k, 128);
+  if (steps > 16 && steps <= 24 && fitsOneWave(20))
+    return { WARPS: steps <= 20 ? 20 : 12, DEPTH: 1 };
   const WARPS = [16, 8, 4].find(fitsOneWave) ?? 8;
   return { WARPS, DEPTH: WARPS === 16 && k <= 2 * 128 * WARPS ? 2 : 1 };
 }
@@ -110,7 +114,12 @@ export const matvecQ4 = defineOperator<MatvecShape, TensorSpecs>({
     mma: {
       source: './mma.cu',
       summary: 'codes fed to tensor cores without a multiply',
-      knobs: { TILES: [1, 2, 4], WARPS: [8, 2, 4, 16], DEPTH: [1, 2, 3, 4], PREFETCH: [0, 1, 2] },
+      knobs: {
+        TILES: [1, 2, 4],
+        WARPS: [8, 2, 4, 12, 16, 20],
+        DEPTH: [1, 2, 3, 4],
+        PREFETCH: [0, 1, 2],
+      },
       supports: needsAmpere,
       constraint: ({ TILES, WARPS, DEPTH }, shape) => {
         if (shape.invariant && WARPS !== INVARIANT_WARPS)
