@@ -108,8 +108,9 @@ __global__ void evict(u64* data, i64 count) {
 
 // A GPU deals blocks to its SMs in an order that earlier launches set. Blocks that end at random,
 // and are replaced as they do, leave it in a random one.
-__global__ void __launch_bounds__(1024) stir(u64 seed, u32 most_cycles) {
-  const i64 end = clock64() + u32(mix64(seed * GOLDEN + blockIdx.x)) % most_cycles;
+__global__ void __launch_bounds__(1024) stir(u64 seed) {
+  constexpr u32 MOST_CYCLES = 500;
+  const i64 end = clock64() + u32(mix64(seed * GOLDEN + blockIdx.x)) % MOST_CYCLES;
   while (threadIdx.x == 0 && clock64() < end) {
   }
   __syncthreads();

@@ -40,7 +40,7 @@ const RUN = 64;
 const FINDINGS_BYTES = 64;
 const SHORTEST_SCALED_ROW = 32;
 const MOST_MARKS = 2 ** 27;
-export const STIR = { threads: 1024, spare: 2, cycles: 2000 };
+const STIR_THREADS = 1024;
 const LIMITS = {
   rtol: 0,
   scale_tol: 0,
@@ -109,10 +109,10 @@ export class Harness {
   /** Changes the order in which the GPU deals out later blocks. */
   stir(): void {
     const { smCount, maxThreadsPerSm } = this.backend.target;
-    const resident = smCount * Math.floor(maxThreadsPerSm / STIR.threads);
-    const grid = [resident + Math.ceil(this.#random() * STIR.spare * smCount)];
-    const args = [Math.floor(this.#random() * 2 ** 30), STIR.cycles];
-    this.#kernels().run({ kernel: 'stir', grid, block: [STIR.threads], args }, {});
+    const resident = smCount * Math.floor(maxThreadsPerSm / STIR_THREADS);
+    const grid = [resident + Math.ceil(this.#random() * smCount)];
+    const args = [Math.floor(this.#random() * 2 ** 30)];
+    this.#kernels().run({ kernel: 'stir', grid, block: [STIR_THREADS], args }, {});
   }
 
   checksum(address: Address, bytes: number): string {

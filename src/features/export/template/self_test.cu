@@ -138,7 +138,8 @@ bool check(void* scratch) {
 }
 
 double median_microseconds(void* scratch) {
-  int l2_bytes;
+  int l2_bytes, sms;
+  must(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
   must(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, 0));
   i64 input_bytes = 0, all_bytes = 0;
   for (const Tensor& t : problem->tensors)
@@ -166,7 +167,7 @@ double median_microseconds(void* scratch) {
     must(cudaEventRecord(start, stream));
     for (int round = 0; round < rounds; ++round) {
       must(cudaGraphLaunch(runnable, stream));
-      stir<<<300 + std::rand() % 256, 1024, 0, stream>>>(round, 2000);
+      stir<<<2 * sms + 1 + std::rand() % sms, 1024, 0, stream>>>(round);
     }
     must(cudaEventRecord(stop, stream)), must(cudaEventSynchronize(stop));
     must(cudaEventElapsedTime(&milliseconds, start, stop));
