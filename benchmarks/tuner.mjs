@@ -20,7 +20,7 @@ write(
   'space.kernel.ts',
   `import { operators } from 'kernelwright';
   const { wgmma } = operators.gemm.variants;
-  const knobs = { BLOCK_M: [128, 64, 192, 256], BLOCK_N: [64, 80, 96, 112, 128, 144, 160, 192, 224, 256], CLUSTER_M: [1, 2], CLUSTER_N: [1, 2], SPLIT_K: [1, 2, 3] };
+  const knobs = { BLOCK_M: [128, 64, 192, 256], BLOCK_N: [64, 80, 96, 112, 128, 144, 160, 176, 192, 224, 256], CLUSTER_M: [1, 2], CLUSTER_N: [1, 2], SPLIT_K: [1, 2, 3], TRANSPOSED: [0, 1] };
   export default { ...operators.gemm, variants: {
     // The heuristic's first guess is withheld. With BLIND set, so are its estimates.
     wgmma: { ...wgmma, source: './gemm/wgmma.cu', knobs, suggest: undefined, estimate: process.env.BLIND ? undefined : wgmma.estimate },
