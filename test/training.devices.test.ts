@@ -106,6 +106,15 @@ test.each([
   ['grpo-loss', { tokens: 12, hidden: 24, vocab: 70, sequences: 2, normalise: 'sequence' }],
 ])('the references of %s agree', (name, shape) => expectReferencesAgree(name, shape));
 
+test('gradients are as exact from several slices as from one', async () => {
+  const errorWith = async (megabytes) => {
+    const line = `check grpo-loss --variant fused --shape tokens=100,hidden=128,vocab=4301`;
+    const { data } = await kw(`${line} --knob SCRATCH_MB=${megabytes} --no-probes --json`);
+    return data.results[0].relativeError;
+  };
+  expect(await errorWith(1)).toBeLessThan(1.03 * (await errorWith(1000)));
+});
+
 test('memory beyond the arguments stays small at full size', () => {
   const { target } = tiers.h100;
   const scratchOf = (operator, keys) => {
