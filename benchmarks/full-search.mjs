@@ -1,6 +1,6 @@
-// The best of all a GEMM's candidates at one shape, found slowly and with none of the tuner's code.
+// The best of all a GEMM's candidates at one shape, found by timing every one.
 import { isDeepStrictEqual } from 'node:util';
-import { minBy, Scope } from '../dist/core/collections.js';
+import { minBy, Scope, unique } from '../dist/core/collections.js';
 import { GPU_SAMPLING, LONG_TURNS, timeInTurns } from '../dist/features/bench/timer.js';
 import { sustainedUs } from '../dist/features/bench/timings.js';
 import { spaceOf } from '../dist/features/tune/space.js';
@@ -50,10 +50,10 @@ export async function searchFully(text, asked) {
   );
   await precompile(all.map(({ request }) => ['gemm', text, request]));
   const race = async (key, entrants, fully) => {
-    const unique = [...new Set(entrants)];
-    const requests = unique.map(({ request }) => request);
-    for (const [i, us] of (await timesOf(lab, requests, fully)).entries()) unique[i][key] = us;
-    return unique;
+    const field = unique(entrants);
+    const requests = field.map(({ request }) => request);
+    for (const [i, us] of (await timesOf(lab, requests, fully)).entries()) field[i][key] = us;
+    return field;
   };
   for (const one of all) one.briefUs = await briefUs(lab, lab.load(one.request));
   const semifinalists = await race('shortUs', [
