@@ -150,6 +150,17 @@ test.runIf(onGpu).each([0, 1])(
   },
 );
 
+test
+  .runIf(onGpu)
+  .each([
+    'BLOCK_M=64,BLOCK_N=40,SPLIT_K=8',
+    'BLOCK_M=192,BLOCK_N=72,SPLIT_K=3',
+    'BLOCK_M=256,BLOCK_N=56,SPLIT_K=2,TRANSPOSED=1',
+  ])('sums within a cluster pass the sanitizer: %s', async (tiling) => {
+  const flags = ['--knob', `${tiling},CLUSTER_M=1,CLUSTER_N=1`, '--strict', '--sanitize'];
+  expect(await expectPass(['m=150,n=152,k=2056'], '--variant', 'wgmma', ...flags)).toHaveLength(1);
+});
+
 test('a few rows, wherever the operands lie', async () => {
   const shapes = [
     'm=1,n=37,k=75',

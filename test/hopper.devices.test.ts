@@ -29,6 +29,20 @@ test.each(
       'm=300,n=136,k=520',
       'BLOCK_M=128,BLOCK_N=128,CLUSTER_M=2,CLUSTER_N=1,SPLIT_K=1',
     ],
+    ...[
+      // Sums within a cluster: with warps that have no rows, transposed, and block-scaled.
+      ['m=100,n=100,k=520,alpha=2', 'BLOCK_M=128,BLOCK_N=104,SPLIT_K=3'],
+      ['m=40,n=104,k=520,layout=tn', 'BLOCK_M=128,BLOCK_N=40,SPLIT_K=4,TRANSPOSED=1'],
+      ['m=50,n=100,k=700,dtype=e4m3,scaling=block', 'BLOCK_M=128,BLOCK_N=128,SPLIT_K=2'],
+      // Three consumers finish in turn, and in the last tiles two.
+      ['m=500,n=250,k=520', 'BLOCK_M=192,BLOCK_N=128,SPLIT_K=1'],
+      // Half the room for staging, for the sake of a fourth stage.
+      ['m=130,n=300,k=328', 'BLOCK_M=256,BLOCK_N=136,SPLIT_K=1'],
+      ['m=130,n=304,k=328', 'BLOCK_M=256,BLOCK_N=136,SPLIT_K=1,TRANSPOSED=1'],
+      // f32 results by TMA, where the last box repeats columns that beta has read.
+      ['m=150,n=132,k=72,out=f32,beta=0.5,bias=true', 'BLOCK_M=128,BLOCK_N=88,SPLIT_K=1'],
+      ['m=70,n=44,k=40,dtype=tf32,batch=2', 'BLOCK_M=64,BLOCK_N=24,SPLIT_K=1'],
+    ].map(([shape, knobs]) => ['gemm', 'wgmma', shape, `${knobs},CLUSTER_M=1,CLUSTER_N=1`]),
     ['linear-logp', 'wgmma', 'tokens=200,hidden=72,vocab=701', 'CLUSTER_M=2'],
     // Enough k for the consumers to be staggered; then enough waves for the blocks to be paced.
     ['linear-logp', 'wgmma', 'tokens=100,hidden=264,vocab=1201', 'CLUSTER_M=1'],

@@ -1,10 +1,10 @@
 /** The variants that need nothing of Hopper. The cpu device runs them too. */
 
 import { ceilDiv } from '../../core/numbers.ts';
-import type { KnobValues, Variant } from '../../core/operator.ts';
+import type { Knobs, KnobValues, Variant } from '../../core/operator.ts';
 import type { Launch } from '../../core/plan.ts';
 import type { Target } from '../../core/tiers.ts';
-import { MMA_TILINGS, mmaGeometry } from './mma-tile.ts';
+import { MMA_TILINGS, mmaGeometry, mmaSharedBytes } from './mma-tile.ts';
 import {
   definesOf,
   type GemmShape,
@@ -90,6 +90,17 @@ export const tiled: Variant<GemmShape> = {
     }),
 };
 
+const [WIDE, SQUARE] = [256, 128].map((BLOCK_N) => ({ BLOCK_M: 128, BLOCK_N, STAGES: 3 }));
+const LONG_K = 2048;
+
+function largeTilings({ dtype, k }: GemmShape, target: Target, given: Knobs): KnobValues[] {
+  // A 64 x 64 warp tile spills from sm_100, and with e4m3, which Hopper widens in registers.
+  if (dtype === 'e4m3' || target.capability >= 100) return [];
+  // The wide tile loads less, but is alone on its SM, so nothing hides its stores.
+  const fits = mmaSharedBytes(WIDE!) <= target.sharedBytesPerBlock && !Object.keys(given).length;
+  return fits && k >= LONG_K ? [WIDE!, SQUARE!] : [SQUARE!];
+}
+
 export const mma: Variant<GemmShape> = {
   source: './mma.cu',
   summary: 'mma.sync fed by cp.async',
@@ -102,13 +113,10 @@ export const mma: Variant<GemmShape> = {
   constraint: ({ BLOCK_M, BLOCK_N }, { scaling }) =>
     BLOCK_M * BLOCK_N <= (scaling === 'block' ? 64 * 128 : 128 * 256) ||
     'the sums do not fit the registers',
-  suggest: (shape, target) =>
+  suggest: (shape, target, given) =>
     firstThatFills(
       [
-        // A 64 x 64 warp tile spills from sm_100, and with e4m3, which Hopper widens in registers.
-        ...(shape.dtype === 'e4m3' || target.capability >= 100
-          ? []
-          : [{ BLOCK_M: 128, BLOCK_N: 128, STAGES: 3 }]),
+        ...largeTilings(shape, target, given),
         ...(shape.scaling === 'block' ? [] : [{ BLOCK_M: 64, BLOCK_N: 128, STAGES: 4 }]),
         { BLOCK_M: 64, BLOCK_N: 64, STAGES: 4 },
       ],

@@ -2,7 +2,7 @@
 // The shape's part of the build arrives as defines (see problem.ts):
 //   IN, OUT        element types
 //   A_MN, B_MN     1 where the operand is stored with m (or n) contiguous, 0 where k is
-//   HAS_BIAS, HAS_BETA, ACTIVATION   what the epilogue fuses
+//   HAS_ALPHA, HAS_BIAS, HAS_BETA, ACTIVATION   what the epilogue fuses
 //   BLOCK_SCALED   1 where fp8 operands have a scale for each block (block_scales.cuh)
 #pragma once
 #include <kw/mma.cuh>
@@ -10,6 +10,9 @@ using namespace kw;
 
 #ifndef BLOCK_SCALED
 #define BLOCK_SCALED 0
+#endif
+#ifndef HAS_ALPHA
+#define HAS_ALPHA 0
 #endif
 
 using In = IN;
@@ -62,7 +65,7 @@ struct Epilogue {
         c(output.data + batch * output.stride),
         m(size.m),
         n(size.n),
-        alpha(output.alpha) {
+        alpha(HAS_ALPHA ? output.alpha : 1) {
     if constexpr (is_same<In, e4m3> && !BLOCK_SCALED) alpha *= *output.scale_a * *output.scale_b;
   }
 

@@ -78,6 +78,7 @@ export function definesOf(shape: GemmShape, kMajor = false) {
     OUT: outputDtype(shape),
     A_MN: a.mn && !kMajor,
     B_MN: b.mn && !kMajor,
+    HAS_ALPHA: shape.alpha !== 1,
     HAS_BIAS: shape.bias,
     HAS_BETA: shape.beta !== 0,
     ACTIVATION: ACTIVATIONS.indexOf(shape.activation),

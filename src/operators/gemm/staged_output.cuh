@@ -1,6 +1,7 @@
-// How a consumer warp's 16-bit results leave: in boxes BOX_COLUMNS wide, through shared memory and
-// TMA. With DEFERRED they wait in registers, and one box leaves during each k-block of the next
-// tile, so the tensor cores pause only for the rounding. With UNALIGNED they take plain stores.
+// How a consumer warp's results leave: in boxes BOX_COLUMNS wide, through WARP_STAGING_BYTES of
+// shared memory and TMA. With DEFERRED they wait in registers, and one box leaves during each
+// k-block of the next tile, so the tensor cores pause only for the rounding. With UNALIGNED they
+// take plain stores. Results of 32 bits leave only at once, by TMA, and untransposed.
 // staged-output.ts is the host's side.
 #pragma once
 #include <kw/tile_pipeline.cuh>
@@ -10,8 +11,6 @@
 #ifndef UNALIGNED
 #define UNALIGNED 0
 #endif
-
-constexpr int WARP_STAGING_BYTES = STAGED ? 4096 : 0;
 
 // Staging for Cᵀ. TMA stores short rows slowly, so the four warps of a consumer fill a box
 // together: BOX_COLUMNS rows of 64 values. The first warp gives the place.
@@ -49,13 +48,14 @@ struct TransposedStaging {
 template <int STRIPS, bool TRANSPOSE = false, bool RAGGED = false, bool ADDS = false>
 struct StagedOutput : PlainLoop {
   static constexpr int ACROSS = ceil_div(BLOCK_N, BOX_COLUMNS), BOXES = STRIPS * ACROSS;
+  static constexpr int PAIR_WORDS = sizeof(Out) / 2;
   static_assert(!ADDS || !(TRANSPOSE || RAGGED || BLOCK_N % BOX_COLUMNS));
 
   Staging<Out, BOX_COLUMNS, WARP_STAGING_BYTES, ADDS> staging;
   TransposedStaging transposed;
   const TensorMap& map;
   const Output& output;
-  u32 pairs[STRIPS][BLOCK_N / 4] = {};
+  u32 pairs[STRIPS][BLOCK_N / 4 * PAIR_WORDS] = {};
   int row = 0, column = 0, batch = 0, sent = BOXES, rows = 0, columns = 0;
 
   // `warp` counts the consumers' warps, and `space` is all of theirs.
@@ -102,10 +102,10 @@ struct StagedOutput : PlainLoop {
   KW_INLINE void send(int index) {
     const int first = lesser(index % ACROSS * BOX_COLUMNS, BLOCK_N - BOX_COLUMNS);
     const int top = row + index / ACROSS * 64, left = column + first;
-    const u32* box = pairs[index / ACROSS] + first / 4;
-    if (TRANSPOSE)
+    const u32* box = pairs[index / ACROSS] + first / 4 * PAIR_WORDS;
+    if constexpr (TRANSPOSE)
       transposed.store(box, map, top, left, batch);
-    else if (UNALIGNED)
+    else if constexpr (UNALIGNED)
       store_unaligned(box, top, left);
     else if (RAGGED && top + 16 > rows)
       store_plainly(box, top, left);
@@ -126,8 +126,14 @@ struct StagedOutput : PlainLoop {
       for (int i = first / 4; i < lesser(first + BOX_COLUMNS, BLOCK_N) / 4; ++i) {
         const Epilogue::Cursor at =
             epilogue.cursor(top + 64 * strip + i % 2 * 8 + lane / 4, left + lane % 4 * 2);
-        pairs[strip][i] = pack2<Out>(epilogue.finish(sums[strip][2 * i], at, i / 2 * 8),
-                                     epilogue.finish(sums[strip][2 * i + 1], at, i / 2 * 8 + 1));
+        const float even = epilogue.finish(sums[strip][2 * i], at, i / 2 * 8),
+                    odd = epilogue.finish(sums[strip][2 * i + 1], at, i / 2 * 8 + 1);
+        if constexpr (PAIR_WORDS == 1) {
+          pairs[strip][i] = pack2<Out>(even, odd);
+        } else {
+          pairs[strip][2 * i] = __float_as_uint(even);
+          pairs[strip][2 * i + 1] = __float_as_uint(odd);
+        }
       }
       if (!DEFERRED) send(index);
     }

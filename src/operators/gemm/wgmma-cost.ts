@@ -11,9 +11,12 @@ import {
   type Facts,
   factsOf,
   oriented,
+  ownedShare,
   scheduleOf,
+  storingOf,
   TILINGS,
   type Tiling,
+  WARP_STAGING_BYTES,
   whyUnfit,
 } from './wgmma-schedule.ts';
 
@@ -29,7 +32,7 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
   const paired = blocks - 1;
   const rows = Math.min(BLOCK_M, m);
   const columns = facts.bMn ? roundUp(BLOCK_N, 64) : Math.min(BLOCK_N, n);
-  const box = boxColumns(BLOCK_N, TRANSPOSED === 1);
+  const box = boxColumns(BLOCK_N, storingOf(facts, tiling));
   const rowBytes = kBlocks * PANEL_ROW_BYTES;
   const bytes = batch * ((m + n) * rowBytes + 2 * m * n);
   // Each wave reads its own rows and columns; L2 spares that only while the operands fit.
@@ -37,8 +40,11 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
   const waveRows =
     Math.min(m, down * BLOCK_M * CLUSTER_M) + Math.min(n, (slots / down) * BLOCK_N * CLUSTER_N);
   const reread = Math.max(0, (tiles / slots) * waveRows * rowBytes - bytes);
-  // Two neighbouring blocks share an operand even when they are no cluster.
-  const [nearA, nearB] = paired ? [CLUSTER_N > 1, CLUSTER_M > 1] : [band === 1, band > 1];
+  // Two neighbouring blocks share an operand even when they are no cluster, unless they split one tile.
+  const unsplit = splitTiles < tiles;
+  const [nearA, nearB] = paired
+    ? [CLUSTER_N > 1, CLUSTER_M > 1]
+    : [unsplit && band === 1, unsplit && band > 1];
   const drifting = (extent: number, sharers: number) =>
     batch *
     extent *
@@ -60,7 +66,7 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
     storedRows: (rows * ceilDiv(BLOCK_N, box) * (TRANSPOSED ? box / 64 : 1)) / 512,
     transposed: TRANSPOSED,
     /** Whether a tile's rows start and end inside C's 32-byte sectors. */
-    splitsSectors: Number(!TRANSPOSED && BLOCK_N % 16 !== 0),
+    splitsSectors: Number(!TRANSPOSED && !facts.wide && BLOCK_N % 16 !== 0),
     /** Rows that other blocks load too, but not the neighbour. Those of the larger operand cost most. */
     farRows:
       ((nearA || tilesN === 1 ? 0 : rows * m) + (nearB || tilesM === 1 ? 0 : columns * n)) /
@@ -68,13 +74,19 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
     promotes: Number(facts.dtype === 'e4m3'),
     scales: Number(facts.scaling === 'block'),
     staged: facts.staged,
+    wide: Number(facts.wide),
     deferred: schedule.deferred,
+    staggered: BLOCK_M > 64 && m > 64 && facts.dtype !== 'e4m3' && kBlocks > schedule.stages,
     stages: schedule.stages,
+    cramped: Number(schedule.warpStagingBytes < WARP_STAGING_BYTES),
     paired,
     /** The share of a block's loads that are the first of their bytes, and so wait for DRAM. */
     streamed: (rows / tilesN + columns / tilesM) / (rows + columns),
     waves: ceilDiv(tiles - splitTiles, slots),
     parts: splitTiles ? SPLIT_K : 0,
+    inCluster: schedule.inCluster,
+    /** The share of a split tile that its busiest block finishes. */
+    ownedShare: ownedShare(tiling),
     runningBlocks: clusters * blocks,
     tilesPerSm: (tiles * blocks) / target.smCount,
     dramNs: bytes / dramRate,
@@ -115,10 +127,16 @@ export function burstNs(work: Work, costs: Costs): number {
   const step = stepNs(work, costs);
   const store = work.staged
     ? area *
-        (costs.store + costs.transposing * work.transposed + costs.sectors * work.splitsSectors) +
+        (costs.store +
+          costs.wideStore * work.wide +
+          costs.cramped * work.cramped +
+          costs.transposing * work.transposed +
+          costs.sectors * work.splitsSectors) +
       costs.storedRow * work.storedRows
     : area * costs.plainStore;
-  const between = costs.tile + (work.deferred ? area * costs.deferredStore : store);
+  // Several consumers finish in turn, which hides a part of their stores.
+  const shown = work.staggered ? costs.staggered : 1;
+  const between = costs.tile + shown * (work.deferred ? area * costs.deferredStore : store);
   const steps = waves * kBlocks + (parts && ceilDiv(kBlocks, parts));
   const looping = steps * step + (waves - Number(!parts)) * between;
   const memory =
@@ -126,7 +144,13 @@ export function burstNs(work: Work, costs: Costs): number {
     costs.reread * work.rereadNs +
     costs.drift * work.driftNs;
   // Nothing is loaded while the last results leave.
-  const ending = parts ? costs.meet + costs.exchange * area + costs.part * parts : store;
+  const ending = work.inCluster
+    ? costs.clusterMeet +
+      costs.clusterPart * parts +
+      work.ownedShare * (costs.received * (parts - 1) * area + store)
+    : parts
+      ? costs.meet + costs.exchange * area + costs.part * parts
+      : store * (work.staggered ? costs.staggeredLast : 1);
   return (
     costs.start +
     costs.pairStart * work.paired +

@@ -1,6 +1,8 @@
+import { ceilDiv } from '../../core/numbers.ts';
 import type { Variant } from '../../core/operator.ts';
 import type { Plan } from '../../core/plan.ts';
 import { consumersOf, divisor, needsHopper, operandMaps, threadsOf } from '../tile-pipeline.ts';
+import { firstLines } from './first-lines.ts';
 import {
   definesOf,
   type GemmShape,
@@ -11,7 +13,15 @@ import {
 } from './problem.ts';
 import { boxColumns, outputMap } from './staged-output.ts';
 import { bestTiling, estimateUs } from './wgmma-cost.ts';
-import { factsOf, oriented, scheduleOf, TILINGS, type Tiling, whyUnfit } from './wgmma-schedule.ts';
+import {
+  factsOf,
+  oriented,
+  scheduleOf,
+  storingOf,
+  TILINGS,
+  type Tiling,
+  whyUnfit,
+} from './wgmma-schedule.ts';
 
 export const wgmma: Variant<GemmShape> = {
   source: './wgmma.cu',
@@ -24,28 +34,41 @@ export const wgmma: Variant<GemmShape> = {
   estimate: (knobs, shape, target) => estimateUs(factsOf(shape), knobs as Tiling, target),
   defines(shape, knobs, target) {
     const facts = oriented(factsOf(shape), knobs as Tiling);
-    const { stages, deferred } = scheduleOf(facts, knobs as Tiling, target);
+    const { stages, warpStagingBytes, deferred, inCluster } = scheduleOf(
+      facts,
+      knobs as Tiling,
+      target,
+    );
     return {
       ...definesOf(shape),
       A_MN: facts.aMn,
       B_MN: facts.bMn,
       // For a declaration that takes this variant with knobs of its own.
       TRANSPOSED: 0,
-      BOX_COLUMNS: boxColumns(knobs.BLOCK_N, knobs.TRANSPOSED === 1),
+      BOX_COLUMNS: boxColumns(knobs.BLOCK_N, storingOf(facts, knobs as Tiling)),
+      CLUSTER_SUM: inCluster,
       DEFERRED: deferred,
       STAGED: facts.staged,
       ...(facts.staged && !facts.byTma && { UNALIGNED: true }),
       STAGES: stages,
+      WARP_STAGING_BYTES: warpStagingBytes,
     };
   },
   plan(shape, knobs, target) {
     const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, TRANSPOSED } = knobs as Tiling;
     const facts = oriented(factsOf(shape), knobs as Tiling);
-    const { blocks, clusters, tiles, splitTiles, sharedBytes, ...order } = scheduleOf(
+    const { blocks, clusters, tiles, splitTiles, inCluster, sharedBytes, ...order } = scheduleOf(
       facts,
       knobs as Tiling,
       target,
     );
+    const tilesAtOnce = Math.min(clusters, tiles);
+    const throughL2 = splitTiles > 0 && !inCluster;
+    const wave = {
+      m: order.band * ceilDiv(tilesAtOnce, order.band * order.tilesN) * BLOCK_M * CLUSTER_M,
+      n: ceilDiv(tilesAtOnce, order.band) * BLOCK_N * CLUSTER_N,
+      parts: inCluster ? SPLIT_K : 1,
+    };
     const schedule = {
       per_matrix: divisor(order.tilesM * order.tilesN),
       per_band: divisor(order.band * order.tilesN),
@@ -60,7 +83,7 @@ export const wgmma: Variant<GemmShape> = {
       a_read_once: facts.n <= BLOCK_N,
       b_read_once: facts.m <= BLOCK_M,
     };
-    const scratch: Plan['scratch'] = splitTiles
+    const scratch: Plan['scratch'] = throughL2
       ? {
           partials: { dtype: 'f32', shape: [splitTiles * blocks, SPLIT_K, BLOCK_M * BLOCK_N] },
           counters: {
@@ -70,7 +93,7 @@ export const wgmma: Variant<GemmShape> = {
           },
         }
       : {};
-    const space = splitTiles
+    const space = throughL2
       ? { partials: 'partials', counters: 'counters' }
       : { partials: null, counters: null };
     return withAlignedOperands(shape, target, (operands) => {
@@ -78,15 +101,24 @@ export const wgmma: Variant<GemmShape> = {
       const a = operandMaps(left, shape.dtype, shape.batch, BLOCK_M, CLUSTER_N);
       const b = operandMaps(right, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M);
       const c = facts.byTma
-        ? outputMap(matricesOf(shape).c, shape.batch, BLOCK_N, TRANSPOSED === 1)
+        ? outputMap(matricesOf(shape).c, shape.batch, BLOCK_N, storingOf(facts, knobs as Tiling))
         : null;
       const launch = {
         kernel: 'gemm_wgmma',
         grid: [clusters * blocks],
-        cluster: [blocks],
+        cluster: [inCluster ? SPLIT_K : blocks],
         block: [threadsOf(BLOCK_M)],
         sharedBytes,
-        args: [sizeArgument(facts), schedule, outputArgument(shape), space, a, b, c],
+        args: [
+          sizeArgument(facts),
+          schedule,
+          ...firstLines(facts, left, right, wave),
+          outputArgument(shape),
+          space,
+          a,
+          b,
+          c,
+        ],
       };
       return { launch, scratch };
     });

@@ -1,8 +1,8 @@
 // Grouped GEMM on Hopper: the GEMM's pipeline, over the tiles of every group.
 //   Tile          BLOCK_M x BLOCK_N x 64. A consumer whose 64 rows lie beyond its group rests.
 //   Launch        persistent, one block an SM, in clusters of CLUSTER_M x CLUSTER_N. Blocks find
-//                 their tiles from the ends, so the grid serves any routing. Over tall groups they
-//                 are kept in step (pace.cuh).
+//                 their tiles from the ends, so the grid serves any routing. Where they share
+//                 weights, they are kept in step (pace.cuh).
 //   Memory        a ring of STAGES swizzled stages. A tile loads whatever rows follow its group;
 //                 their results are not stored or, along k, they are cleared before use.
 //   Accumulation  f32
@@ -108,9 +108,11 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const Size& size, const int
   for_each_tile(size, ends, [&](const TileWork& work, const Group& group) {
     const int top = work.row + warp / 4 * Pipeline::ROW_TILES * 64;
     if (!ALONG_K && top >= group.end) return pipeline.pass(work);
+    if (work.k_end == 0) {
 #pragma unroll
-    for (int i = 0; i < Pipeline::ROW_TILES * BLOCK_N / 2; ++i)
-      sums[i / (BLOCK_N / 2)][i % (BLOCK_N / 2)] = 0;
+      for (int i = 0; i < Pipeline::ROW_TILES * BLOCK_N / 2; ++i)
+        sums[i / (BLOCK_N / 2)][i % (BLOCK_N / 2)] = 0;
+    }
     pipeline.consume(sums, warp / 4, work, GroupLoop{staged, group.rows()});
     const Epilogue epilogue = group.epilogue(output, size);
 #if STAGED

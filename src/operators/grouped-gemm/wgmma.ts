@@ -52,6 +52,7 @@ export const wgmma: Variant<GroupedGemmShape> = {
     STAGED: isStaged(shape),
     BOX_COLUMNS: boxColumns(knobs.BLOCK_N),
     STAGES: memoryOf(shape, knobs).stages,
+    WARP_STAGING_BYTES: memoryOf(shape, knobs).warpStagingBytes,
     DEFERRED: isStaged(shape) && canDefer(knobs.BLOCK_M, knobs.BLOCK_N),
   }),
   plan(shape, knobs, target) {
@@ -60,9 +61,9 @@ export const wgmma: Variant<GroupedGemmShape> = {
     const blocks = CLUSTER_M * CLUSTER_N;
     const tiles = mostTiles(shape, BLOCK_M * CLUSTER_M, BLOCK_N * CLUSTER_N);
     const clusters = Math.min(tiles, Math.floor(target.smCount / blocks));
-    // Pacing suits tiles that take equally long: whole ones, over one k.
-    const isEven = !isAlongK(shape) && shape.m / shape.groups >= TALL_ROWS;
-    const { counts, scratch } = pacing(isEven ? tiles / clusters : 0);
+    // Pacing keeps together the tiles that read one group's weights.
+    const sharesWeights = !isAlongK(shape) && shape.m / shape.groups > BLOCK_M;
+    const { counts, scratch } = pacing(sharesWeights ? tiles / clusters : 0);
     const launches = [
       {
         kernel: 'grouped_wgmma',

@@ -87,7 +87,10 @@ export function addExponentials(
   const [a, b] = [matrix('states', rows, hidden), matrix('weights', width, hidden)];
   const c = matrix('powers', rows, Math.min(ld, roundUp(width, 64)), ld);
   const common = [{ m: rows, n: width, k: hidden, batch: 1 }, kept, outputArgument(c)];
-  const { stages, sharedBytes } = sharedMemoryOf(128, 256, { staged: true, bMn: false });
+  const { stages, warpStagingBytes, sharedBytes } = sharedMemoryOf(128, 256, {
+    staged: true,
+    bMn: false,
+  });
   const tiles = ceilDiv(rows, 128 * cluster) * ceilDiv(width, 256);
   const launch = isHopper(target)
     ? {
@@ -96,6 +99,7 @@ export function addExponentials(
           BLOCK_N: 256,
           BOX_COLUMNS: boxColumns(256),
           STAGES: stages,
+          WARP_STAGING_BYTES: warpStagingBytes,
           CLUSTER_M: cluster,
           STAGED: 1,
           DEFERRED: Number(result === 'gradients'),

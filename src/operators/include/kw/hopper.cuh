@@ -76,6 +76,9 @@ KW_INLINE void cluster_sync() {
 KW_INLINE void cluster_meet() {
   asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
 }
+// Its two halves, for work in between.
+KW_INLINE void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+KW_INLINE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 // Lets TMA and wgmma see this thread's ordinary writes to shared memory.
 KW_INLINE void fence_async_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
@@ -277,20 +280,37 @@ KW_INLINE void stage_rows(SharedAddress box, const u32* pairs) {
   }
 }
 
-// A warp's way out for 16-bit results: a small ring of boxes of 16 rows, which TMA stores from.
+// The same for COLUMNS (8, 16 or 32) accumulators of 32 bits.
+template <int COLUMNS>
+KW_INLINE void stage_wide_rows(SharedAddress box, const u32* words) {
+  constexpr int ROW_BYTES = 4 * COLUMNS;
+  const int lane = threadIdx.x % 32;
+#pragma unroll
+  for (int i = 0; i < COLUMNS / 4; ++i) {
+    const int plain = (i % 2 * 8 + lane / 4) * ROW_BYTES + i / 2 * 32 + lane % 4 * 8;
+    asm volatile("st.shared.v2.u32 [%0], {%1, %2};" ::"r"(box + swizzled<ROW_BYTES>(plain)),
+                 "r"(words[2 * i]), "r"(words[2 * i + 1])
+                 : "memory");
+  }
+}
+
+// A warp's way out for results: a small ring of boxes of 16 rows, which TMA stores from.
 template <class T, int COLUMNS, int BYTES, bool ADDS = false, bool TURNED = false>
 struct Staging {
-  static constexpr int BOX_BYTES = 16 * COLUMNS * 2, BOXES = greater(1, BYTES / BOX_BYTES);
+  static constexpr int BOX_BYTES = 16 * COLUMNS * sizeof(T), BOXES = greater(1, BYTES / BOX_BYTES);
   SharedAddress boxes;
   u32 next = 0;
 
   // `at` is what `tma_store` takes after the box.
   template <class... Place>
-  KW_INLINE void store(const u32* pairs, const TensorMap& map, Place... at) {
+  KW_INLINE void store(const u32* words, const TensorMap& map, Place... at) {
     const SharedAddress box = boxes + next++ % BOXES * BOX_BYTES;
     if (elect_one()) wait_for_store_reads<BOXES - 1>();
     __syncwarp();
-    stage_rows<COLUMNS, TURNED>(box, pairs);
+    if constexpr (sizeof(T) == 4)
+      stage_wide_rows<COLUMNS>(box, words);
+    else
+      stage_rows<COLUMNS, TURNED>(box, words);
     fence_async_shared();
     __syncwarp();
     if constexpr (ADDS) {
