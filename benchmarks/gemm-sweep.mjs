@@ -1,34 +1,35 @@
 // The dispatched GEMM beside cuBLAS on transformer shapes that no spec or cost model was tuned on.
 // Needs a GPU. Run after a build: node benchmarks/gemm-sweep.mjs [plot.svg] [seed] [unaligned]
 import { writeFileSync } from 'node:fs';
-import { kw } from './support.mjs';
+import { ratioOf, sustainedUs } from '../dist/features/bench/timings.js';
+import { FULL_RACE } from '../dist/features/tune/race.js';
+import { backend, measureDispatched, precompile } from './lab.mjs';
 import { transformerShapes } from './transformer-shapes.mjs';
 
-const SHAPES_A_RUN = 20;
+const textOf = ({ m, n, k }) => `m=${m},n=${n},k=${k}`;
 
-function bench(shapes) {
-  const flags = shapes.flatMap(({ m, n, k }) => ['--shape', `m=${m},n=${n},k=${k}`]);
-  // So few rounds make one long turn for each side.
-  const { device, results } = kw('bench', 'gemm', '--no-default-specs', '--repeat', '60', ...flags);
-  return results.map(({ peers: [peer], variant, knobs, faults, relativeError }, i) => {
-    const { m, n, k, label } = shapes[i];
-    if (faults.length) throw new Error(`${m}×${n}×${k}: ${faults[0].message}`);
-    console.log(
-      `${peer.ratio.toFixed(3)}  ${m}×${n}×${k}  ${label}  (${variant} ${Object.values(knobs)})`,
-    );
-    return { ...shapes[i], ratio: peer.ratio, error: relativeError / peer.relativeError, device };
-  });
+/** Checked, and timed as the tuner's final is: with one long turn a side, and no bursts. */
+async function bench(shape) {
+  const { m, n, k, label } = shape;
+  const options = { peers: ['cublas'], sampling: FULL_RACE };
+  const { choice, candidates, peers } = await measureDispatched('gemm', textOf(shape), options);
+  const [[ours], [peer]] = [candidates, peers];
+  if (ours.faults.length) throw new Error(`${m}×${n}×${k}: ${ours.faults[0].message}`);
+  const ratio = Number(ratioOf(peer.timings, ours.timings).value.toFixed(3));
+  const us = sustainedUs(ours.timings).toPrecision(4);
+  console.log(
+    `${ratio.toFixed(3)}  ${m}×${n}×${k}  ${label}  (${choice.variant} ${Object.values(choice.knobs)}, ${us} us)`,
+  );
+  return { ...shape, ratio, error: ours.relativeError / peer.relativeError };
 }
 
-function sweep(name, shapes) {
-  const runs = Math.ceil(shapes.length / SHAPES_A_RUN);
-  const points = Array.from({ length: runs }).flatMap((_, run) =>
-    bench(shapes.filter((_, i) => i % runs === run)),
-  );
-  const [{ device }] = points;
+async function sweep(name, shapes) {
+  await precompile(shapes.map((shape) => ['gemm', textOf(shape), {}]));
+  const points = [];
+  for (const shape of shapes) points.push(await bench(shape));
   const ratios = points.map(({ ratio }) => ratio);
   const mean = Math.exp(ratios.reduce((sum, ratio) => sum + Math.log(ratio), 0) / ratios.length);
-  const summary = `${points.length} ${name} shapes on ${device.name}: geometric mean ${mean.toFixed(3)}, from ${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)}`;
+  const summary = `${points.length} ${name} shapes on ${backend.info.name}: geometric mean ${mean.toFixed(3)}, from ${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)}`;
   const error = Math.max(...points.map(({ error }) => error));
   console.log(`${summary}. The error is at most ${error.toFixed(2)} times cuBLAS's.`);
   return { points, summary };
@@ -66,5 +67,5 @@ function plot({ points, summary }) {
 
 const [file, seed = 2026, unaligned] = process.argv.slice(2);
 const shapes = transformerShapes(100, Number(seed), Boolean(unaligned));
-const result = sweep(unaligned ? 'unaligned' : 'aligned', shapes);
+const result = await sweep(unaligned ? 'unaligned' : 'aligned', shapes);
 if (file) writeFileSync(file, plot(result));

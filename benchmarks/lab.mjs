@@ -3,11 +3,13 @@ import { Scope } from '../dist/core/collections.js';
 import { parsePairs, resolveShape } from '../dist/core/shape.js';
 import { openBackend } from '../dist/devices/open.js';
 import { InputSets } from '../dist/features/bench/input-sets.js';
+import { measure } from '../dist/features/bench/measure.js';
 import { preparePeer } from '../dist/features/bench/peers.js';
 import { dispatch } from '../dist/runtime/dispatch/dispatch.js';
 import { loadCandidate, taskOf } from '../dist/runtime/executable.js';
 import { executorOn } from '../dist/runtime/executor.js';
 import { loadOperator } from '../dist/runtime/load.js';
+import { Oracle } from '../dist/runtime/reference.js';
 import { Builders } from '../dist/runtime/worker/builders.js';
 import { runOf } from '../dist/runtime/worker/protocol.js';
 
@@ -60,11 +62,23 @@ export async function precompile(contenders) {
   builders[Symbol.dispose]();
 }
 
+async function taskAt(name, text) {
+  const operator = await loadOperator(name);
+  return taskOf(executor, operator, resolveShape(operator, parsePairs(text)));
+}
+
+/** Checks and times what runs with no spec, as `kw bench` does. */
+export async function measureDispatched(name, text, options) {
+  const task = await taskAt(name, text);
+  const choice = choose(task.operator, task.shape, {});
+  const all = { seed: 1, cache: 'cold', ...options };
+  return { choice, ...(await measure(new Oracle(task), [{ task, candidate: choice }], all)) };
+}
+
 /** One shape's inputs, and ways to make contenders on them. Nothing is checked. */
 export async function openShape(name, text) {
-  const operator = await loadOperator(name);
-  const shape = resolveShape(operator, parsePairs(text));
-  const task = taskOf(executor, operator, shape);
+  const task = await taskAt(name, text);
+  const { operator, shape } = task;
   const scope = new Scope();
   const sets = scope.use(new InputSets(task, 'cold', 1));
   const load = (request, chained = false) =>

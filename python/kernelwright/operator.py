@@ -48,8 +48,8 @@ class Operator:
             raise error_of("no-tool", message, "Install both from one release.")
         self.name, self.inputs = description["name"], description["inputs"]
         self.outputs = description["outputs"]
+        # By the arguments, as the dispatcher passes them and as a caller does.
         self.plans: dict[Any, Plan] = {}
-        self.unwatched: dict[Any, Plan] = {}
         self.related: dict[str, Operator] = {}
         name = free_name(self.name)
         self.op = self.define(name, "", "Tensor[]", self.run, self.run_fake)
@@ -224,12 +224,12 @@ class Operator:
                 return None
             parts.append((name, value))
         key = tuple(parts)
-        plan = self.unwatched.get(key)
+        plan = self.plans.get(key)
         if plan is None:
             _, call, updated = self.split(named)
             if updated or any(one.is_meta for one in tensors):
                 return None
-            plan = self.unwatched[key] = self.plan_for(tensors, call)
+            plan = self.plans[key] = self.plan_for(tensors, call)
         return plan(tensors)
 
     def fill(self, tensors: list[torch.Tensor], call: str, updated: int) -> list[torch.Tensor]:

@@ -62,6 +62,20 @@ export function whyNot(operator: Operator, candidate: Candidate, shape: Shape, t
   );
 }
 
+/** The variants' names, in the order in which they are tried where no rule chooses. */
+export function rankedVariants(operator: Operator, shape: Shape, target: Target): string[] {
+  const rank = (name: string) => {
+    const { baseline, preferred, python } = operator.variants[name]!;
+    if (baseline) return 3;
+    // Only CUDA can be inspected, exported or called from the library.
+    if (python) return 2;
+    if (!preferred) return 0;
+    if (whyUnsupported(operator, name, shape, target)) return 1;
+    return callDeclared(operator, `${name}.preferred`, () => preferred(shape, target)) ? 0 : 1;
+  };
+  return Object.keys(operator.variants).sort((a, b) => rank(a) - rank(b));
+}
+
 /** The variant's defaults, then its suggestion for the shape, then `given`. */
 export function completeKnobs(
   operator: Operator,

@@ -1,5 +1,5 @@
 /** Makes one operator's launches part of another's plan. */
-import { completeKnobs, recipeOf, whyNot } from '../core/candidate.ts';
+import { completeKnobs, rankedVariants, recipeOf, whyNot } from '../core/candidate.ts';
 import { mapValues } from '../core/collections.ts';
 import { product } from '../core/numbers.ts';
 import type { Knobs, Operator, OperatorDefinition, Shape, TensorSpecs } from '../core/operator.ts';
@@ -75,11 +75,7 @@ export class Composition {
   ): void {
     const operator = definition as unknown as Operator;
     const shape = resolveShape(operator, keys as Partial<Shape>);
-    const rank = (name: string) => {
-      const { baseline, preferred } = operator.variants[name]!;
-      return baseline ? 2 : Number(preferred?.(shape, this.target) === false);
-    };
-    for (const variant of Object.keys(operator.variants).sort((a, b) => rank(a) - rank(b))) {
+    for (const variant of rankedVariants(operator, shape, this.target)) {
       const candidate = { variant, knobs: completeKnobs(operator, variant, shape, this.target) };
       if (whyNot(operator, candidate, shape, this.target)) continue;
       const { plan, source, defines } = recipeOf(operator, candidate, shape, this.target);

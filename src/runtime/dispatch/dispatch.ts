@@ -1,6 +1,7 @@
 import {
   type Candidate,
   completeKnobs,
+  rankedVariants,
   variantNamed,
   whyNot,
   whyUnsupported,
@@ -8,7 +9,6 @@ import {
 import { fail } from '../../core/errors.ts';
 import type { Knobs, Operator, Shape, Variant } from '../../core/operator.ts';
 import { briefShape, formatPairs } from '../../core/shape.ts';
-import { callDeclared } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
 import { mismatchOf, type Rule } from './specs.ts';
 import { whyStale } from './staleness.ts';
@@ -62,18 +62,7 @@ type Picked = Omit<Choice, 'passedOver' | 'warnings'>;
 const kindOf = (variant: Variant) => (variant.baseline ? 'baseline' : 'tuned');
 
 function byHeuristic(operator: Operator, shape: Shape, target: Target, request: Request): Picked {
-  const rank = (name: string) => {
-    const { baseline, preferred, python } = operator.variants[name]!;
-    if (baseline) return 3;
-    // Only CUDA can be inspected, exported or called from the library.
-    if (python) return 2;
-    if (!preferred) return 0;
-    if (whyUnsupported(operator, name, shape, target)) return 1;
-    return callDeclared(operator, `${name}.preferred`, () => preferred(shape, target)) ? 0 : 1;
-  };
-  const names = request.variant
-    ? [request.variant]
-    : Object.keys(operator.variants).sort((a, b) => rank(a) - rank(b));
+  const names = request.variant ? [request.variant] : rankedVariants(operator, shape, target);
   const source = request.variant ? 'request' : 'heuristic';
   const refusals: string[] = [];
   let candidate!: Candidate;
