@@ -14,7 +14,7 @@ const SHAPES = [
 ];
 const [RANGE_REST, UNSEEN] = ['n=4096,k=4096', [3, 11, 27, 52, 100, 210, 390, 777, 1500, 3100]];
 
-const [part, budget = '50'] = process.argv.slice(2);
+const [part, budget = '64'] = process.argv.slice(2);
 const spec = join(work, 'tuned.yaml');
 const requestOf = ({ variant, knobs }) => ({ variant, knobs });
 const nameOf = ({ variant, knobs }) => `${variant} ${Object.values(knobs)}`;
