@@ -14,7 +14,8 @@ async function bench(shape) {
   const options = { peers: ['cublas'], sampling: FULL_RACE };
   const { choice, candidates, peers } = await measureDispatched('gemm', textOf(shape), options);
   const [[ours], [peer]] = [candidates, peers];
-  if (ours.faults.length) throw new Error(`${m}×${n}×${k}: ${ours.faults[0].message}`);
+  const problem = ours.faults[0] ?? peer.unavailable;
+  if (problem) throw new Error(`${m}×${n}×${k}: ${problem.message}`);
   const ratio = Number(ratioOf(peer.timings, ours.timings).value.toFixed(3));
   const us = sustainedUs(ours.timings).toPrecision(4);
   console.log(
