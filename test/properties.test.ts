@@ -65,10 +65,11 @@ test('every GEMM has a tuned plan within the limits of every tier', () => {
       const shape = resolveShape(operators.gemm, partial);
       const choice = dispatch(operators.gemm, shape, target);
       expect(choice.kind).toBe('tuned');
-      for (const { args } of recipeOf(operators.gemm, choice, shape, target).plan.launches) {
+      const { plan, tensors } = recipeOf(operators.gemm, choice, shape, target);
+      for (const { args } of plan.launches) {
         for (const { leaf } of leavesOf(args))
           if (leaf.kind === 'tensorMap')
-            encodeTensorMap(leaf.map, leaf.map.tensor === 'c' ? 'bf16' : shape.dtype);
+            encodeTensorMap(leaf.map, leaf.map.tensor === 'c' ? tensors.c.dtype : shape.dtype);
       }
     }),
     seeded(),

@@ -147,7 +147,7 @@ test('a rule called shadowed never wins', () => {
 test('the shipped specs are sound, and the published schemas current', async () => {
   const specs = readdirSync(join(ROOT, 'specs')).map((name) => join(ROOT, 'specs', name));
   const { data } = await kw(['spec', 'verify', ...specs, '--json']);
-  expect([specs.length, data.problems.filter(({ kind }) => kind !== 'stale')]).toEqual([2, []]);
+  expect([specs.length, data.problems.filter(({ kind }) => kind !== 'stale')]).toEqual([1, []]);
   for (const [path, schema] of Object.entries(publishedSchemas()))
     expect(JSON.parse(readFileSync(join(ROOT, path), 'utf8'))).toEqual(schema);
 });

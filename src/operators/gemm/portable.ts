@@ -93,12 +93,13 @@ export const tiled: Variant<GemmShape> = {
 const [WIDE, SQUARE] = [256, 128].map((BLOCK_N) => ({ BLOCK_M: 128, BLOCK_N, STAGES: 3 }));
 const LONG_K = 2048;
 
-function largeTilings({ dtype, k }: GemmShape, target: Target, given: Knobs): KnobValues[] {
+function largeTilings({ dtype, k, layout }: GemmShape, target: Target, given: Knobs): KnobValues[] {
   // A 64 x 64 warp tile spills from sm_100, and with e4m3, which Hopper widens in registers.
   if (dtype === 'e4m3' || target.capability >= 100) return [];
   // The wide tile loads less, but is alone on its SM, so nothing hides its stores.
+  // It has no registers to spare for another layout's addresses.
   const fits = mmaSharedBytes(WIDE!) <= target.sharedBytesPerBlock && !Object.keys(given).length;
-  return fits && k >= LONG_K ? [WIDE!, SQUARE!] : [SQUARE!];
+  return fits && k >= LONG_K && layout === 'nt' ? [WIDE!, SQUARE!] : [SQUARE!];
 }
 
 export const mma: Variant<GemmShape> = {
