@@ -1,5 +1,6 @@
 // Times many tilings of the Hopper GEMM, for fit-gemm.mjs. Needs a Hopper GPU, and about two minutes.
-// Run after a build: node benchmarks/time-tilings.mjs times.json
+// Run after a build: node benchmarks/time-tilings.mjs times.json [bursts]
+// With `bursts` it takes half as long, and a fit then keeps the constants of energy as they are.
 import { writeFileSync } from 'node:fs';
 import { combinations } from '../dist/core/collections.js';
 import { parsePairs, resolveShape } from '../dist/core/shape.js';
@@ -27,7 +28,7 @@ const shapes = [
   ),
 ];
 /** The shapes whose best tilings also run alone for a whole period of the power controller. */
-const isSustained = (shape, index) => shape.m >= 192 && index % 5 === 0;
+const isSustained = (shape, index) => !process.argv[3] && shape.m >= 192 && index % 5 === 0;
 
 /** So many of the items, at even steps. */
 const spread = (items, count) =>

@@ -18,8 +18,8 @@ const [part, budget = '64'] = process.argv.slice(2);
 const spec = join(work, 'tuned.yaml');
 const requestOf = ({ variant, knobs }) => ({ variant, knobs });
 const nameOf = ({ variant, knobs }) => `${variant} ${Object.values(knobs)}`;
-const tune = (shape, ...flags) =>
-  kw('tune', 'gemm', '--shape', shape, '--no-default-specs', '--budget', budget, ...flags).results;
+const tune = (...flags) =>
+  kw('tune', 'gemm', '--no-default-specs', '--budget', budget, ...flags).results;
 
 async function report(shape, choices) {
   const { all, given, best } = await searchFully(shape, choices.map(requestOf));
@@ -31,13 +31,17 @@ async function report(shape, choices) {
   );
 }
 
-for (const shape of part === 'ranges' ? [] : SHAPES) {
-  const winners = [1, 2, 3].map((seed) => tune(shape, '--fresh', '--seed', `${seed}`)[0].best);
-  await report(shape, winners);
+if (part !== 'ranges') {
+  const flags = SHAPES.flatMap((shape) => ['--shape', shape]);
+  const runs = [1, 2, 3].map((seed) => tune(...flags, '--fresh', '--seed', `${seed}`));
+  for (const [i, shape] of SHAPES.entries()) {
+    const winners = runs.map((results) => results[i].best);
+    await report(shape, winners);
+  }
 }
 
 if (part !== 'shapes') {
-  tune(`m=1..4096,${RANGE_REST}`, '--out', spec);
+  tune('--shape', `m=1..4096,${RANGE_REST}`, '--out', spec);
   for (const shape of UNSEEN.map((m) => `m=${m},${RANGE_REST}`)) {
     const flags = ['--shape', shape, '--spec', spec, '--no-default-specs'];
     await report(shape, [kw('spec', 'explain', 'gemm', ...flags)]);
