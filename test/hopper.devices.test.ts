@@ -42,6 +42,8 @@ test.each(
       // f32 results by TMA, where the last box repeats columns that beta has read.
       ['m=150,n=132,k=72,out=f32,beta=0.5,bias=true', 'BLOCK_M=128,BLOCK_N=88,SPLIT_K=1'],
       ['m=70,n=44,k=40,dtype=tf32,batch=2', 'BLOCK_M=64,BLOCK_N=24,SPLIT_K=1'],
+      // Lone products pass only because TMA rounds what it loads as tf32.
+      ['m=302,n=264,k=1,dtype=tf32', 'BLOCK_M=64,BLOCK_N=216,SPLIT_K=1'],
     ].map(([shape, knobs]) => ['gemm', 'wgmma', shape, `${knobs},CLUSTER_M=1,CLUSTER_N=1`]),
     ['linear-logp', 'wgmma', 'tokens=200,hidden=72,vocab=701', 'CLUSTER_M=2'],
     // Enough k for the consumers to be staggered; then enough waves for the blocks to be paced.

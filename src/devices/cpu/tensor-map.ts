@@ -5,7 +5,7 @@ import { encodeTensorMap } from '../cuda/tensor-map.ts';
 
 const MOST_DIMS = 5;
 /** As `Format` in core.h numbers them. */
-const FORMATS: Partial<Record<Dtype, number>> = { f16: 0, bf16: 1, f32: 5 };
+const FORMATS: Partial<Record<Dtype, number>> = { f16: 0, bf16: 1, tf32: 4, f32: 5 };
 
 /** A tensor map as core.h lays it out. */
 export function hostTensorMap(map: TensorMapSpec, dtype: Dtype, base: number): Uint8Array {

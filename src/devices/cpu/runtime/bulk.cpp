@@ -38,9 +38,18 @@ void check_span(const void* to, const void* from, u32 bytes, void* pc) {
   if (bytes % CHUNK) fault("a bulk copy's size must be a multiple of 16 bytes");
 }
 
+void round_to_tf32(u8* values, int bytes) {
+  for (u8* at = values; at < values + bytes; at += sizeof(float)) {
+    float value;
+    memcpy(&value, at, sizeof value);
+    const u32 bits = encode(value, Format::TF32, NEAREST);
+    memcpy(at, &bits, sizeof bits);
+  }
+}
+
 // Of `bytes`, only the first `valid` are read. The rest are zeros.
 void load_chunk(Worker& self, char* to, const char* from, int bytes, int valid, void* barrier,
-                void* pc) {
+                void* pc, bool as_tf32 = false) {
   if (self.analyses) {
     if (valid) check_access(self, uintptr_t(from), valid, READS, pc);
     check_access(self, uintptr_t(to), bytes, WRITES | ASYNC, pc);
@@ -50,6 +59,7 @@ void load_chunk(Worker& self, char* to, const char* from, int bytes, int valid, 
     fault("a bulk copy and its barrier must be in the shared memory of one block");
   AsyncCopy copy{to, {}, bytes, 0, pc};
   memcpy(copy.data, from, valid);
+  if (as_tf32) round_to_tf32(copy.data, valid);
   memset(to, POISON, bytes);
   owner->loads[barrier].push_back(copy);
 }
@@ -91,9 +101,10 @@ void bulk_load(void* to, const void* from, u32 bytes, void* barrier, u32 ranks) 
 void bulk_load_box(void* to, const Box& from, void* barrier, u32 ranks) {
   Worker& self = running("TMA");
   void* pc = KW_CALLER;
+  const bool as_tf32 = static_cast<const TensorMap*>(from.map)->format == int(Format::TF32);
   multicast(to, barrier, ranks, [&](char* start, void* own) {
     for_each_chunk(from, start, pc, [&](char* shared, char* global, int valid) {
-      load_chunk(self, shared, global, CHUNK, valid, own, pc);
+      load_chunk(self, shared, global, CHUNK, valid, own, pc, as_tf32);
     });
   });
 }
@@ -128,7 +139,8 @@ void bulk_store(void* to, const void* from, u32 bytes, bool adds_floats) {
 
 void bulk_store_box(const Box& to, const void* from, bool adds) {
   const int format = static_cast<const TensorMap*>(to.map)->format;
-  if (adds && format < 0) unsupported("adding through TMA to other than f16, bf16 or f32");
+  if (adds && (format < 0 || format == int(Format::TF32)))
+    unsupported("adding through TMA to other than f16, bf16 or f32");
   Thread& thread = running("TMA").threads[worker->current];
   void* pc = KW_CALLER;
   for_each_chunk(to, from, pc, [&](char* shared, char* global, int valid) {

@@ -165,7 +165,7 @@ struct TensorMap {
   char* base;
   u64 strides[5], dims[5];
   u32 box[5], swizzle;
-  int format;  // negative for one that cannot be added to
+  int format;  // negative for one that is only copied
 };
 struct Box {
   const void* map;

@@ -57,9 +57,9 @@ inline CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType
   using kw_cpu::Format;
   // By type.
   constexpr unsigned BYTES[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
-  constexpr int FORMATS[] = {
-      -1, -1, -1, -1, -1, -1, int(Format::F16), int(Format::F32), -1, int(Format::BF16),
-      -1, -1, -1};
+  constexpr int F16 = int(Format::F16), BF16 = int(Format::BF16), F32 = int(Format::F32),
+                TF32 = int(Format::TF32);
+  constexpr int FORMATS[] = {-1, -1, -1, -1, -1, -1, F16, F32, -1, BF16, -1, TF32, TF32};
   if (KW_CAPABILITY < 90) kw_cpu::unsupported("a tensor map on this tier");
   if (type > CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ || swizzle > CU_TENSOR_MAP_SWIZZLE_128B)
     kw_cpu::unsupported("a tensor map in one of Blackwell's forms");
