@@ -153,7 +153,7 @@ test.runIf(onGpu).each([0, 1])(
 test
   .runIf(onGpu)
   .each([
-    'BLOCK_M=64,BLOCK_N=40,SPLIT_K=8',
+    'BLOCK_M=64,BLOCK_N=40,SPLIT_K=6',
     'BLOCK_M=192,BLOCK_N=72,SPLIT_K=3',
     'BLOCK_M=256,BLOCK_N=56,SPLIT_K=2,TRANSPOSED=1',
   ])('sums within a cluster pass the sanitizer: %s', async (tiling) => {

@@ -6,16 +6,21 @@
 
 #include "problem.cuh"
 
-// A block has WARPS consumer warps, and TOGETHER neighbours have one owner.
-template <int PARTS, int WARPS, int TOGETHER>
+// A block has WARPS consumer warps, and TOGETHER neighbours have one owner. A thread has COUNT
+// sums for each of its STRIPS.
+template <int PARTS, int WARPS, int TOGETHER, int STRIPS, int COUNT>
 struct ClusterSum {
+  static constexpr int PER_STRIP = COUNT / 4, FRAGMENTS = STRIPS * PER_STRIP,
+                       FRAGMENT_BYTES = 32 * sizeof(float4),
+                       PART_BYTES = FRAGMENTS * FRAGMENT_BYTES;
+
   SharedAddress space, barriers;
 
   // Ends its phase once no block of the cluster reads its stages.
   KW_INLINE Barrier multiplied() const { return {barriers}; }
   KW_INLINE Barrier received(int warp) const { return {barriers + (1 + warp) * Barrier::BYTES}; }
 
-  // Every thread calls this first, and `cluster_wait` before anything else here.
+  // Every thread calls this first. Consumers then call `gather`, and the others `stand_by`.
   KW_INLINE void start(bool prepares) const {
     if (prepares && elect_one()) {
       multiplied().init(PARTS * WARPS);
@@ -27,11 +32,8 @@ struct ClusterSum {
     cluster_arrive();
   }
 
-  // For every consumer warp, with rows or without.
-  KW_INLINE void end_product() const {
-    if (threadIdx.x % 32 < PARTS) multiplied().arrive_at(threadIdx.x % 32);
-    multiplied().wait(0);
-  }
+  // Nobody waits for the cluster before its own work is done: racecheck hangs if one must go on.
+  static KW_INLINE void stand_by() { __syncwarp(), cluster_wait(); }
 
   static KW_INLINE void send(const float* four, SharedAddress to, Barrier barrier, int rank) {
     asm volatile(
@@ -44,10 +46,11 @@ struct ClusterSum {
   }
 
   // Whether this block owns the warp's strip. Its sums are then whole.
-  template <int STRIPS, int COUNT>
-  KW_INLINE bool gather(float (&sums)[STRIPS][COUNT], int warp) const {
-    constexpr int PER_STRIP = COUNT / 4, FRAGMENTS = STRIPS * PER_STRIP,
-                  FRAGMENT_BYTES = 32 * sizeof(float4), PART_BYTES = FRAGMENTS * FRAGMENT_BYTES;
+  KW_INLINE bool gather(float (&sums)[STRIPS][COUNT], int warp, bool has_rows) const {
+    stand_by();
+    if (threadIdx.x % 32 < PARTS) multiplied().arrive_at(threadIdx.x % 32);
+    multiplied().wait(0);
+    if (!has_rows) return false;
     const int part = blockIdx.x % PARTS, owner = warp / TOGETHER % PARTS;
     const int place = warp / (TOGETHER * PARTS) * TOGETHER + warp % TOGETHER;
     const int first = place * (PARTS - 1) * PART_BYTES + threadIdx.x % 32 * sizeof(float4);

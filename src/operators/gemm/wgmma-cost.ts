@@ -60,6 +60,8 @@ export function workOf(given: Facts, tiling: Tiling, target: Target) {
     busyStrips: ceilDiv(m, 64) / (tilesM * CLUSTER_M),
     loadedRows: rows + columns,
     rowsFromL2: m / (tilesM * blocks) + columns / CLUSTER_M,
+    /** The larger operand's rows that are read at once. DRAM is slower where they are many. */
+    openRows: Math.min(Math.max(m, n), clusters * blocks * (m > n ? rows : columns)) / 16384,
     /** A tile's share of 128 x 256. */
     area: (rows * BLOCK_N) / 32768,
     /** What a tile's boxes add up to: each row of one costs the same, whatever its length. */
@@ -115,8 +117,16 @@ function stepNs(work: Work, costs: Costs): number {
   const sharedMemory =
     costs.shared * (strips * (64 + columns) + costs.sharedWrite * work.loadedRows);
   const loading = costs.row * work.loadedRows + costs.box + costs.pairStep * paired;
-  const sharingL2 = (costs.l2 * work.rowsFromL2 + costs.farRow * work.farRows) * work.runningBlocks;
-  const trip = costs.latency + costs.streaming * work.streamed + costs.pairLatency * paired;
+  const split = Number(work.inCluster);
+  const allRows = work.loadedRows * work.runningBlocks;
+  const sharingL2 =
+    (costs.l2 * work.rowsFromL2 + costs.farRow * work.farRows) * work.runningBlocks +
+    costs.splitRow * split * allRows;
+  const trip =
+    costs.latency +
+    (costs.streaming + (costs.crowding * allRows) / 10000) * work.streamed +
+    costs.pairLatency * paired +
+    costs.splitLatency * split;
   const waiting = trip / (work.stages - 1);
   return softMax(costs.stepPower, multiplying, sharedMemory, loading, sharingL2, waiting);
 }
@@ -135,12 +145,16 @@ export function burstNs(work: Work, costs: Costs): number {
       costs.storedRow * work.storedRows
     : area * costs.plainStore;
   // Several consumers finish in turn, which hides a part of their stores.
-  const shown = work.staggered ? costs.staggered : 1;
+  const shown = !work.staggered ? 1 : work.strips === 4 ? costs.staggeredTall : costs.staggered;
   const between = costs.tile + shown * (work.deferred ? area * costs.deferredStore : store);
   const steps = waves * kBlocks + (parts && ceilDiv(kBlocks, parts));
-  const looping = steps * step + (waves - Number(!parts)) * between;
+  // Neighbours that are no cluster part over the waves, and then share less.
+  const parting = costs.parting * (1 - work.paired) * (1 - 1 / Math.max(1, waves));
+  const looping = steps * step * (1 + parting) + (waves - Number(!parts)) * between;
+  const scattering =
+    costs.thin / work.columns + costs.scatter * work.openRows + costs.shallow / work.stages;
   const memory =
-    costs.dram * (1 + costs.thin / work.columns) * work.dramNs +
+    costs.dram * (1 + scattering) * work.dramNs +
     costs.reread * work.rereadNs +
     costs.drift * work.driftNs;
   // Nothing is loaded while the last results leave.

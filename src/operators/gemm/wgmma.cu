@@ -24,7 +24,8 @@
 
 using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, CLUSTER_N, A_MN, B_MN>;
 using Staged = StagedOutput<Pipeline::ROW_TILES, TRANSPOSED>;
-using Sum = ClusterSum<SPLIT_K, 4 * Pipeline::CONSUMERS, TRANSPOSED ? 4 : 1>;
+using Sum = ClusterSum<SPLIT_K, 4 * Pipeline::CONSUMERS, TRANSPOSED ? 4 : 1, Pipeline::ROW_TILES,
+                       BLOCK_N / 2>;
 
 constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
 constexpr int CONSUMER_ROWS = 64 * Pipeline::ROW_TILES;
@@ -80,8 +81,7 @@ KW_INLINE void consume(Pipeline& pipeline, int warp, const TensorMap& c, const S
                           (TRANSPOSED || row < size.m);
     // A split unit is a block's last.
     if constexpr (CLUSTER_SUM) {
-      sum.end_product();
-      if (has_rows && sum.gather(sums, warp)) store(sums, row, work, epilogue, staged);
+      if (sum.gather(sums, warp, has_rows)) store(sums, row, work, epilogue, staged);
       break;
     } else if (has_rows && schedule.is_split(unit)) {
       const int slot =
@@ -136,10 +136,9 @@ __global__ void __launch_bounds__(Pipeline::THREADS, 1)
       }
       pipeline.finish();
     }
-    if (CLUSTER_SUM) __syncwarp(), cluster_wait();
+    if (CLUSTER_SUM) sum.stand_by();
   } else {
     Pipeline::become_consumer();
-    if (CLUSTER_SUM) cluster_wait();
     wait_for_previous_launch();
     let_next_launch_start();
     consume(pipeline, warp - 4, c, size, schedule, output, space, sum);
