@@ -17,7 +17,7 @@ export const SANITIZER_TOOLS: Record<string, FaultKind> = {
 /** Kernels run this much slower under a sanitizer. */
 export const SLOWDOWN = 30;
 const FINDING =
-  /^(?:Error: |Warning: )?(Invalid .*|Race reported .*|Barrier error .*|.*[Mm]isaligned .*|Illegal instruction.*|Out-of-range .*)$/;
+  /^(?:Error: |Warning: )?((?:Potential i|I)nvalid .*|Race reported .*|Barrier error .*|.*[Mm]isaligned .*|Illegal instruction.*|Out-of-range .*)$/;
 
 export const SANITIZER_FLAGS = [
   '--print-limit',
@@ -59,7 +59,10 @@ export function parseSanitizer(
       .slice(0, 3)
       .join(' and ');
     const what = title.startsWith('Race') ? 'Race on shared memory' : title.replace(/\.$/, '');
-    const detail = /(?:Access to|Address) \S+ is (out of bounds|misaligned)/.exec(block)?.[1];
+    const detail =
+      /(?:Access to|Address) \S+ is (out of bounds|misaligned|located in a block .*)/.exec(
+        block,
+      )?.[1];
     const message = `${tool}: ${what}${detail ? ` (${detail})` : ''}${where ? ` at ${where}` : ''}.`;
     faults.set(message, {
       kind: SANITIZER_TOOLS[tool]!,
