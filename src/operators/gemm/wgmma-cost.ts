@@ -113,7 +113,8 @@ function stepNs(work: Work, costs: Costs): number {
     costs.math * strips * 4 * Math.max(columns / 2, 16 + columns / 4) +
     costs.loneConsumer * Number(strips === 1) +
     work.promotes * costs.promotion * (strips === 1 ? 64 + columns : 16 * strips) +
-    work.scales * costs.scaling * Math.min(strips, 2);
+    // A lone consumer has no other whose products hide its scales.
+    work.scales * costs.scaling * (strips === 1 ? 3 : 2);
   const sharedMemory =
     costs.shared * (strips * (64 + columns) + costs.sharedWrite * work.loadedRows);
   const loading = costs.row * work.loadedRows + costs.box + costs.pairStep * paired;
