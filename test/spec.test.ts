@@ -36,9 +36,11 @@ test('flags come before KW_SPECS, then the shipped rules, then the heuristic', a
   const env = { KW_SPECS: 'b.json' };
   expect((await explain('--spec a.yaml', { cwd, env })).variant).toBe('mma');
   expect((await explain('--shape m=4096', { cwd, env })).variant).toBe('naive');
-  expect((await explain('--shape dtype=f32')).source).toBe('default');
-  expect((await explain('--shape dtype=f32,bias=true')).source).toBe('heuristic');
-  expect((await explain('--shape dtype=f32 --no-default-specs')).source).toBe('heuristic');
+  expect((await explain('--shape m=1024,n=1024,k=1024')).source).toBe('default');
+  expect((await explain('--shape m=1024,n=1024,k=1024,bias=true')).source).toBe('heuristic');
+  expect((await explain('--shape m=1024,n=1024,k=1024 --no-default-specs')).source).toBe(
+    'heuristic',
+  );
   expect((await kw('spec explain gemm --tier a100')).stdout).toMatch(
     /no shipped rule in force was measured on a100/,
   );
