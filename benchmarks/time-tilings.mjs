@@ -3,7 +3,7 @@
 // With `bursts` it takes half as long, and a fit then keeps the constants of energy as they are.
 import { writeFileSync } from 'node:fs';
 import { combinations } from '../dist/core/collections.js';
-import { parsePairs, resolveShape } from '../dist/core/shape.js';
+import { formatPairs, parsePairs, resolveShape } from '../dist/core/shape.js';
 import { gemm } from '../dist/operators/gemm/operator.js';
 import { estimateUs } from '../dist/operators/gemm/wgmma-cost.js';
 import { factsOf, TILINGS, whyUnfit } from '../dist/operators/gemm/wgmma-schedule.js';
@@ -16,7 +16,7 @@ const MOST_FLOPS = 8e11;
 /** No seed that gemm-sweep.mjs is run with. */
 const layers = transformerShapes(96, 1001)
   .filter(({ m, n, k }) => m > 10 && 2 * m * n * k < MOST_FLOPS)
-  .map(({ m, n, k }) => `m=${m},n=${n},k=${k}`);
+  .map(({ m, n, k }) => formatPairs({ m, n, k }));
 const kinds = ['layout=nn', 'dtype=e4m3', 'dtype=e4m3,scaling=block', 'out=f32'];
 const shapes = [
   ...layers,
