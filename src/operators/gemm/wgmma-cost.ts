@@ -188,8 +188,13 @@ export function sustainedNs(work: Work, costs: Costs, burst = burstNs(work, cost
   return burst * softMax(12, 1, costs.idleEnergy + energy / burst) ** costs.slowing;
 }
 
-export const estimateUs = (facts: Facts, tiling: Tiling, target: Target): number =>
-  sustainedNs(workOf(facts, tiling, target), FITTED) / 1000;
+/** A tall product gains by transposing only through fuller waves. Where under 1% was promised, it measured slower. */
+const [TALL_ROWS, TALL_TRANSPOSED] = [4096, 1.01];
+
+export function estimateUs(facts: Facts, tiling: Tiling, target: Target): number {
+  const doubt = tiling.TRANSPOSED && facts.m > TALL_ROWS ? TALL_TRANSPOSED : 1;
+  return (doubt * sustainedNs(workOf(facts, tiling, target), FITTED)) / 1000;
+}
 
 const ALL_TILINGS = lazy(() => combinations(TILINGS) as Tiling[]);
 

@@ -41,8 +41,6 @@ const [SHARED_BYTES, RESERVED_BYTES] = [228 * 1024, 1024];
 /** Waves of one size take no longer, and share more in L2. So a few SMs may rest for that. */
 const LEAST_EVEN_SHARE = 0.95;
 const [MOST_CLUSTERED, SMS_IN_A_GROUP] = [8, 16];
-/** Beyond this m, padding is too small a share to matter. */
-const MOST_TRANSPOSED_ROWS = 4096;
 
 /** Whether results leave by TMA, which needs whole 16-byte pieces of rows. */
 function leavesByTma(shape: GemmShape): boolean {
@@ -163,7 +161,6 @@ export function whyUnfit(given: Facts, tiling: Tiling, target: Target): string |
   const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, TRANSPOSED } = tiling;
   if (!TILINGS.BLOCK_M.includes(BLOCK_M) || !TILINGS.BLOCK_N.includes(BLOCK_N))
     return 'a tile has 64 to 256 rows, in steps of 64, and 16 to 256 columns, in steps of 8';
-  if (TRANSPOSED && given.m > MOST_TRANSPOSED_ROWS) return 'transposing is for a short m';
   if (TRANSPOSED && (given.wide || !given.byTma || given.bias || given.beta !== 0))
     return 'a transposed result must be 16-bit and aligned, with no bias or beta';
   if (BLOCK_N % 16 && (CLUSTER_M > 1 || given.scaling === 'block'))
