@@ -8,6 +8,7 @@ import { seededRandom } from '../dist/core/numbers.js';
 import { leavesOf } from '../dist/core/plan.js';
 import { formatPairs, parsePairs, resolveShape } from '../dist/core/shape.js';
 import { encodeTensorMap } from '../dist/devices/cuda/tensor-map.js';
+import { rotationOf } from '../dist/features/bench/rotation.js';
 import { medianInterval } from '../dist/features/bench/statistics.js';
 import { launchFaults } from '../dist/features/check/declared.js';
 import { describePattern } from '../dist/features/check/pattern.js';
@@ -71,6 +72,31 @@ test('every GEMM has a tuned plan within the limits of every tier', () => {
           if (leaf.kind === 'tensorMap')
             encodeTensorMap(leaf.map, leaf.map.tensor === 'c' ? tensors.c.dtype : shape.dtype);
       }
+    }),
+    seeded(),
+  );
+});
+
+test('a rotation outweighs L2 where memory can matter, within the room that it has', () => {
+  const [l2Bytes, mostSets] = [50 * 2 ** 20, 512];
+  const cases = fc.record({
+    bytes: fc.integer({ min: 0, max: 32 }).map((power) => 3 * 2 ** power),
+    intensity: fc.constantFrom(null, 1, 300, 1400),
+    freeBytes: fc.constantFrom(0, 2 ** 32, 2 ** 36),
+  });
+  fc.assert(
+    fc.property(cases, ({ bytes, intensity, freeBytes }) => {
+      const tensors = { x: { role: 'in', dtype: 'u8', shape: [bytes] } };
+      const work = { bytes, flops: intensity && intensity * bytes };
+      const room = { l2Bytes, freeBytes, mostSets };
+      const { setBytes, distinct, repeats, evicts } = rotationOf(tensors, work, room);
+      const [sets, total] = [distinct * repeats, distinct * repeats * setBytes];
+      expect(sets).toBeLessThanOrEqual(mostSets);
+      expect(evicts).toBe(distinct * bytes > 2 * l2Bytes);
+      if (repeats > 1) expect(total).toBeLessThanOrEqual(freeBytes / 4);
+      if (intensity === 1400) expect(repeats).toBe(1);
+      else if (freeBytes === 2 ** 36 && sets + distinct <= mostSets)
+        expect(total).toBeGreaterThanOrEqual(64 * l2Bytes);
     }),
     seeded(),
   );

@@ -1,7 +1,7 @@
 import { capabilitiesOf } from '../../core/capabilities.ts';
 import { mapValues, Scope } from '../../core/collections.ts';
-import { clamp, mixSeed, range, roundUp, sum } from '../../core/numbers.ts';
-import { isInput, sizeOf } from '../../core/tensors.ts';
+import { mixSeed, range, roundUp } from '../../core/numbers.ts';
+import { isInput, sizeOf, workOf } from '../../core/tensors.ts';
 import type { Habit, Memory, Recording } from '../../devices/backend.ts';
 import type { Addresses } from '../../devices/program.ts';
 import type { Executable } from '../../runtime/executable.ts';
@@ -9,23 +9,26 @@ import { scratchFor } from '../../runtime/executable.ts';
 import { PythonRounds } from '../../runtime/python/rounds.ts';
 import { only, type Task } from '../../runtime/reference.ts';
 import { fillInput } from '../../runtime/tensors/inputs.ts';
+import { ALIGNMENT, rotationOf } from './rotation.ts';
 import type { Timeable } from './timer.ts';
 
 export type CacheMode = 'cold' | 'hot';
 
 const [MAX_SETS, FEW_SETS] = [512, 4];
-const ALIGNMENT = 1024;
 
 /** A launcher's waits are left out of a graph. Anything else that it does beside launching cannot be in one. */
 export const fitsGraph = (habits: Habit[]): boolean => habits.every((habit) => habit === 'waits');
 
-/** Copies of a task's tensors, with different contents, that launches take in turn. */
+/** Copies of a task's tensors, that launches take in turn. */
 export class InputSets implements Disposable {
+  /** The sets with different contents. A round is whole passes over so many. */
   readonly count: number;
+  /** Those, and then their repeats at other addresses. */
+  readonly all: Addresses[];
   /** `warm` is a problem so small that even the most sets fit in L2. */
   readonly cache: CacheMode | 'warm';
   readonly #scope: Scope;
-  readonly #sets: Addresses[];
+  readonly #memory: Memory;
   readonly #evictor: Memory | undefined;
 
   constructor(
@@ -34,28 +37,29 @@ export class InputSets implements Disposable {
     readonly seed: number,
   ) {
     const { backend } = task.executor;
-    const inputBytes = sum(Object.values(only(task.tensors, isInput)).map(sizeOf));
-    const setBytes = sum(
-      Object.values(task.tensors).map((spec) => roundUp(sizeOf(spec), ALIGNMENT)),
+    const { gpuTimes } = capabilitiesOf(backend.info);
+    const { setBytes, distinct, repeats, evicts } = rotationOf(
+      task.tensors,
+      workOf(task.operator, task.shape),
+      {
+        l2Bytes: backend.target.l2Bytes,
+        freeBytes: gpuTimes ? backend.freeBytes() : 0,
+        mostSets: mode === 'hot' ? 1 : gpuTimes ? MAX_SETS : FEW_SETS,
+      },
     );
-    // Where outputs dwarf inputs, writing them is what evicts.
-    const evicting = Math.max(inputBytes, setBytes / 4);
-    const needed = Math.floor((2 * backend.target.l2Bytes) / evicting) + 1;
-    this.count =
-      mode === 'hot'
-        ? 1
-        : clamp(needed, 1, capabilitiesOf(backend.info).gpuTimes ? MAX_SETS : FEW_SETS);
-    this.cache = mode === 'cold' && this.count < needed ? 'warm' : mode;
+    this.count = distinct;
+    this.cache = mode === 'cold' && !evicts ? 'warm' : mode;
 
     using scope = new Scope();
-    let next = scope.use(backend.allocate(this.count * setBytes)).address;
-    this.#sets = range(this.count).map(() =>
+    this.#memory = scope.use(backend.allocate(repeats * distinct * setBytes));
+    let next = this.#memory.address;
+    this.all = range(repeats * distinct).map(() =>
       mapValues(task.tensors, (spec) => {
         next += roundUp(sizeOf(spec), ALIGNMENT);
         return next - roundUp(sizeOf(spec), ALIGNMENT);
       }),
     );
-    if (this.cache === 'cold' && capabilitiesOf(backend.info).gpuTimes)
+    if (this.cache === 'cold' && gpuTimes)
       this.#evictor = scope.use(backend.allocate(2 * backend.target.l2Bytes));
     this.fill(isInput);
     backend.unpinCache();
@@ -67,22 +71,25 @@ export class InputSets implements Disposable {
   }
 
   addressesOf(set: number): Addresses {
-    return this.#sets[set % this.count]!;
+    return this.all[set % this.count]!;
   }
 
   fill(wanted: typeof isInput): void {
-    const { tensors } = this.task;
-    for (const [set, addresses] of this.#sets.entries()) {
-      for (const name of Object.keys(only(tensors, wanted))) {
-        fillInput(this.task, name, addresses[name]!, this.seedOf(set));
-      }
+    const names = Object.keys(only(this.task.tensors, wanted));
+    if (!names.length) return;
+    for (const set of range(this.count)) {
+      for (const name of names) fillInput(this.task, name, this.all[set]![name]!, this.seedOf(set));
     }
+    const { address, bytes } = this.#memory;
+    const each = (bytes * this.count) / this.all.length;
+    for (let offset = each; offset < bytes; offset += each)
+      this.task.executor.backend.copy(address + offset, address, each);
   }
 
   /** Each set's inputs, read back one set at a time. */
   *contents(): Iterable<Record<string, Uint8Array>> {
     const { executor, tensors } = this.task;
-    for (const addresses of this.#sets) {
+    for (const addresses of this.all.slice(0, this.count)) {
       yield mapValues(only(tensors, isInput), (spec, name) =>
         executor.backend.read(addresses[name]!, sizeOf(spec)),
       );
@@ -100,8 +107,11 @@ export class InputSets implements Disposable {
   timeable(executable: Executable, scope: Scope): Timeable & { rounds?: PythonRounds } {
     const { executor } = this.task;
     const scratch = scratchFor(this.task, executable, scope);
-    const sets = this.#sets.map((addresses) => ({ ...addresses, ...scratch }));
-    const rounds = executable.python && scope.use(new PythonRounds(executable.python, sets));
+    const sets = this.all.map((addresses) => ({ ...addresses, ...scratch }));
+    // Python keeps what it returns for each set, so it gets no repeats.
+    const rounds =
+      executable.python &&
+      scope.use(new PythonRounds(executable.python, sets.slice(0, this.count)));
     let recording: Pick<Recording, 'time'>;
     let launches = 0;
     return {

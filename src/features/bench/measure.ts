@@ -160,7 +160,7 @@ export async function measure(
       executor.backend,
     );
     for (const [i, result] of [...results, ...ready.keys()].entries()) result.timings = timings[i]!;
-    measurement.timing = { ...timing, cache: sets.cache, sets: sets.count, overlap };
+    measurement.timing = { ...timing, cache: sets.cache, sets: sets.all.length, overlap };
     for (const [i, { rounds }] of ours.entries()) {
       if (!rounds) continue;
       if (rounds.variant.sharesMemory && !rounds.captured)

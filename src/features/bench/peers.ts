@@ -1,6 +1,5 @@
 import { mapValues, remember, Scope } from '../../core/collections.ts';
 import { fail, pick } from '../../core/errors.ts';
-import { range } from '../../core/numbers.ts';
 import { callDeclared, isOutput, sizeOf } from '../../core/tensors.ts';
 import type { Backend } from '../../devices/backend.ts';
 import { CudaBackend } from '../../devices/cuda/backend.ts';
@@ -62,9 +61,7 @@ export async function preparePeer(name: string, sets: InputSets, scope: Scope): 
     const problem = callDeclared(operator, `peers.${name}`, () => peer.cublas(shape));
     const enqueue = library.gemm(problem, tensors);
     const ownSets = new Map(
-      range(sets.count)
-        .map(sets.addressesOf, sets)
-        .map((given) => [given[problem.a], library.withOwnScales(problem, given, scope)]),
+      sets.all.map((given) => [given[problem.a], library.withOwnScales(problem, given, scope)]),
     );
     const run: Executable['run'] = (given) => enqueue(ownSets.get(given[problem.a])!);
     const outputs = firstOutputs(sets, run, scope);

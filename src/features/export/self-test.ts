@@ -4,7 +4,7 @@ import { Scope } from '../../core/collections.ts';
 import { DTYPES } from '../../core/dtypes.ts';
 import { formatBytes, seededRandom, sum } from '../../core/numbers.ts';
 import type { Operator, Shape } from '../../core/operator.ts';
-import { countOf, isInput, isOutput, sizeOf, tensorSpecs } from '../../core/tensors.ts';
+import { countOf, isInput, isOutput, sizeOf, tensorSpecs, workOf } from '../../core/tensors.ts';
 import type { Target } from '../../core/tiers.ts';
 import { CpuBackend } from '../../devices/cpu/backend.ts';
 import type { Context } from '../../runtime/command.ts';
@@ -14,6 +14,7 @@ import { Oracle, referenceRecipe } from '../../runtime/reference.ts';
 import { DISTRIBUTIONS, scaledRowLength } from '../../runtime/tensors/harness.ts';
 import { distributionOf, fillInput, seedFor } from '../../runtime/tensors/inputs.ts';
 import { limitsOf } from '../../runtime/tensors/tolerance.ts';
+import { mayWaitForMemory } from '../bench/rotation.ts';
 import { braces, identifier, numberLiteral } from './c-text.ts';
 import { HOST_INCLUDES } from './host-code.ts';
 import { type Files, type Launcher, launcherOf } from './launcher.ts';
@@ -112,7 +113,13 @@ export function selfTestOf(
   const problems = shapes.map((shape) => {
     const sizes = sizesOf(coverage, shape);
     const label = coverage.keys.map((key, i) => `${identifier(key)}=${sizes[i]}`).join(',');
-    return { sizes, label, ...problemOf(operator, shape, target, label && `${label}/`, files) };
+    const waits = mayWaitForMemory(workOf(operator, shape));
+    return {
+      sizes,
+      label,
+      waits,
+      ...problemOf(operator, shape, target, label && `${label}/`, files),
+    };
   });
   const recipes = problems.flatMap(({ sizes, recipe }) => (recipe ? { sizes, recipe } : []));
   const reference = recipes.length
@@ -126,7 +133,7 @@ export function selfTestOf(
 #include "${name}.h"
 
 const Problem PROBLEMS[] = {
-${problems.map(({ label, sizes, rows }) => `    {"${label}", ${braces(sizes)}, {\n${rows.map((row) => `        ${row},\n`).join('')}    }},\n`).join('')}};
+${problems.map(({ label, waits, sizes, rows }) => `    {"${label}", ${waits}, ${braces(sizes)}, {\n${rows.map((row) => `        ${row},\n`).join('')}    }},\n`).join('')}};
 constexpr size_t SCRATCH_BYTES = ${name.toUpperCase()}_SCRATCH_BYTES, REFERENCE_SCRATCH_BYTES = ${reference?.scratchBytes ?? 0};
 
 int run(void* const* tensors, const long long* sizes, void* scratch, void* stream) {

@@ -28,6 +28,7 @@ struct Tensor {
 
 struct Problem {
   const char* label;
+  bool may_wait_for_memory;
   std::vector<long long> sizes;
   std::vector<Tensor> tensors;
 };
@@ -36,6 +37,7 @@ struct Problem {
 #include "problem.cuh"
 
 constexpr int GRID = 1024, BLOCK = 256, TURNS = 3;
+constexpr i64 MAX_SETS = 512;
 constexpr double ROUND_US = 4e3, TURN_US = 1e6;
 
 void must(int status) {
@@ -137,21 +139,38 @@ bool check(void* scratch) {
   return right;
 }
 
+// Twice L2 evicts ordinary lines. Among evict-first ones they stay, so work that waits for memory
+// takes up to `most` sets, beside which all of L2 is too little to matter.
+struct Rotation {
+  size_t fewest, most;
+};
+
+Rotation rotation_of(i64 l2_bytes) {
+  size_t free_bytes, total_bytes;
+  must(cudaMemGetInfo(&free_bytes, &total_bytes));
+  i64 input_bytes = 0, all_bytes = 1;
+  for (const Tensor& t : problem->tensors)
+    all_bytes += t.count * width_of(t.dtype), input_bytes += t.input * t.count * width_of(t.dtype);
+  const i64 fewest =
+      std::min(2 * l2_bytes / std::max(input_bytes, all_bytes / 4 + 1) + 1, MAX_SETS);
+  const i64 most = std::min<i64>(64 * l2_bytes, free_bytes / 4) / all_bytes;
+  return {size_t(fewest),
+          size_t(problem->may_wait_for_memory ? std::clamp(most, fewest, MAX_SETS) : fewest)};
+}
+
 double median_microseconds(void* scratch) {
   int l2_bytes, sms;
   must(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
   must(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, 0));
-  i64 input_bytes = 0, all_bytes = 0;
-  for (const Tensor& t : problem->tensors)
-    all_bytes += t.count * width_of(t.dtype), input_bytes += t.input * t.count * width_of(t.dtype);
-  std::vector<std::vector<void*>> sets(
-      std::min<i64>(2 * i64(l2_bytes) / std::max(input_bytes, all_bytes / 4 + 1) + 1, 512));
-  for (size_t i = 0; i < sets.size(); ++i) sets[i] = make_set(i);
+  const Rotation rotation = rotation_of(l2_bytes);
+  std::vector<std::vector<void*>> sets;
 
   cudaStream_t stream;
   cudaEvent_t start, stop;
   must(cudaStreamCreate(&stream)), must(cudaEventCreate(&start)), must(cudaEventCreate(&stop));
   auto record = [&](size_t launches) {
+    while (sets.size() < std::min(launches, rotation.most)) sets.push_back(make_set(sets.size()));
+    must(cudaDeviceSynchronize());
     cudaGraph_t graph;
     cudaGraphExec_t runnable;
     must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
@@ -173,12 +192,11 @@ double median_microseconds(void* scratch) {
     must(cudaEventElapsedTime(&milliseconds, start, stop));
     return 1e3 * milliseconds / launches / rounds;
   };
-  must(cudaDeviceSynchronize());
-  const cudaGraphExec_t pass = record(sets.size());
-  mean(pass, sets.size(), 1);
-  const double pass_us = sets.size() * mean(pass, sets.size(), 1);
-  const size_t launches =
-      sets.size() * std::clamp<size_t>(ROUND_US / pass_us + 0.5, 1, 2048 / sets.size());
+  const size_t fewest = rotation.fewest;
+  const cudaGraphExec_t pass = record(fewest);
+  mean(pass, fewest, 1);
+  const double pass_us = fewest * mean(pass, fewest, 1);
+  const size_t launches = fewest * std::clamp<size_t>(ROUND_US / pass_us + 0.5, 1, 2048 / fewest);
   const cudaGraphExec_t round = record(launches);
   // The clock rises and falls within the power controller's period, so a turn is its mean over one.
   // The first only brings the card to that clock.
