@@ -77,6 +77,18 @@ test('every GEMM has a tuned plan within the limits of every tier', () => {
   );
 });
 
+test.each([
+  [{ m: 8, n: 5120, k: 1280 }, { variant: 'skinny' }],
+  [{ m: 16, n: 768, k: 768 }, { variant: 'skinny' }],
+  [{ m: 9, n: 5120, k: 1280 }, { variant: 'wgmma' }],
+  [{ m: 16, n: 1280, k: 5120 }, { variant: 'wgmma' }],
+  [{ m: 5280, n: 5120, k: 13824 }, { knobs: { BLOCK_M: 256, BLOCK_N: 160, TRANSPOSED: 1 } }],
+  [{ m: 12168, n: 4096, k: 1024 }, { knobs: { TRANSPOSED: 0 } }],
+])('on an H100, %o takes what measured faster', (keys, expected) => {
+  const shape = resolveShape(operators.gemm, keys);
+  expect(dispatch(operators.gemm, shape, tiers.h100.target)).toMatchObject(expected);
+});
+
 test('a rotation outweighs L2 where memory can matter, within the room that it has', () => {
   const [l2Bytes, mostSets] = [50 * 2 ** 20, 512];
   const cases = fc.record({

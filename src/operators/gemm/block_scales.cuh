@@ -14,6 +14,13 @@ KW_INLINE u32 scales_of_column(const Size& size, int batch, int column) {
          tiles_in(size.k, SCALE_BLOCK);
 }
 
+// The grid's threads ask L2 for the first scales, a piece each.
+KW_INLINE void prefetch_scales(const Output& output, const Size& size, u32 piece) {
+  const u64 depth = tiles_in(size.k, SCALE_BLOCK);
+  prefetch_piece(output.scale_a, depth * size.batch * size.m, piece);
+  prefetch_piece(output.scale_b, depth * size.batch * tiles_in(size.n, SCALE_BLOCK), piece);
+}
+
 // A thread's scales, for STRIPS strips of tensor-core sums, GAP rows apart and WIDTH columns wide.
 // The four lanes of a row each load one of the next four k-blocks', so a load has long to arrive.
 template <int STRIPS, int GAP, int WIDTH>

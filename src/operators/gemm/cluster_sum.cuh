@@ -6,14 +6,9 @@
 
 #include "problem.cuh"
 
-// A block has WARPS consumer warps, and TOGETHER neighbours have one owner. A thread has COUNT
-// sums for each of its STRIPS.
-template <int PARTS, int WARPS, int TOGETHER, int STRIPS, int COUNT>
+// A block has WARPS consumer warps, and TOGETHER neighbours have one owner.
+template <int PARTS, int WARPS, int TOGETHER>
 struct ClusterSum {
-  static constexpr int PER_STRIP = COUNT / 4, FRAGMENTS = STRIPS * PER_STRIP,
-                       FRAGMENT_BYTES = 32 * sizeof(float4),
-                       PART_BYTES = FRAGMENTS * FRAGMENT_BYTES;
-
   SharedAddress space, barriers;
 
   // Ends its phase once no block of the cluster reads its stages.
@@ -46,7 +41,10 @@ struct ClusterSum {
   }
 
   // Whether this block owns the warp's strip. Its sums are then whole.
+  template <int STRIPS, int COUNT>
   KW_INLINE bool gather(float (&sums)[STRIPS][COUNT], int warp, bool has_rows) const {
+    constexpr int PER_STRIP = COUNT / 4, FRAGMENTS = STRIPS * PER_STRIP;
+    constexpr int FRAGMENT_BYTES = 32 * sizeof(float4), PART_BYTES = FRAGMENTS * FRAGMENT_BYTES;
     stand_by();
     if (threadIdx.x % 32 < PARTS) multiplied().arrive_at(threadIdx.x % 32);
     multiplied().wait(0);

@@ -14,10 +14,15 @@ struct FirstLines {
   Divisor per_row;  // pieces
   u32 pieces;
 
-  // The grid's warps share the pieces, one a lane, for each part of k.
+  // The grid's warps share the pieces, one a lane.
+  static KW_INLINE u32 piece_of(int warp) {
+    return (warp * gridDim.x + blockIdx.x) * 32 + threadIdx.x % 32;
+  }
+
+  // For each part of k.
   template <int PARTS>
   KW_INLINE void prefetch(int warp) const {
-    const u32 piece = (warp * gridDim.x + blockIdx.x) * 32 + threadIdx.x % 32;
+    const u32 piece = piece_of(warp);
     if (piece >= pieces) return;
     const u32 row = per_row.quotient(piece);
     const In* from = data + row * ld + (piece - row * per_row.value) * PIECE;

@@ -19,14 +19,32 @@ function factsOf(shape: GemmShape, segments = 1) {
   return { HALVES: ceilDiv(rows, 8), A_ALIGNED: inChunks(a), B_ALIGNED: inChunks(b) };
 }
 
-/** The limits here and in `suggest` follow from timing all knobs on models' layers, on an H100. */
+// The limits and tables below follow from timing the knobs on 28 layers of models, on an H100.
+const [SHORT_K, LONG_K, FEW_COLUMNS] = [2048, 3584, 2048];
+
+function kindOf({ batch, n, k }: GemmShape) {
+  if (k >= LONG_K) return 'long';
+  if (batch * n <= FEW_COLUMNS) return 'narrow';
+  return k < SHORT_K ? 'short' : 'wide';
+}
+
+/** TILES, WARPS, DEPTH and SEGMENTS for aligned weights, by the most rows that they suit. */
+const SEGMENTED = [
+  { rows: 2, long: [2, 8, 4, 4], narrow: [2, 8, 2, 4], wide: [4, 4, 2, 8], short: [4, 4, 2, 8] },
+  { rows: 4, long: [2, 8, 2, 4], narrow: [1, 8, 2, 2], wide: [1, 4, 4, 2], short: [1, 4, 2, 2] },
+  { rows: 8, long: [1, 8, 4, 2], narrow: [1, 8, 2, 2], wide: [1, 4, 4, 2], short: [1, 4, 2, 2] },
+] as const;
+
+/** So few weights that the time is the launch and one trip to memory. */
+const isTiny = ({ batch, n, k }: GemmShape) => batch * n <= 1024 && k <= 1024;
+
+/** Beyond eight rows, each block's own reads of A cost more than wgmma's pipeline. */
 function beatsWgmma(shape: GemmShape): boolean {
-  const { m, n, k, layout, batch } = shape;
+  const { m, n, layout, batch } = shape;
   const { A_ALIGNED, B_ALIGNED } = factsOf(shape);
   if (!A_ALIGNED || !B_ALIGNED) return true;
   if (layout[1] === 'n') return m <= 8 && batch * n >= 4096;
-  if (m > 8) return n <= 3072 || k <= 1536;
-  return m <= 2 || k >= 2048 || n <= 8192;
+  return m <= 8 || isTiny(shape);
 }
 
 /** Few columns need many warps to fill the card; many columns share each read of A. */
@@ -34,19 +52,15 @@ function suggest(shape: GemmShape, _: Target, given: Knobs): Knobs {
   const { m, n, k, layout, batch } = shape;
   const columns = batch * n;
   if (layout[1] === 'n') return { TILES: 8, WARPS: k >= 2048 && m <= 8 ? 16 : 8, DEPTH: 1 };
-  if (m <= 8 && factsOf(shape).B_ALIGNED && !Object.keys(given).length) {
-    const isNarrow = columns <= 2048 && k >= 2048;
-    if (m > 2) return { TILES: 2, WARPS: isNarrow ? 16 : 8, DEPTH: isNarrow ? 2 : 1, SEGMENTS: 2 };
-    if (columns <= 3072) return { TILES: 2, WARPS: 4, DEPTH: 2, SEGMENTS: 8 };
-    return {
-      ...(k > 4096 ? { TILES: 1, WARPS: 8 } : { TILES: 2, WARPS: 4 }),
-      DEPTH: 1,
-      SEGMENTS: 4,
-    };
+  if (factsOf(shape).B_ALIGNED && !Object.keys(given).length) {
+    const [TILES, WARPS, DEPTH, SEGMENTS] =
+      SEGMENTED.find(({ rows }) => m <= rows)?.[kindOf(shape)] ??
+      (isTiny(shape) ? [2, 8, 4, 1] : [1, 8, 2, 1]);
+    return { TILES, WARPS, DEPTH, SEGMENTS };
   }
-  if (k >= 3584 && columns <= 1024) return { TILES: 1, WARPS: 32, DEPTH: 1 };
+  if (k >= LONG_K && columns <= 1024) return { TILES: 1, WARPS: 32, DEPTH: 1 };
   if (columns <= 3072) return { TILES: 1, WARPS: k < 1024 ? 8 : 16, DEPTH: 1 };
-  return { TILES: columns <= 4096 && k <= 1536 ? 1 : 2, WARPS: k < 3584 ? 8 : 16, DEPTH: 1 };
+  return { TILES: columns <= 4096 && k <= 1536 ? 1 : 2, WARPS: k < LONG_K ? 8 : 16, DEPTH: 1 };
 }
 
 export const skinny: Variant<GemmShape> = {

@@ -24,8 +24,7 @@
 
 using Pipeline = TilePipeline<In, BLOCK_M, BLOCK_N, STAGES, CLUSTER_M, CLUSTER_N, A_MN, B_MN>;
 using Staged = StagedOutput<Pipeline::ROW_TILES, TRANSPOSED>;
-using Sum = ClusterSum<SPLIT_K, 4 * Pipeline::CONSUMERS, TRANSPOSED ? 4 : 1, Pipeline::ROW_TILES,
-                       BLOCK_N / 2>;
+using Sum = ClusterSum<SPLIT_K, 4 * Pipeline::CONSUMERS, TRANSPOSED ? 4 : 1>;
 
 constexpr int STAGING_BYTES = 4 * Pipeline::CONSUMERS * WARP_STAGING_BYTES;
 constexpr int CONSUMER_ROWS = 64 * Pipeline::ROW_TILES;
@@ -117,6 +116,7 @@ __global__ void __launch_bounds__(Pipeline::THREADS, 1)
   if (warp >= 4) {
     constexpr int PARTS = CLUSTER_SUM ? SPLIT_K : 1;
     a_first.prefetch<PARTS>(warp - 4), b_first.prefetch<PARTS>(warp - 4);
+    if (BLOCK_SCALED) prefetch_scales(output, size, FirstLines::piece_of(warp - 4));
   }
   TileWork work = schedule.work(schedule.first_unit());
   if (CLUSTER_SUM) sum.start(warp == 2);

@@ -58,6 +58,14 @@ KW_INLINE void prefetch_line(const void* address) {
 #endif
 }
 
+// Brings the 64 bytes number `piece` of a small array into L2, if it has so many. A load that a
+// loop waits for would otherwise queue behind all the weights in flight.
+template <class T>
+KW_INLINE void prefetch_piece(const T* array, u64 count, u32 piece) {
+  const u64 first = u64(piece) * (64 / sizeof(T));
+  if (first < count) prefetch_line(array + first);
+}
+
 // Copies `valid_bytes` (0 to 16) and fills the rest of the 16 with zeros.
 KW_INLINE void copy_async(SharedAddress to, const void* from, int valid_bytes) {
 #ifdef KW_CPU
