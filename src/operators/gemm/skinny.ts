@@ -30,7 +30,7 @@ function kindOf({ batch, n, k }: GemmShape) {
 
 /** TILES, WARPS, DEPTH and SEGMENTS for aligned weights, by the most rows that they suit. */
 const SEGMENTED = [
-  { rows: 2, long: [2, 8, 4, 4], narrow: [2, 8, 2, 4], wide: [4, 4, 2, 8], short: [4, 4, 2, 8] },
+  { rows: 1, long: [2, 8, 4, 4], narrow: [2, 8, 2, 4], wide: [2, 4, 2, 4], short: [4, 4, 2, 8] },
   { rows: 4, long: [2, 8, 2, 4], narrow: [1, 8, 2, 2], wide: [1, 4, 4, 2], short: [1, 4, 2, 2] },
   { rows: 8, long: [1, 8, 4, 2], narrow: [1, 8, 2, 2], wide: [1, 4, 4, 2], short: [1, 4, 2, 2] },
 ] as const;

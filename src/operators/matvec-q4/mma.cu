@@ -158,7 +158,8 @@ __global__ void __launch_bounds__(32 * WARPS)
   __shared__ float of_warps[WARPS * SUMS * 32];
   const u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0),
             steps = p.steps();  // the shuffle shows it to be uniform
-  if (!ONE_ROW) prefetch_piece(p.x, u64(p.m) * p.k, blockIdx.x * 32 * WARPS + threadIdx.x);
+  if (!ONE_ROW && TOKEN_TILES == 1)
+    prefetch_piece(p.x, u64(p.m) * p.k, blockIdx.x * 32 * WARPS + threadIdx.x);
   Sums sums = {};
   Step ahead[DEPTH];
   Cursor next(p, warp);
