@@ -172,8 +172,9 @@ test('a few rows, wherever the operands lie', async () => {
 });
 
 test("each of the heuristic's choices for a few aligned rows", async () => {
-  const weights = ['n=24,k=3592', 'n=40,k=1032', 'n=2056,k=264'];
-  const shapes = [1, 3, 7, 13].flatMap((m) => weights.map((rest) => `m=${m},${rest}`));
+  const weights = ['n=24,k=3592', 'n=40,k=1032', 'n=2056,k=264', 'n=2056,k=2056'];
+  const shapes = [1, 3, 7].flatMap((m) => weights.map((rest) => `m=${m},${rest}`));
+  shapes.push(...weights.slice(0, 3).map((rest) => `m=13,${rest}`), 'm=13,n=24,k=72');
   expect(await expectPass(shapes, '--variant', 'skinny')).toHaveLength(shapes.length);
 });
 

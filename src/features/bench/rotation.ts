@@ -7,7 +7,7 @@ export const ALIGNMENT = 1024;
 /** Twice L2 evicts ordinary lines. Among evict-first ones they stay, so all of L2 must be too little to matter. */
 const [EVICTING_L2S, OUTWEIGHING_L2S] = [2, 64];
 const MOST_OF_FREE = 0.25;
-/** Beyond so many operations for each byte, no card waits for its memory. */
+/** Beyond so many operations for each byte, memory is seldom what a card waits for. */
 const MOST_FLOPS_PER_BYTE = 512;
 
 export const mayWaitForMemory = ({ flops, bytes }: Work): boolean =>

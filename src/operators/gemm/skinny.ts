@@ -19,7 +19,7 @@ function factsOf(shape: GemmShape, segments = 1) {
   return { HALVES: ceilDiv(rows, 8), A_ALIGNED: inChunks(a), B_ALIGNED: inChunks(b) };
 }
 
-// The limits and tables below follow from timing the knobs on 28 layers of models, on an H100.
+// The limits and tables below follow from timing the knobs on models' layers, on an H100.
 const [SHORT_K, LONG_K, FEW_COLUMNS] = [2048, 3584, 2048];
 
 function kindOf({ batch, n, k }: GemmShape) {
