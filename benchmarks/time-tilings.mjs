@@ -10,12 +10,17 @@ import { factsOf, TILINGS, whyUnfit } from '../dist/operators/gemm/wgmma-schedul
 import { backend, calibrated, openShape, precompile, sustain } from './lab.mjs';
 import { transformerShapes } from './transformer-shapes.mjs';
 
-const [LIKELY, OTHERS, ROUNDS, SUSTAINED] = [16, 8, 3, 3];
+const [LIKELY, OTHERS, ROUNDS, SUSTAINED] = [16, 10, 3, 3];
+/** Long enough for a memory-bound product to pass through the whole rotation of inputs. */
+const ROUND_US = 1200;
 const MOST_FLOPS = 8e11;
 
-/** No seed that gemm-sweep.mjs is run with. */
-const layers = transformerShapes(96, 1001)
-  .filter(({ m, n, k }) => m > 10 && 2 * m * n * k < MOST_FLOPS)
+/** No seed that gemm-sweep.mjs is run with. With few rows the tilings differ most, so those are drawn twice. */
+const layers = [
+  ...transformerShapes(96, 1001),
+  ...transformerShapes(230, 1002).filter(({ m }) => m <= 320),
+]
+  .filter(({ m, n, k }) => m > 8 && 2 * m * n * k < MOST_FLOPS)
   .map(({ m, n, k }) => formatPairs({ m, n, k }));
 const kinds = ['layout=nn', 'dtype=e4m3', 'dtype=e4m3,scaling=block', 'out=f32'];
 const shapes = [
@@ -59,7 +64,7 @@ for (const [index, { text, tilings }] of plans.entries()) {
   const rows = [];
   for (const knobs of [null, ...tilings]) {
     const timeable = knobs ? lab.ours(request(knobs)) : await lab.peer('cublas');
-    rows.push({ knobs, time: await calibrated(timeable, lab.sets, 500), samples: [] });
+    rows.push({ knobs, time: await calibrated(timeable, lab.sets, ROUND_US), samples: [] });
   }
   // Short turns share one clock, so these times compare cycles and not energy.
   for (let round = 0; round < ROUNDS; round++) {
