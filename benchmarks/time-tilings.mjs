@@ -2,7 +2,7 @@
 // Run after a build: node benchmarks/time-tilings.mjs times.json [bursts]
 // With `bursts` it takes half as long, and a fit then keeps the constants of energy as they are.
 import { writeFileSync } from 'node:fs';
-import { combinations } from '../dist/core/collections.js';
+import { combinations, unique } from '../dist/core/collections.js';
 import { formatPairs, parsePairs, resolveShape } from '../dist/core/shape.js';
 import { gemm } from '../dist/operators/gemm/operator.js';
 import { estimateUs } from '../dist/operators/gemm/wgmma-cost.js';
@@ -15,7 +15,7 @@ const [LIKELY, OTHERS, ROUNDS, SUSTAINED] = [16, 10, 3, 3];
 const ROUND_US = 1200;
 const MOST_FLOPS = 8e11;
 
-/** No seed that gemm-sweep.mjs is run with. With few rows the tilings differ most, so those are drawn twice. */
+/** No seed that gemm-sweep.mjs is run with. With few rows the tilings differ most, so more of those are drawn. */
 const layers = [
   ...transformerShapes(96, 1001),
   ...transformerShapes(230, 1002).filter(({ m }) => m <= 320),
@@ -24,7 +24,7 @@ const layers = [
   .map(({ m, n, k }) => formatPairs({ m, n, k }));
 const kinds = ['layout=nn', 'dtype=e4m3', 'dtype=e4m3,scaling=block', 'out=f32'];
 const shapes = [
-  ...layers,
+  ...unique(layers),
   ...[768, 1280, 1792, 2560, 5120].map((size) => `m=${size},n=${size},k=${size}`),
   ...kinds.flatMap((kind) =>
     ['m=96,n=6144,k=4096', 'm=640,n=4096,k=2048', 'm=3072,n=5120,k=6144'].map(
