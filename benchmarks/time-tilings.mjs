@@ -1,8 +1,8 @@
-// Times many tilings of the Hopper GEMM, for fit-gemm.mjs. Needs a Hopper GPU, and about two minutes.
-// Run after a build: node benchmarks/time-tilings.mjs times.json [bursts]
-// With `bursts` it takes half as long, and a fit then keeps the constants of energy as they are.
+// Times many tilings of the Hopper GEMM, for fit-gemm.mjs. Needs a Hopper GPU, and about three minutes.
+// Run after a build: node benchmarks/time-tilings.mjs times.json [seed]
+// Take a seed that gemm-sweep.mjs is not run with, nor its successor.
 import { writeFileSync } from 'node:fs';
-import { combinations, unique } from '../dist/core/collections.js';
+import { combinations, groupBy, unique } from '../dist/core/collections.js';
 import { formatPairs, parsePairs, resolveShape } from '../dist/core/shape.js';
 import { gemm } from '../dist/operators/gemm/operator.js';
 import { estimateUs } from '../dist/operators/gemm/wgmma-cost.js';
@@ -10,21 +10,24 @@ import { factsOf, TILINGS, whyUnfit } from '../dist/operators/gemm/wgmma-schedul
 import { backend, calibrated, openShape, precompile, sustain } from './lab.mjs';
 import { transformerShapes } from './transformer-shapes.mjs';
 
-const [LIKELY, OTHERS, ROUNDS, SUSTAINED] = [16, 10, 3, 3];
+const [LIKELY, FAMILIES, OTHERS, ROUNDS] = [12, 14, 6, 5];
+const [SUSTAINED_SHAPES, SUSTAINED_TILINGS] = [12, 5];
 /** Long enough for a memory-bound product to pass through the whole rotation of inputs. */
 const ROUND_US = 1200;
-const MOST_FLOPS = 8e11;
+const [POWER_HUNGRY_FLOPS, MOST_FLOPS] = [2e10, 8e11];
 
-/** No seed that gemm-sweep.mjs is run with. With few rows the tilings differ most, so more of those are drawn. */
+const [file, seed = 1001] = process.argv.slice(2);
+const flopsOf = ({ m, n, k }) => 2 * m * n * k;
+
+/** With few rows the tilings differ most, so more of those are drawn. */
 const layers = [
-  ...transformerShapes(96, 1001),
-  ...transformerShapes(230, 1002).filter(({ m }) => m <= 320),
-]
-  .filter(({ m, n, k }) => m > 8 && 2 * m * n * k < MOST_FLOPS)
-  .map(({ m, n, k }) => formatPairs({ m, n, k }));
+  ...transformerShapes(96, Number(seed)),
+  ...transformerShapes(260, Number(seed) + 1).filter(({ m }) => m <= 512),
+].filter((layer) => layer.m > 8 && flopsOf(layer) < MOST_FLOPS);
+const textOf = ({ m, n, k }) => formatPairs({ m, n, k });
 const kinds = ['layout=nn', 'dtype=e4m3', 'dtype=e4m3,scaling=block', 'out=f32'];
 const shapes = [
-  ...unique(layers),
+  ...unique(layers.map(textOf)),
   ...[768, 1280, 1792, 2560, 5120].map((size) => `m=${size},n=${size},k=${size}`),
   ...kinds.flatMap((kind) =>
     ['m=96,n=6144,k=4096', 'm=640,n=4096,k=2048', 'm=3072,n=5120,k=6144'].map(
@@ -32,8 +35,6 @@ const shapes = [
     ),
   ),
 ];
-/** The shapes whose best tilings also run alone for a whole period of the power controller. */
-const isSustained = (shape, index) => !process.argv[3] && shape.m >= 192 && index % 5 === 0;
 
 /** So many of the items, at even steps. */
 const spread = (items, count) =>
@@ -41,7 +42,19 @@ const spread = (items, count) =>
     (_, i) => Math.floor((i * count) / items.length) > Math.floor(((i - 1) * count) / items.length),
   );
 
-/** Those that the present model likes best, and a spread of all that it finds at most 70% slower. */
+/** The shapes whose best tilings also run alone for a whole period of the power controller. */
+const sustained = spread(
+  layers.filter((layer) => layer.m > 512 && flopsOf(layer) > POWER_HUNGRY_FLOPS),
+  SUSTAINED_SHAPES,
+).map(textOf);
+
+/** The first of each kind. */
+const leaders = (items, kindOf) => [...groupBy(items, kindOf).values()].map(([first]) => first);
+
+/**
+ * Those that the present model likes best, the best of each family that differs only in width, and a
+ * spread of all that it finds at most 70% slower.
+ */
 function tilingsOf(text) {
   const facts = factsOf(resolveShape(gemm, parsePairs(text)));
   const ranked = combinations(TILINGS)
@@ -49,7 +62,12 @@ function tilingsOf(text) {
     .map((knobs) => ({ knobs, us: estimateUs(facts, knobs, backend.target) }))
     .sort((a, b) => a.us - b.us);
   const others = ranked.slice(LIKELY).filter(({ us }) => us < 1.7 * ranked[0].us);
-  return [...ranked.slice(0, LIKELY), ...spread(others, OTHERS)].map(({ knobs }) => knobs);
+  const families = leaders(ranked, ({ knobs }) => formatPairs({ ...knobs, BLOCK_N: 0 }));
+  return unique([
+    ...ranked.slice(0, LIKELY),
+    ...families.slice(0, FAMILIES),
+    ...spread(others, OTHERS),
+  ]).map(({ knobs }) => knobs);
 }
 
 const request = (knobs) => ({ variant: 'wgmma', knobs });
@@ -59,7 +77,7 @@ await precompile(
 );
 
 const results = [];
-for (const [index, { text, tilings }] of plans.entries()) {
+for (const { text, tilings } of plans) {
   const lab = await openShape('gemm', text);
   const rows = [];
   for (const knobs of [null, ...tilings]) {
@@ -72,12 +90,17 @@ for (const [index, { text, tilings }] of plans.entries()) {
   }
   for (const row of rows) row.burstUs = row.samples.sort((a, b) => a - b)[ROUNDS >> 1];
   const [peer, ...ours] = rows;
-  ours.sort((a, b) => a.burstUs - b.burstUs);
-  if (isSustained(lab.shape, index)) {
+  if (sustained.includes(text)) {
+    // A tile's height and its cluster decide most of its energy.
+    const kinds = leaders(
+      ours,
+      ({ knobs }) => `${knobs.BLOCK_M},${knobs.CLUSTER_M * knobs.CLUSTER_N}`,
+    );
     await sustain(ours[0].time, 0.6);
-    for (const row of spread(ours.slice(0, 16), SUSTAINED))
+    for (const row of kinds.slice(0, SUSTAINED_TILINGS))
       row.sustainedUs = await sustain(row.time, 1);
   }
+  ours.sort((a, b) => a.burstUs - b.burstUs);
   results.push({
     shape: lab.shape,
     cublasUs: peer.burstUs,
@@ -85,6 +108,6 @@ for (const [index, { text, tilings }] of plans.entries()) {
   });
   lab.close();
   const { target, info } = backend;
-  writeFileSync(process.argv[2], JSON.stringify({ device: info.name, target, results }));
+  writeFileSync(file, JSON.stringify({ device: info.name, target, results }));
 }
 process.exit(0);

@@ -82,11 +82,32 @@ test.each([
   [{ m: 16, n: 768, k: 768 }, { variant: 'skinny' }],
   [{ m: 9, n: 5120, k: 1280 }, { variant: 'wgmma' }],
   [{ m: 16, n: 1280, k: 5120 }, { variant: 'wgmma' }],
+  [{ m: 5, n: 4096, k: 2304 }, { knobs: { WARPS: 4, DEPTH: 2 } }],
+  [{ m: 7, n: 5120, k: 5120 }, { knobs: { WARPS: 4, DEPTH: 4 } }],
+  [{ m: 7, n: 4096, k: 14336 }, { knobs: { WARPS: 8, DEPTH: 4 } }],
+  [{ m: 128, n: 3072, k: 8192 }, { knobs: { BLOCK_M: 64, SPLIT_K: 1 } }],
+  [{ m: 144, n: 2048, k: 8192 }, { knobs: { BLOCK_M: 64, SPLIT_K: 1 } }],
+  [{ m: 1500, n: 4096, k: 4096 }, { knobs: { BLOCK_M: 256, BLOCK_N: 192 } }],
   [{ m: 5280, n: 5120, k: 13824 }, { knobs: { BLOCK_M: 256, BLOCK_N: 160, TRANSPOSED: 1 } }],
   [{ m: 12168, n: 4096, k: 1024 }, { knobs: { TRANSPOSED: 0 } }],
 ])('on an H100, %o takes what measured faster', (keys, expected) => {
   const shape = resolveShape(operators.gemm, keys);
   expect(dispatch(operators.gemm, shape, tiers.h100.target)).toMatchObject(expected);
+});
+
+test.each([
+  [32, { evictFirst: true, l2Promotion: 256 }],
+  [64, { evictFirst: false, l2Promotion: 256 }],
+  [264, { evictFirst: false, l2Promotion: 128 }],
+])('with %i rows, the Hopper GEMM reads its weights as measured faster', (m, expected) => {
+  const { target } = tiers.h100;
+  const shape = resolveShape(operators.gemm, { m, n: 32000, k: 5120 });
+  const knobs = { BLOCK_M: 64, BLOCK_N: 64, CLUSTER_M: 1, CLUSTER_N: 1, SPLIT_K: 1, TRANSPOSED: 0 };
+  const [{ args, grid }] = operators.gemm.variants.wgmma.plan(shape, knobs, target).launches;
+  const { leaf } = [...leavesOf(args)].find(({ leaf }) => leaf.map?.tensor === 'b');
+  const { l2Promotion = 128 } = leaf.map;
+  expect({ evictFirst: args[1].b_read_once, l2Promotion }).toEqual(expected);
+  expect(grid[0] % 2).toBe(0);
 });
 
 test('a rotation outweighs L2 where memory can matter, within the room that it has', () => {

@@ -36,17 +36,20 @@ export interface StoredOperand {
   mn: boolean;
 }
 
-/**
- * The maps for tiles of `extent` along m or n, of which each of `sharers` blocks loads its part.
- * Tiles that may start `anywhere` have no use for an edge.
- */
+interface MapOptions {
+  /** Tiles that may start anywhere have no use for an edge. */
+  anywhere?: boolean;
+  l2Promotion?: 128 | 256;
+}
+
+/** The maps for tiles of `extent` along m or n, of which each of `sharers` blocks loads its part. */
 export function operandMaps(
   operand: StoredOperand,
   dtype: Dtype,
   batch: number,
   extent: number,
   sharers: number,
-  anywhere = false,
+  { anywhere = false, l2Promotion }: MapOptions = {},
 ): Argument {
   const { tensor, rows, columns, ld, stride, mn } = operand;
   const inner = PANEL_ROW_BYTES / bytesOf(dtype);
@@ -58,6 +61,7 @@ export function operandMaps(
       strides: [ld, stride],
       box: [inner, height, 1],
       swizzle: 128,
+      ...(l2Promotion && { l2Promotion }),
     });
   return {
     whole: mn || anywhere || rows >= part ? map(part) : null,

@@ -21,11 +21,14 @@ function factsOf(shape: GemmShape, segments = 1) {
 
 // The limits and tables below follow from timing the knobs on models' layers, on an H100.
 const [SHORT_K, LONG_K, FEW_COLUMNS] = [2048, 3584, 2048];
+/** What a `long` block takes of k in one turn, and two warps of a `wide` one. */
+const [LONG_TURN, HALF_WIDE_TURN] = [2048, 512];
 
-function kindOf({ batch, n, k }: GemmShape) {
-  if (k >= LONG_K) return 'long';
-  if (batch * n <= FEW_COLUMNS) return 'narrow';
-  return k < SHORT_K ? 'short' : 'wide';
+/** The more rows, the more it costs that warps sit out a last turn which k does not fill. */
+function kindOf({ batch, m, n, k }: GemmShape) {
+  if (batch * n <= FEW_COLUMNS) return k >= LONG_K ? 'long' : 'narrow';
+  if (k >= LONG_K && (m <= 4 || k % LONG_TURN === 0)) return 'long';
+  return k >= SHORT_K && (m === 1 || k % HALF_WIDE_TURN === 0) ? 'wide' : 'short';
 }
 
 /** TILES, WARPS, DEPTH and SEGMENTS for aligned weights, by the most rows that they suit. */

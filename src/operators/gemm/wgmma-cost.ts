@@ -1,106 +1,14 @@
 /** Chooses a tiling of the Hopper GEMM for a shape that nobody has tuned. Times are in nanoseconds. */
 import { combinations, lazy, mapValues, minBy } from '../../core/collections.ts';
-import { ceilDiv, roundUp } from '../../core/numbers.ts';
+import { ceilDiv } from '../../core/numbers.ts';
 import type { Knobs } from '../../core/operator.ts';
-import { type Target, TIERS } from '../../core/tiers.ts';
-import { PANEL_ROW_BYTES } from '../tile-pipeline.ts';
+import type { Target } from '../../core/tiers.ts';
 import type { GemmShape } from './problem.ts';
-import { boxColumns } from './staged-output.ts';
 import { FITTED } from './wgmma-fitted.ts';
-import {
-  type Facts,
-  factsOf,
-  oriented,
-  ownedShare,
-  scheduleOf,
-  storingOf,
-  TILINGS,
-  type Tiling,
-  WARP_STAGING_BYTES,
-  whyUnfit,
-} from './wgmma-schedule.ts';
+import { type Facts, factsOf, TILINGS, type Tiling, whyUnfit } from './wgmma-schedule.ts';
+import { type Work, workOf } from './wgmma-work.ts';
 
 export type Costs = typeof FITTED;
-
-/** What a tiling has to do, counted without any constant. */
-export function workOf(given: Facts, tiling: Tiling, target: Target) {
-  const { BLOCK_M, BLOCK_N, CLUSTER_M, CLUSTER_N, SPLIT_K, TRANSPOSED } = tiling;
-  const facts = oriented(given, tiling);
-  const { m, n, kBlocks, batch } = facts;
-  const schedule = scheduleOf(facts, tiling, target);
-  const { blocks, clusters, slots, tiles, tilesM, tilesN, splitTiles, band } = schedule;
-  const paired = blocks - 1;
-  const rows = Math.min(BLOCK_M, m);
-  const columns = facts.bMn ? roundUp(BLOCK_N, 64) : Math.min(BLOCK_N, n);
-  const box = boxColumns(BLOCK_N, storingOf(facts, tiling));
-  const rowBytes = kBlocks * PANEL_ROW_BYTES;
-  const bytes = batch * ((m + n) * rowBytes + 2 * m * n);
-  // Each wave reads its own rows and columns; L2 spares that only while the operands fit.
-  const down = Math.max(band, slots / tilesN);
-  const waveRows =
-    Math.min(m, down * BLOCK_M * CLUSTER_M) + Math.min(n, (slots / down) * BLOCK_N * CLUSTER_N);
-  const reread = Math.max(0, (tiles / slots) * waveRows * rowBytes - bytes);
-  // Two neighbouring blocks share an operand even when they are no cluster, unless they split one tile.
-  const unsplit = splitTiles < tiles;
-  const [nearA, nearB] = paired
-    ? [CLUSTER_N > 1, CLUSTER_M > 1]
-    : [unsplit && band === 1, unsplit && band > 1];
-  const drifting = (extent: number, sharers: number) =>
-    batch *
-    extent *
-    rowBytes *
-    Math.log2(Math.max(1, sharers)) *
-    Math.min(1, (extent * rowBytes) / (2 * target.l2Bytes));
-  const dramRate = TIERS[target.tier ?? 'h100']!.peaks.gbPerS;
-  return {
-    kBlocks,
-    columns: BLOCK_N,
-    strips: BLOCK_M / 64,
-    /** Strips that hold rows, on average: the others are not multiplied. */
-    busyStrips: ceilDiv(m, 64) / (tilesM * CLUSTER_M),
-    loadedRows: rows + columns,
-    rowsFromL2: m / (tilesM * blocks) + columns / CLUSTER_M,
-    /** The larger operand's rows that are read at once. DRAM is slower where they are many. */
-    openRows: Math.min(Math.max(m, n), clusters * blocks * (m > n ? rows : columns)) / 16384,
-    /** A tile's share of 128 x 256. */
-    area: (rows * BLOCK_N) / 32768,
-    /** What a tile's boxes add up to: each row of one costs the same, whatever its length. */
-    storedRows: (rows * ceilDiv(BLOCK_N, box) * (TRANSPOSED ? box / 64 : 1)) / 512,
-    transposed: TRANSPOSED,
-    /** Whether a tile's rows start and end inside C's 32-byte sectors. */
-    splitsSectors: Number(!TRANSPOSED && !facts.wide && BLOCK_N % 16 !== 0),
-    /** Rows that other blocks load too, but not the neighbour. Those of the larger operand cost most. */
-    farRows:
-      ((nearA || tilesN === 1 ? 0 : rows * m) + (nearB || tilesM === 1 ? 0 : columns * n)) /
-      (m + n),
-    promotes: Number(facts.dtype === 'e4m3'),
-    scales: Number(facts.scaling === 'block'),
-    staged: facts.staged,
-    wide: Number(facts.wide),
-    deferred: schedule.deferred,
-    staggered: BLOCK_M > 64 && m > 64 && facts.dtype !== 'e4m3' && kBlocks > schedule.stages,
-    stages: schedule.stages,
-    cramped: Number(schedule.warpStagingBytes < WARP_STAGING_BYTES),
-    paired,
-    /** The share of a block's loads that are the first of their bytes, and so wait for DRAM. */
-    streamed: (rows / tilesN + columns / tilesM) / (rows + columns),
-    waves: ceilDiv(tiles - splitTiles, slots),
-    parts: splitTiles ? SPLIT_K : 0,
-    inCluster: schedule.inCluster,
-    /** The share of a split tile that its busiest block finishes. */
-    ownedShare: ownedShare(tiling),
-    runningBlocks: clusters * blocks,
-    tilesPerSm: (tiles * blocks) / target.smCount,
-    dramNs: bytes / dramRate,
-    /** Clusters that share a large operand drift apart, and then each reads it from DRAM. */
-    driftNs:
-      (drifting(m, nearA && !paired ? tilesN / 2 : tilesN) +
-        drifting(n, nearB && !paired ? tilesM / 2 : tilesM)) /
-      dramRate,
-    rereadNs: (reread * Math.min(1, bytes / target.l2Bytes) ** 2) / dramRate,
-  };
-}
-export type Work = ReturnType<typeof workOf>;
 
 /** A maximum that still rises with the smaller terms, as limits that are nearly reached interfere. */
 const softMax = (power: number, ...terms: number[]) =>
@@ -109,27 +17,57 @@ const softMax = (power: number, ...terms: number[]) =>
 /** One k-block is bound by the tensor cores, by shared memory, by TMA, by L2, or by latency over too few stages. */
 function stepNs(work: Work, costs: Costs): number {
   const { strips, columns, paired } = work;
+  const multiplied = strips - costs.resting * (strips - work.busyStrips);
   const multiplying =
-    costs.math * strips * 4 * Math.max(columns / 2, 16 + columns / 4) +
-    costs.loneConsumer * Number(strips === 1) +
+    costs.math * multiplied * 4 * Math.max(columns / 2, 16 + columns / 4) +
+    costs.loneConsumer * Number(strips === 1) * (columns / 128) ** 2 +
     work.promotes * costs.promotion * (strips === 1 ? 64 + columns : 16 * strips) +
     // A lone consumer has no other whose products hide its scales.
     work.scales * costs.scaling * (strips === 1 ? 3 : 2);
   const sharedMemory =
     costs.shared * (strips * (64 + columns) + costs.sharedWrite * work.loadedRows);
-  const loading = costs.row * work.loadedRows + costs.box + costs.pairStep * paired;
+  const loading = costs.box + costs.pairStep * paired;
   const split = Number(work.inCluster);
   const allRows = work.loadedRows * work.runningBlocks;
   const sharingL2 =
-    (costs.l2 * work.rowsFromL2 + costs.farRow * work.farRows) * work.runningBlocks +
-    costs.splitRow * split * allRows;
+    (costs.l2 * work.rowsFromL2 +
+      costs.farRow * work.farRows +
+      costs.splitPanel * work.splitsPanel) *
+      work.runningBlocks +
+    costs.splitRow * split * allRows +
+    costs.unsharedRow * Number(work.sharers === 1) * work.largerRows;
   const trip =
     costs.latency +
-    (costs.streaming + (costs.crowding * allRows) / 10000) * work.streamed +
+    (costs.crowding * allRows * work.streamed) / 10000 +
     costs.pairLatency * paired +
     costs.splitLatency * split;
   const waiting = trip / (work.stages - 1);
   return softMax(costs.stepPower, multiplying, sharedMemory, loading, sharingL2, waiting);
+}
+
+/** How much longer the steps take among other blocks than alone. */
+function stretchOf(work: Work, costs: Costs): number {
+  // Neighbours that are no cluster part, and then share less: over the waves, or along a long k.
+  const overWaves = costs.parting * (1 - 1 / Math.max(1, work.waves));
+  const inTwos = Number(work.sharers === 2 && !work.parts);
+  const alongK =
+    (costs.partingAlongK * inTwos * work.smallerShare * work.columns) / (64 * work.strips);
+  return 1 + costs.company * work.runningBlocks + (1 - work.paired) * (overWaves + alongK);
+}
+
+/** The time that DRAM takes. It needs many requests in flight, and long runs of them. */
+function memoryNs(work: Work, costs: Costs): number {
+  const emptyTail = work.waves > 1 ? Math.ceil(work.tilesPerSm) / work.tilesPerSm - 1 : 0;
+  const starving =
+    costs.shallow / work.stages +
+    (costs.thin * work.loadedRows) / work.largerRows +
+    costs.tail * emptyTail +
+    costs.oddWidth * Number(work.columns % 16 !== 0);
+  return (
+    costs.dram * (1 + starving) * work.dramNs +
+    costs.reread * work.rereadNs +
+    costs.drift * work.driftNs
+  );
 }
 
 /** The time of a launch on a card that is not at its power limit. */
@@ -149,15 +87,7 @@ export function burstNs(work: Work, costs: Costs): number {
   const shown = !work.staggered ? 1 : work.strips === 4 ? costs.staggeredTall : costs.staggered;
   const between = costs.tile + shown * (work.deferred ? area * costs.deferredStore : store);
   const steps = waves * kBlocks + (parts && ceilDiv(kBlocks, parts));
-  // Neighbours that are no cluster part over the waves, and then share less.
-  const parting = costs.parting * (1 - work.paired) * (1 - 1 / Math.max(1, waves));
-  const looping = steps * step * (1 + parting) + (waves - Number(!parts)) * between;
-  const scattering =
-    costs.thin / work.columns + costs.scatter * work.openRows + costs.shallow / work.stages;
-  const memory =
-    costs.dram * (1 + scattering) * work.dramNs +
-    costs.reread * work.rereadNs +
-    costs.drift * work.driftNs;
+  const looping = steps * step * stretchOf(work, costs) + (waves - Number(!parts)) * between;
   // Nothing is loaded while the last results leave.
   const ending = work.inCluster
     ? costs.clusterMeet +
@@ -169,7 +99,7 @@ export function burstNs(work: Work, costs: Costs): number {
   return (
     costs.start +
     costs.pairStart * work.paired +
-    softMax(costs.memoryPower, looping, memory) +
+    softMax(costs.memoryPower, looping, memoryNs(work, costs)) +
     ending
   );
 }
@@ -178,9 +108,11 @@ export function burstNs(work: Work, costs: Costs): number {
  * The time of a launch among many. Energy is counted in nanoseconds at the power limit. Beyond the
  * limit the clock and the voltage fall together, so the time grows more slowly than the excess.
  */
-export function sustainedNs(work: Work, costs: Costs, burst = burstNs(work, costs)): number {
+export function sustainedNs(work: Work, costs: Costs): number {
+  const burst = burstNs(work, costs);
   const step =
     work.busyStrips * (costs.mathEnergy * work.columns + costs.stripEnergy) +
+    costs.loadEnergy * work.loadedRows +
     costs.l2Energy * work.rowsFromL2;
   const energy =
     work.tilesPerSm * (work.kBlocks * step + costs.storeEnergy * work.area) +

@@ -1,7 +1,7 @@
 /** How a tiling of the Hopper GEMM covers a shape. The plan and the cost model both start here. */
 
 import { bytesOf } from '../../core/dtypes.ts';
-import { ceilDiv, range } from '../../core/numbers.ts';
+import { ceilDiv, range, roundUp } from '../../core/numbers.ts';
 import type { Target } from '../../core/tiers.ts';
 import { BARRIER_BYTES, consumersOf, PANEL_ROW_BYTES, stageBytes } from '../tile-pipeline.ts';
 import {
@@ -65,6 +65,12 @@ export function factsOf(shape: GemmShape) {
   };
 }
 export type Facts = ReturnType<typeof factsOf>;
+
+/** With so few rows or columns the time is that of reading the other operand, and longer reads pay. */
+export const isStreaming = ({ m, n }: Facts): boolean => Math.min(m, n) <= 256;
+
+/** Whether an operand's loads are evict-first, by the other's extent and tile. Beyond 32 that costs up to 3%. */
+export const isReadOnce = (extent: number, tile: number): boolean => extent <= Math.min(tile, 32);
 
 /** The product as the kernel sees it. */
 export const oriented = (facts: Facts, { TRANSPOSED }: Tiling): Facts =>
@@ -130,7 +136,8 @@ export function scheduleOf(facts: Facts, tiling: Tiling, target: Target) {
   const tiles = facts.batch * tilesM * tilesN;
   const splitTiles = SPLIT_K > 1 ? tiles % slots : 0;
   const units = tiles + splitTiles * (SPLIT_K - 1);
-  const even = ceilDiv(tiles, ceilDiv(tiles, slots));
+  // An odd number of lone blocks would part the neighbours that share an operand.
+  const even = Math.min(slots, roundUp(ceilDiv(tiles, ceilDiv(tiles, slots)), 2 / blocks));
   const width = !splitTiles && even >= LEAST_EVEN_SHARE * slots ? even : slots;
   const memory = sharedMemoryOf(BLOCK_M, BLOCK_N, facts);
   const ringBytes = memory.stages * stageBytes(BLOCK_M, BLOCK_N, facts.bMn);

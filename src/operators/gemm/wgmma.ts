@@ -15,6 +15,8 @@ import { boxColumns, outputMap } from './staged-output.ts';
 import { bestTiling, estimateUs } from './wgmma-cost.ts';
 import {
   factsOf,
+  isReadOnce,
+  isStreaming,
   oriented,
   scheduleOf,
   storingOf,
@@ -80,8 +82,8 @@ export const wgmma: Variant<GemmShape> = {
       k_blocks: facts.kBlocks,
       // Block scales are read in the order of k.
       winding: shape.scaling !== 'block',
-      a_read_once: facts.n <= BLOCK_N,
-      b_read_once: facts.m <= BLOCK_M,
+      a_read_once: isReadOnce(facts.n, BLOCK_N),
+      b_read_once: isReadOnce(facts.m, BLOCK_M),
     };
     const scratch: Plan['scratch'] = throughL2
       ? {
@@ -96,10 +98,11 @@ export const wgmma: Variant<GemmShape> = {
     const space = throughL2
       ? { partials: 'partials', counters: 'counters' }
       : { partials: null, counters: null };
+    const reading = isStreaming(facts) ? ({ l2Promotion: 256 } as const) : {};
     return withAlignedOperands(shape, target, (operands) => {
       const [left, right] = TRANSPOSED ? [operands.b, operands.a] : [operands.a, operands.b];
-      const a = operandMaps(left, shape.dtype, shape.batch, BLOCK_M, CLUSTER_N);
-      const b = operandMaps(right, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M);
+      const a = operandMaps(left, shape.dtype, shape.batch, BLOCK_M, CLUSTER_N, reading);
+      const b = operandMaps(right, shape.dtype, shape.batch, BLOCK_N, CLUSTER_M, reading);
       const c = facts.byTma
         ? outputMap(matricesOf(shape).c, shape.batch, BLOCK_N, storingOf(facts, knobs as Tiling))
         : null;

@@ -75,7 +75,7 @@ export const wgmma: Variant<GroupedGemmShape> = {
           size,
           'ends',
           outputArgument(c),
-          operandMaps(a, shape.dtype, 1, BLOCK_M, CLUSTER_N, true),
+          operandMaps(a, shape.dtype, 1, BLOCK_M, CLUSTER_N, { anywhere: true }),
           operandMaps(b, shape.dtype, b.matrices, BLOCK_N, CLUSTER_M),
           isStaged(shape) ? outputMap(c, c.matrices, BLOCK_N) : null,
           counts,
