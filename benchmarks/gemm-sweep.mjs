@@ -1,13 +1,10 @@
 // The dispatched GEMM beside cuBLAS on transformer shapes that no spec or cost model was tuned on.
 // Needs a GPU. Run after a build: node benchmarks/gemm-sweep.mjs [plot.svg] [seed] [unaligned]
 import { writeFileSync } from 'node:fs';
-import { formatPairs } from '../dist/core/shape.js';
 import { ratioOf, sustainedUs } from '../dist/features/bench/timings.js';
 import { FULL_RACE } from '../dist/features/tune/race.js';
 import { backend, measureDispatched, precompile } from './lab.mjs';
-import { transformerShapes } from './transformer-shapes.mjs';
-
-const textOf = ({ m, n, k }) => formatPairs({ m, n, k });
+import { textOf, transformerShapes } from './transformer-shapes.mjs';
 
 /** Checked, and timed as the tuner's final is: with one long turn a side, and no bursts. */
 async function bench(shape) {

@@ -1,6 +1,6 @@
 // Times many tilings of the Hopper GEMM, for fit-gemm.mjs. Needs a Hopper GPU, and about three minutes.
 // Run after a build: node benchmarks/time-tilings.mjs times.json [seed]
-// Take a seed that gemm-sweep.mjs is not run with, nor its successor.
+// It draws from the seed and from seed + 1. Run gemm-sweep.mjs with neither.
 import { writeFileSync } from 'node:fs';
 import { combinations, groupBy, unique } from '../dist/core/collections.js';
 import { formatPairs, parsePairs, resolveShape } from '../dist/core/shape.js';
@@ -8,7 +8,7 @@ import { gemm } from '../dist/operators/gemm/operator.js';
 import { estimateUs } from '../dist/operators/gemm/wgmma-cost.js';
 import { factsOf, TILINGS, whyUnfit } from '../dist/operators/gemm/wgmma-schedule.js';
 import { backend, calibrated, openShape, precompile, sustain } from './lab.mjs';
-import { transformerShapes } from './transformer-shapes.mjs';
+import { flopsOf, textOf, transformerShapes } from './transformer-shapes.mjs';
 
 const [LIKELY, FAMILIES, OTHERS, ROUNDS] = [12, 14, 6, 5];
 const [SUSTAINED_SHAPES, SUSTAINED_TILINGS] = [12, 5];
@@ -17,14 +17,12 @@ const ROUND_US = 1200;
 const [POWER_HUNGRY_FLOPS, MOST_FLOPS] = [2e10, 8e11];
 
 const [file, seed = 1001] = process.argv.slice(2);
-const flopsOf = ({ m, n, k }) => 2 * m * n * k;
 
 /** With few rows the tilings differ most, so more of those are drawn. */
 const layers = [
   ...transformerShapes(96, Number(seed)),
   ...transformerShapes(260, Number(seed) + 1).filter(({ m }) => m <= 512),
 ].filter((layer) => layer.m > 8 && flopsOf(layer) < MOST_FLOPS);
-const textOf = ({ m, n, k }) => formatPairs({ m, n, k });
 const kinds = ['layout=nn', 'dtype=e4m3', 'dtype=e4m3,scaling=block', 'out=f32'];
 const shapes = [
   ...unique(layers.map(textOf)),

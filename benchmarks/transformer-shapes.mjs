@@ -1,4 +1,5 @@
 // GEMM shapes of real transformer layers, drawn from a seed.
+import { formatPairs } from '../dist/core/shape.js';
 
 /** Hidden size, feed-forward size, fused query/key/value width, vocabulary. */
 const MODELS = {
@@ -14,6 +15,9 @@ const MODELS = {
   'GPT-2': [768, 3072, 2304, 50304],
 };
 const MOST_FLOPS = 4e12;
+
+export const textOf = ({ m, n, k }) => formatPairs({ m, n, k });
+export const flopsOf = ({ m, n, k }) => 2 * m * n * k;
 
 /** m is log-uniform from 1 to 16384. With `unaligned`, n and k are moved off multiples of 8. */
 export function transformerShapes(count, seed, unaligned = false) {
@@ -38,7 +42,7 @@ export function transformerShapes(count, seed, unaligned = false) {
     const raw = 2 ** ((14 * (shapes.size + random())) / count);
     const m = raw < 16 ? Math.round(raw) : 8 * Math.round(raw / 8);
     const [n, k] = sizes.map((size) => (unaligned ? size + any([-3, -1, 1, 3]) : size));
-    if (2 * m * n * k <= MOST_FLOPS)
+    if (flopsOf({ m, n, k }) <= MOST_FLOPS)
       shapes.set(`${m},${n},${k}`, { m, n, k, label: `${model} ${layer}` });
   }
   return [...shapes.values()];

@@ -110,6 +110,20 @@ test.each([
   expect(grid[0] % 2).toBe(0);
 });
 
+test('waves that would be even on 127 blocks take 128, so that neighbours stay together', () => {
+  const shape = resolveShape(operators.gemm, { m: 112, n: 152064, k: 3584 });
+  const knobs = {
+    BLOCK_M: 64,
+    BLOCK_N: 160,
+    CLUSTER_M: 1,
+    CLUSTER_N: 1,
+    SPLIT_K: 1,
+    TRANSPOSED: 0,
+  };
+  const { launches } = operators.gemm.variants.wgmma.plan(shape, knobs, tiers.h100.target);
+  expect(launches[0].grid).toEqual([128]);
+});
+
 test('a rotation outweighs L2 where memory can matter, within the room that it has', () => {
   const [l2Bytes, mostSets] = [50 * 2 ** 20, 512];
   const cases = fc.record({
