@@ -301,7 +301,7 @@ void launch(const Point* from, Point* to, Mode mode, int n) {
 
 test.each([
   ['exit(4)', /ended the process \(exit status 4\)/],
-  ['throw std::invalid_argument("odd")', onGpu ? /ended the process.*throws/ : /threw "odd"/],
+  ['throw std::invalid_argument("odd")', /threw "odd"/],
 ])("a launcher's %s is not blamed on its indexing", async (refusal, message) => {
   write(cwd, {
     'picky.cu': `#include <cstdlib>
