@@ -46,8 +46,8 @@ export default defineOperator({
 const SIZES = onGpu ? [1 << 24, 1 << 16] : [1000];
 
 test.each(SIZES)('launchers are checked and timed like plans, at n=%i', async (n) => {
-  const line = `bench scale.kernel.ts --variant all --shape n=${n} --json`;
-  const { status, data, stderr } = await kw(line, { cwd: project() });
+  const [cwd, task] = [project(), `scale.kernel.ts --shape n=${n} --json`];
+  const { status, data, stderr } = await kw(`bench ${task} --variant all`, { cwd });
   expect(status && stderr).toBe(0);
   const rows = Object.fromEntries(data.results.map((row) => [row.variant, row]));
   expect(Object.values(rows).map((row) => row.status)).toEqual(['ok', 'ok', 'ok', 'ok']);
@@ -60,8 +60,11 @@ test.each(SIZES)('launchers are checked and timed like plans, at n=%i', async (n
       .map(({ variant, medianUs, timing }) => `${variant} ${medianUs} us as ${timing.timedAs}`)
       .join('\n'),
   );
-  for (const name of ['launch', 'waits'])
-    expect(Math.abs(rows[name].medianUs / rows.plan.medianUs - 1)).toBeLessThan(0.03);
+  // Rows are timed one after another, and an H100's slow spells can fall between them. A race pays alike.
+  for (const name of ['launch', 'waits']) {
+    const race = await kw(`compare ${task} --variant ${name} --against plan`, { cwd });
+    expect(Math.abs(race.data.results[0].speedup.value - 1)).toBeLessThan(0.03);
+  }
   expect(rows.allocates.timing).toMatchObject({
     timedAs: 'calls',
     habits: expect.arrayContaining(['allocates']),

@@ -37,7 +37,7 @@ test('a grid multiplies its lists, and writes CSV', async () => {
   ]);
   expect(data.results[0].tokensPerS / (4e6 / data.results[0].medianUs)).toBeCloseTo(1);
   expect(readFileSync(join(cwd, 'rows.csv'), 'utf8')).toMatch(
-    /^operator,shape,gpu,arch,.*,notes\nlogp,"tokens=4,vocab=64,/,
+    /^operator,shape,gpu,arch,.*,notes(,joules)?\nlogp,"tokens=4,vocab=64,/,
   );
 });
 

@@ -91,6 +91,20 @@ test.each([
   },
 );
 
+test.each([
+  [9, 1, null],
+  [250, 1, null],
+  [251, 2, expect.any(Number)],
+  [undefined, 3, expect.any(Number)],
+])(
+  'at the power limit, %s rounds make %i turns, and an interval needs two',
+  async (rounds, turns, low) => {
+    const twin = [200, 900];
+    const { timings } = await race([twin, twin], { rounds });
+    expect([timings[0].turnsUs.length, ratioOf(...timings).low]).toEqual([turns, low]);
+  },
+);
+
 test('short turns alone would hide the waste', async () => {
   const { timings } = await race(
     [

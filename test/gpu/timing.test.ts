@@ -3,7 +3,7 @@ import { failures, folder, kw } from '../support/kw.ts';
 
 test('GEMM races cuBLAS on the same inputs', async () => {
   const run = await kw(
-    'bench gemm --shape m=1024,n=1024,k=1024 --shape m=512,n=512,k=512,layout=tn,bias=true,activation=gelu --shape m=256,n=256,k=256,batch=3,layout=nn,beta=1 --repeat 9 --json',
+    'bench gemm --shape m=1024,n=1024,k=1024 --shape m=512,n=512,k=512,layout=tn,bias=true,activation=gelu --shape m=256,n=256,k=256,batch=3,layout=nn,beta=1 --json',
   );
   expect(failures(run)).toEqual([]);
   for (const { peers, roofline, timing } of run.data.results) {
