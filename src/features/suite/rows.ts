@@ -17,7 +17,7 @@ export interface SuiteRow {
   tokensPerS: number | null;
   tflops: number | null;
   gbPerS: number | null;
-  /** What one call holds: its tensors and scratch space. Counted, not measured. */
+  /** How far the driver's free memory falls for one run, and at least its tensors and scratch. */
   peakBytes: number | null;
   /** null where nothing ran. */
   variant: string | null;
