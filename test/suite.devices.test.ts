@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { operators } from 'kernelwright';
 import { expect, test } from 'vitest';
-import { folder, kw } from './support/kw.ts';
+import { folder, kw, onGpu } from './support/kw.ts';
 
 const QUICK = '--warmup 1 --repeat 3 --json';
 
@@ -37,7 +37,9 @@ test('a grid multiplies its lists, and writes CSV', async () => {
   ]);
   expect(data.results[0].tokensPerS / (4e6 / data.results[0].medianUs)).toBeCloseTo(1);
   expect(readFileSync(join(cwd, 'rows.csv'), 'utf8')).toMatch(
-    /^operator,shape,gpu,arch,.*,notes(,joules)?\nlogp,"tokens=4,vocab=64,/,
+    onGpu
+      ? /^operator,shape,gpu,arch,.*,notes,joules\nlogp,"tokens=4,vocab=64,/
+      : /^operator,shape,gpu,arch,.*,notes\nlogp,"tokens=4,vocab=64,/,
   );
 });
 
