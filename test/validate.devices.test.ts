@@ -6,17 +6,22 @@ import { folder, kw, onGpu } from './support/kw.ts';
 
 test('validate passes, and says what ran and what it does not show', async () => {
   const cwd = folder();
-  const { status, data } = await kw('validate --out report.md --json', { cwd });
+  const start = performance.now();
+  const { status, data, json } = await kw('validate --out report.md --json', { cwd });
+  if (onGpu) expect(performance.now() - start).toBeLessThan(180_000);
   expect([status, data.steps.filter((step) => step.status !== 'pass')]).toEqual([0, []]);
   expect(new Set(data.workloads.map(({ operator }) => operator))).toEqual(
     new Set(Object.values(operators).map(({ name }) => name)),
   );
   expect(new Set(data.workloads.map(({ dispatch }) => dispatch))).toEqual(new Set(['tuned']));
+  expect(json.artifact).toContain(`validate-${data.device.tier ?? data.device.kind}-`);
   const report = readFileSync(join(cwd, 'report.md'), 'utf8');
   expect(report).toMatch(
     /^## Kernelwright validation: passed.*### Hardware.*### Commands.*### What this run does not show/s,
   );
   expect(report.includes('Anything about a GPU')).toBe(!onGpu);
+  expect(data.workloads.some(({ peers }) => peers.length)).toBe(onGpu);
+  expect(report).toContain(onGpu ? 'no peer but cuBLAS was timed' : 'no peer was timed');
   expect((await kw(data.steps.at(-3).command.replace('kw ', ''), { cwd })).status).toBe(0);
 });
 

@@ -138,7 +138,7 @@ function listOf(flag: string, text: string) {
 export function gridOf(
   operators: string[],
   preset: keyof typeof PRESETS,
-  lists: Record<'batch' | 'length' | 'vocab' | 'dtype', string | undefined>,
+  lists: Partial<Record<'batch' | 'length' | 'vocab' | 'dtype', string>>,
 ): Workload[] {
   const given = Object.entries(lists).flatMap(([flag, text]) =>
     text === undefined ? [] : [[flag, listOf(flag, text)]],

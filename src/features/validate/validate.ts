@@ -6,7 +6,6 @@ import { unique } from '../../core/collections.ts';
 import { fail, hasCode, type Problem, toProblem } from '../../core/errors.ts';
 import { faultLines } from '../../core/faults.ts';
 import { formatPairs } from '../../core/shape.ts';
-import type { DeviceInfo } from '../../devices/backend.ts';
 import { namedDevice } from '../../devices/open.ts';
 import { BUILT_IN } from '../../operators/built-in.ts';
 import type { Context, Outcome } from '../../runtime/command.ts';
@@ -26,6 +25,7 @@ import { redact } from '../doctor/redact.ts';
 import suiteCommands, { type Input as SuiteInput } from '../suite/command.ts';
 import { suite } from '../suite/suite.ts';
 import type { Input } from './command.ts';
+import { compileAhead, smallShapes } from './kernels.ts';
 import { validationMarkdown } from './text.ts';
 import type { ValidationData, ValidationStep } from './validation.ts';
 
@@ -33,10 +33,18 @@ import type { ValidationData, ValidationStep } from './validation.ts';
 const VITAL = { cuda: ['driver', 'gpus', 'kernel', 'cache'], cpu: ['host-compiler', 'cache'] };
 
 const ALWAYS_UNSHOWN = [
-  'Speed beside cuBLAS, cuDNN or PyTorch: no peer was timed. Times from another run do not compare with these.',
+  'Exact times: each workload had only a few rounds. Times from another run do not compare with these.',
   'Memory errors and races: compute-sanitizer was not run.',
   'Other shapes and types, several GPUs at once, and behaviour over hours.',
 ];
+
+const SUITES = [
+  { name: 'smoke suite', preset: 'smoke', needsGpu: false },
+  { name: 'representative shapes', preset: 'llama3-8b', needsGpu: true },
+] as const;
+
+/** One turn at the power limit, where a tight interval takes up to six. */
+const ROUNDS = 9;
 
 const STEPS = { ...doctorCommands, ...checkCommands, ...suiteCommands };
 
@@ -106,13 +114,12 @@ class Validation {
     });
   }
 
-  /** Every variant, on the operator's small and ragged shapes. The suite checks the large ones. */
+  /** Checks every variant. */
   check(operator: string): Promise<void> {
-    const { cpuShapes = [], checkShapes = [] } = BUILT_IN[operator]!;
     const input = {
       operator,
       noProbes: true,
-      shape: [...cpuShapes, ...checkShapes].map((shape) => formatPairs(shape as never)),
+      shape: smallShapes(BUILT_IN[operator]!).map((shape) => formatPairs(shape as never)),
       device: this.device,
     };
     return this.step(`check ${operator}`, commandLine('check', input), async () => {
@@ -139,7 +146,7 @@ class Validation {
   }
 
   suite(name: string, preset: SuiteInput<'suite'>['preset']): Promise<void> {
-    const input = { preset, device: this.device, requireTuned: true };
+    const input = { preset, device: this.device, requireTuned: true, repeat: ROUNDS };
     return this.step(name, commandLine('suite', input), async () => {
       const { data, verdict } = await suite(input, this.context);
       this.data.workloads.push(...data.results);
@@ -171,7 +178,8 @@ class Validation {
   }
 }
 
-function limitsOf({ checks, gpus }: DoctorData, device: DeviceInfo | null): string[] {
+function limitsOf({ doctor: { checks, gpus }, device, workloads }: ValidationData): string[] {
+  const raced = workloads.some(({ peers }) => peers.some(({ ratio }) => ratio !== null));
   const others = gpus.filter(({ uuid }) => uuid !== device?.uuid).length;
   return [
     device !== null &&
@@ -184,6 +192,9 @@ function limitsOf({ checks, gpus }: DoctorData, device: DeviceInfo | null): stri
     ...checks
       .filter(({ id, status }) => status === 'warn' && ['load', 'throttling', 'mig'].includes(id))
       .map(({ message }) => `An undisturbed card: ${message}`),
+    raced
+      ? 'Speed beside cuDNN or PyTorch: no peer but cuBLAS was timed.'
+      : 'Speed beside cuBLAS, cuDNN or PyTorch: no peer was timed.',
     ...ALWAYS_UNSHOWN,
   ].filter((limit) => limit !== false);
 }
@@ -196,7 +207,8 @@ export async function validate(
   const start = performance.now();
   const machine = (await doctor({ device: named }, context)).data;
   const device = chooseDevice(machine, named);
-  const run = new Validation(machine, device, context);
+  // A step's partial result would be saved as this command's, whose shape it lacks.
+  const run = new Validation(machine, device, { ...context, checkpoint: undefined });
   const { data } = run;
   const vital = VITAL[device === 'cpu' ? 'cpu' : 'cuda'];
   const broken = machine.checks.find(({ id, status }) => vital.includes(id) && status !== 'ok');
@@ -211,12 +223,14 @@ export async function validate(
   });
   if (broken) data.limits.push('Any kernel: the run stopped after the doctor.');
   else {
+    const suites = SUITES.filter(({ needsGpu }) => device !== 'cpu' || !needsGpu);
+    const presets = suites.map(({ preset }) => preset);
+    await compileAhead(device, presets, context);
     for (const operator of Object.keys(BUILT_IN)) await run.check(operator);
-    await run.suite('smoke suite', 'smoke');
-    if (device !== 'cpu') await run.suite('representative shapes', 'llama3-8b');
+    for (const { name, preset } of suites) await run.suite(name, preset);
     await run.refusal();
   }
-  data.limits.push(...limitsOf(machine, data.device));
+  data.limits.push(...limitsOf(data));
   const failure = data.steps.find(({ status }) => status === 'fail');
   data.passed = !failure;
   const markdown = redact(validationMarkdown(data));
