@@ -8,7 +8,11 @@ test('validate passes, and says what ran and what it does not show', async () =>
   const cwd = folder();
   const start = performance.now();
   const { status, data, json } = await kw('validate --out report.md --json', { cwd });
-  if (onGpu) expect(performance.now() - start).toBeLessThan(180_000);
+  if (onGpu) {
+    const seconds = (performance.now() - start) / 1000;
+    console.log(`${seconds} s:`, data.steps.map((step) => `${step.name} ${step.seconds}`).join());
+    expect(seconds).toBeLessThan(180);
+  }
   expect([status, data.steps.filter((step) => step.status !== 'pass')]).toEqual([0, []]);
   expect(new Set(data.workloads.map(({ operator }) => operator))).toEqual(
     new Set(Object.values(operators).map(({ name }) => name)),

@@ -36,20 +36,36 @@ const REFUSALS = [
 
 const NOTHING: Tried = { faults: [], accesses: [], scales: {}, refusal: null, fatal: false };
 
+/** Beside a GPU, the cpu device does the analysis, and acts as its tier. */
+export const analysisTargetOf = ({ info, target }: Runner): Target =>
+  capabilitiesOf(info).seesAccesses ? target : cpuTarget(info.tier ?? undefined);
+
+export function whyNotAnalysed(
+  runner: Runner,
+  operator: Operator,
+  shape: Shape,
+  candidate: Candidate,
+): string | null {
+  const target = analysisTargetOf(runner);
+  const asked = capabilitiesOf(runner.info).seesAccesses;
+  return (
+    whyNot(operator, candidate, shape, target) ??
+    new Sizes(operator, candidate, target).whyNotEmulated(shape, asked)
+  );
+}
+
 export class Trials implements Disposable {
-  /** Whether the device under test does the analysis. Beside a GPU, the cpu device acts as its tier. */
+  /** Whether the device under test does the analysis. */
   readonly onDevice: boolean;
-  readonly analysisTarget: Target;
   readonly #analyst: Worker;
 
   constructor(
     readonly runner: Runner,
     readonly operator: Operator,
   ) {
-    const { info, worker, target } = runner;
+    const { info, worker } = runner;
     const tier = info.tier ?? undefined;
     this.onDevice = capabilitiesOf(info).seesAccesses;
-    this.analysisTarget = this.onDevice ? target : cpuTarget(tier);
     this.#analyst = this.onDevice ? worker : new Worker({ ...worker.options, device: 'cpu', tier });
   }
 
@@ -59,7 +75,7 @@ export class Trials implements Disposable {
     asked: TrialOptions,
     seconds = PATIENCE_SECONDS,
   ): Promise<Tried> {
-    const { operator, runner, analysisTarget } = this;
+    const { operator, runner } = this;
     const isPython = Boolean(operator.variants[candidate.variant]?.python);
     if (isPython && !asked.values)
       return { ...NOTHING, refusal: 'Python runs outside the analysis' };
@@ -68,10 +84,7 @@ export class Trials implements Disposable {
     const limit = worker.timeoutSeconds;
     worker.timeoutSeconds = Math.min(runner.worker.timeoutSeconds, seconds);
     try {
-      const refusal =
-        options.analysed &&
-        (whyNot(operator, candidate, shape, analysisTarget) ??
-          new Sizes(operator, candidate, analysisTarget).whyNotEmulated(shape, this.onDevice));
+      const refusal = options.analysed && whyNotAnalysed(runner, operator, shape, candidate);
       if (refusal) return { ...NOTHING, refusal };
       const run = { ...runOf(operator, shape, candidate), ...options, seed: runner.seed };
       return { ...NOTHING, ...(await worker.call(CHECK_JOBS.trial, run)) };

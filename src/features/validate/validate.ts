@@ -22,7 +22,7 @@ import type { DoctorData } from '../doctor/diagnosis.ts';
 import { doctor } from '../doctor/doctor.ts';
 import { isBusy } from '../doctor/gpus.ts';
 import { redact } from '../doctor/redact.ts';
-import suiteCommands, { type Input as SuiteInput } from '../suite/command.ts';
+import suiteCommands from '../suite/command.ts';
 import { suite } from '../suite/suite.ts';
 import type { Input } from './command.ts';
 import { compileAhead, smallShapes } from './kernels.ts';
@@ -33,14 +33,15 @@ import type { ValidationData, ValidationStep } from './validation.ts';
 const VITAL = { cuda: ['driver', 'gpus', 'kernel', 'cache'], cpu: ['host-compiler', 'cache'] };
 
 const ALWAYS_UNSHOWN = [
-  'Exact times: each workload had only a few rounds. Times from another run do not compare with these.',
+  'Exact times: each workload had only a few rounds, and the smoke suite a hot cache. Times from another run do not compare with these.',
   'Memory errors and races: compute-sanitizer was not run.',
   'Other shapes and types, several GPUs at once, and behaviour over hours.',
 ];
 
+/** A cold cache takes hundreds of sets of the smoke suite's tiny tensors, and the host computes some. */
 const SUITES = [
-  { name: 'smoke suite', preset: 'smoke', needsGpu: false },
-  { name: 'representative shapes', preset: 'llama3-8b', needsGpu: true },
+  { name: 'smoke suite', preset: 'smoke', cache: 'hot', needsGpu: false },
+  { name: 'representative shapes', preset: 'llama3-8b', cache: 'cold', needsGpu: true },
 ] as const;
 
 /** One turn at the power limit, where a tight interval takes up to six. */
@@ -145,8 +146,8 @@ class Validation {
     for (const line of skipLines(never)) this.data.limits.push(`${operator} ${line}.`);
   }
 
-  suite(name: string, preset: SuiteInput<'suite'>['preset']): Promise<void> {
-    const input = { preset, device: this.device, requireTuned: true, repeat: ROUNDS };
+  suite({ name, preset, cache }: (typeof SUITES)[number]): Promise<void> {
+    const input = { preset, cache, device: this.device, requireTuned: true, repeat: ROUNDS };
     return this.step(name, commandLine('suite', input), async () => {
       const { data, verdict } = await suite(input, this.context);
       this.data.workloads.push(...data.results);
@@ -227,7 +228,7 @@ export async function validate(
     const presets = suites.map(({ preset }) => preset);
     await compileAhead(device, presets, context);
     for (const operator of Object.keys(BUILT_IN)) await run.check(operator);
-    for (const { name, preset } of suites) await run.suite(name, preset);
+    for (const own of suites) await run.suite(own);
     await run.refusal();
   }
   data.limits.push(...limitsOf(data));
